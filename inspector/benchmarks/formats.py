@@ -9,8 +9,8 @@ from pathlib import PurePath
 from typing import Any
 
 from inspector.benchmarks.items import Item
-from inspector.benchmarks.tables import Row
 from inspector.storage.paths import resource
+from inspector.storage.tables import Row
 
 LETTERS = "ABCDE"
 

@@ -8,15 +8,16 @@ from pathlib import Path
 from textwrap import shorten
 from typing import TypeVar
 
-from inspector.benchmarks import formats, questions, sources, tables
+from inspector.benchmarks import formats, questions, sources
 from inspector.benchmarks.items import MAX_ITEMS, About, Dataset, Item, Selection, digest, random_order
 from inspector.benchmarks.language import common_language, guess_language
 from inspector.benchmarks.sentences import split_sentences
-from inspector.benchmarks.tables import Row
 from inspector.benchmarks.tasks import Task, edition_of, task_named
 from inspector.errors import InspectorError
+from inspector.storage import tables
 from inspector.storage.files import read_text
 from inspector.storage.paths import resource
+from inspector.storage.tables import Row
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from string import ascii_lowercase
 
-from inspector.benchmarks.tables import Header, Row
+from inspector.storage.tables import Header, Row
 
 PASSAGE = ("passage", "context", "kontext")
 QUESTION = ("question", "questions", "frage", "fragen", "prompt", "query", "stem", "instruction")

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from inspector.benchmarks import formats, tables
-from inspector.benchmarks.tables import Row
+from inspector.benchmarks import formats
 from inspector.benchmarks.tasks import EVERY, Hub, Task
 from inspector.errors import InspectorError, first_line
+from inspector.storage import tables
 from inspector.storage.paths import cache_folder
+from inspector.storage.tables import Row
 
 TEXT_SUFFIXES = (".txt", ".md", ".raw", ".text")
 MAX_FILES = 100_000

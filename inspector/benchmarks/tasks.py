@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 
 from inspector.benchmarks import formats, questions
 from inspector.benchmarks.items import Item
-from inspector.benchmarks.tables import Header, Row
 from inspector.errors import InspectorError
+from inspector.storage.tables import Header, Row
 
 EVERY = "*"  # as a configuration: all that the data set has
 

@@ -16,9 +16,9 @@ from PySide6.QtWidgets import (
 
 from inspector.benchmarks.items import LANGUAGES, Selection
 from inspector.benchmarks.results import STARTER_NOTE
-from inspector.benchmarks.tables import SUFFIXES
 from inspector.benchmarks.tasks import TASKS, Task
 from inspector.gui.widgets.basic import STRETCH, as_tooltip, column, label, menu_button, row
+from inspector.storage.tables import SUFFIXES
 
 TEXTS = "Text (*.txt *.md *.raw);;All files (*)"
 TABLES = f"Tables ({' '.join('*' + suffix for suffix in SUFFIXES)});;All files (*)"
