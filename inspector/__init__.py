@@ -5,13 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from inspector.api import Inspector, load
+    from inspector.editing.facts import Fact, Probe
     from inspector.errors import InspectorError
     from inspector.models.decoding import Decoding
     from inspector.tracing.summary import summarise
 
-__all__ = ["Decoding", "Inspector", "InspectorError", "load", "summarise"]
+__all__ = ["Decoding", "Fact", "Inspector", "InspectorError", "Probe", "load", "summarise"]
 
-_HOMES = {"Decoding": "models.decoding", "InspectorError": "errors", "summarise": "tracing.summary"}
+_HOMES = {
+    "Fact": "editing.facts",
+    "Probe": "editing.facts",
+    "Decoding": "models.decoding",
+    "InspectorError": "errors",
+    "summarise": "tracing.summary",
+}
 
 
 def __getattr__(name: str) -> Any:

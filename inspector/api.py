@@ -3,20 +3,33 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
 from inspector.benchmarks.comparisons import Difference
+from inspector.benchmarks.edit_data import EditData, read_facts
+from inspector.benchmarks.edit_results import AnyResult
 from inspector.benchmarks.items import Dataset, Selection
+from inspector.benchmarks.queue import read_data, run_task
 from inspector.benchmarks.results import Result
-from inspector.benchmarks.running import benchmark, read_data
+from inspector.benchmarks.running import benchmark
 from inspector.benchmarks.store import Store
+from inspector.benchmarks.sweep import sweep
+from inspector.benchmarks.sweep_results import Sweep
+from inspector.editing.cards import Card, Contest, Standing
 from inspector.editing.comparison import compare
+from inspector.editing.contest import contest
 from inspector.editing.edit_files import load_edits, save_edits
-from inspector.editing.results import Comparison, Edit, EditResult, EditSettings, Statistics
-from inspector.editing.rewrite import rewrite
+from inspector.editing.export import export_model
+from inspector.editing.facts import NEIGHBOUR, PARAPHRASE, Fact, Probe, check_probes, stated
+from inspector.editing.methods import METHODS, EditSettings, Statistics
+from inspector.editing.records import MAX_RECORDS, Records
+from inspector.editing.report import recheck, report_card
+from inspector.editing.results import BatchResult, Comparison, Edit, EditResult
+from inspector.editing.rewrite import rewrite, rewrite_many
 from inspector.editing.stack import EditStack
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, require_range
 from inspector.jobs import Job, Progress, finish
 from inspector.models import hardware, loading
 from inspector.models.catalog import canonical_name
@@ -32,6 +45,7 @@ from inspector.tracing.results import Trace, TraceSettings
 T = TypeVar("T")
 OnProgress = Callable[[Progress], None] | None
 PathLike = str | os.PathLike[str]
+Facts = PathLike | Records | Fact | Sequence[Fact]
 
 
 def load(model: PathLike | None = None, device: str | None = None, *, on_progress: OnProgress = None) -> "Inspector":
@@ -42,6 +56,20 @@ def load(model: PathLike | None = None, device: str | None = None, *, on_progres
 
 def _decoding(given: Decoding | int | None) -> Decoding:
     return given if isinstance(given, Decoding) else Decoding() if given is None else Decoding(max_tokens=given)
+
+
+def _facts(given: Facts, limit: int | None) -> tuple[list[Fact], Sequence[str]]:
+    """The facts, and the rows of their file that had to be skipped."""
+    if limit is not None:
+        require_range("The limit", limit, 1, MAX_RECORDS)
+    if isinstance(given, str | os.PathLike):
+        given = read_facts([Path(given).expanduser()])
+    if isinstance(given, Records):
+        return given.facts[:limit], given.skipped
+    facts = [given] if isinstance(given, Fact) else list(given)
+    if not all(isinstance(fact, Fact) for fact in facts):
+        raise InspectorError("Give the path of a file of facts, or a list of inspector.Fact.")
+    return facts[:limit], ()
 
 
 class Inspector:
@@ -82,10 +110,29 @@ class Inspector:
         traced = None if answer is None else self.model.tokenizer.answer(tokenized, answer)
         return self._finish(trace(self.model, tokenized, traced, settings))
 
-    def edit(
+    def fact(
         self,
         prompt: str,
         target: str,
+        subject: str | None = None,
+        occurrence: int | None = None,
+        true: str = "",
+        paraphrases: Sequence[str] = (),
+        neighbours: Sequence[str] = (),
+    ) -> Fact:
+        """A fact with the probes for its report card. Without any, they are suggested."""
+        given = [(PARAPHRASE, paraphrases), (NEIGHBOUR, neighbours)]
+        probes = tuple(
+            Probe(kind, text) for kind, texts in given for text in ([texts] if isinstance(texts, str) else texts)
+        )
+        fact = stated(self.model.tokenizer.prompt(prompt, subject, occurrence), target, true, probes or None)
+        check_probes(self.model.tokenizer, fact)
+        return fact
+
+    def edit(
+        self,
+        prompt: str | Fact,
+        target: str = "",
         subject: str | None = None,
         *,
         occurrence: int | None = None,
@@ -97,10 +144,44 @@ class Inspector:
     ) -> EditResult:
         """Rewrite the weights so that `prompt` continues with `target`."""
         settings = EditSettings(method, layer, steps, statistics, keep_harmful)
-        tokenized = self.model.tokenizer.prompt(prompt, subject, occurrence, self.stack.live_subjects)
-        return self._finish(
-            rewrite(self._changeable, tokenized, self.model.tokenizer.answer(tokenized, target), settings)
-        )
+        fact = prompt if isinstance(prompt, Fact) else self.fact(prompt, target, subject, occurrence)
+        return self._finish(rewrite(self._changeable, fact, settings))
+
+    def edit_many(
+        self, facts: Facts, *, limit: int | None = None, method: str = "memit", **settings: Any
+    ) -> BatchResult:
+        """Write many facts as one edit. `settings` are those of `edit`."""
+        chosen, skipped = _facts(facts, limit)
+        return self._finish(rewrite_many(self._changeable, chosen, EditSettings(method, **settings), skipped))
+
+    def card(self, edit: Edit | None = None) -> Card:
+        """An edit's report card; by default the last one's."""
+        if not self.edits:
+            raise InspectorError("There is no edit to grade.")
+        return self._finish(report_card(self.stack, self.stack.find((edit or self.edits[-1]).digest), self.edits))
+
+    def recheck(self) -> tuple[Standing, ...]:
+        """Whether each edit that is switched on still holds."""
+        return self._finish(recheck(self.stack))
+
+    def switch(self, edit: Edit, on: bool) -> None:
+        self._changeable.amend(replace(self.stack.find(edit.digest), on=bool(on)))
+
+    def remove(self, edit: Edit) -> None:
+        self._changeable.remove(edit.digest)
+
+    def compare_editors(self, fact: Fact, methods: Sequence[str] = tuple(METHODS)) -> Contest:
+        """Try several editors on one fact, each on the original weights. No edit is kept."""
+        return self._finish(contest(self.stack, fact, [methods] if isinstance(methods, str) else methods))
+
+    def sweep(self, facts: Facts, *, layers: Sequence[int] | None = None, limit: int | None = None) -> Sweep:
+        """Try ROME at every layer and token of the original weights. No edit is kept."""
+        chosen, skipped = _facts(facts, limit)
+        return self._finish(sweep(self.stack, chosen, layers, skipped))
+
+    def export(self, folder: PathLike) -> str:
+        """Write the edited model as an ordinary transformers folder, and say what was written."""
+        return self._finish(export_model(self.stack, Path(folder)))
 
     def generate(self, prompt: str, decoding: Decoding | int | None = None, *, subject: str | None = None) -> str:
         """The prompt's continuation under the live weights."""
@@ -112,22 +193,24 @@ class Inspector:
         tokenized = [self.model.tokenizer.free_prompt(text, self.stack.subjects) for text in texts]
         return self._finish(compare(self.stack, tokenized, _decoding(decoding)))
 
-    def bench(self, task: str, data: PathLike | Sequence[PathLike] = (), **options: Any) -> Result:
+    def bench(self, task: str, data: PathLike | Sequence[PathLike] = (), **options: Any) -> AnyResult:
         """Measure the live weights. `options` are the fields of `Selection`, such as `shots` and `limit`."""
         paths = [data] if isinstance(data, str | os.PathLike) else data
         selection = Selection(task, tuple(str(Path(path).expanduser().resolve()) for path in paths), **options)
         return self.score(selection, self._finish(read_data(selection)))
 
-    def score(self, selection: Selection, dataset: Dataset) -> Result:
-        return self._finish(benchmark(self.stack, self.stack.live_edits, selection, dataset))
+    def score(self, selection: Selection, dataset: Dataset | EditData) -> AnyResult:
+        return self._finish(run_task(self.stack, self.stack.live_edits, selection, dataset))
 
-    def against_original(self, result: Result, normalised: bool = False) -> Difference:
+    def against_original(self, result: AnyResult, normalised: bool = False) -> Difference:
         """How a result of the edited model differs from the original's on the same items."""
+        if not isinstance(result, Result):
+            raise InspectorError("An editing task's result has its scores before the edits in `unedited`.")
         if result.run.contestant.identity != self.info.identity or not result.run.contestant.edits:
             raise InspectorError("This is not a result of this model with edits.")
         selection = result.run.selection
         dataset = self._finish(read_data(selection))
-        if dataset.about != result.about:
+        if not isinstance(dataset, Dataset) or dataset.about != result.about:
             raise InspectorError("The data has changed since this result was made.")
         original = self._finish(benchmark(self.stack, (), selection, dataset, reuse=True))
         keys = frozenset(result.columns.keys)
@@ -138,7 +221,7 @@ class Inspector:
         Store().mark_adapted(self.info.name, canonical_name(os.fspath(base)))
 
     def undo(self) -> Edit:
-        """Take back the last edit, bit-exactly."""
+        """Take back the last edit or removal, bit-exactly."""
         return self._changeable.undo()
 
     def redo(self) -> Edit:

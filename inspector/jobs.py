@@ -62,6 +62,11 @@ def labelled(steps: Steps[T], message: str, start: float = 0.0, share: float = 1
     return mapped(scaled(steps, start, share), lambda fraction: Progress(message, fraction))
 
 
+def retold(job: Job[T], title: str, fraction: float) -> Job[T]:
+    """A job as one item of many: its messages go behind `title`, and its fractions and partial results are dropped."""
+    return mapped(job, lambda step: Progress(f"{title}: {step.message}", fraction))
+
+
 def in_background(call: Callable[[], T], progress: Callable[[], Progress]) -> Job[T]:
     """Wait for a call that has no steps, such as a download, in a thread that can be left behind on cancelling."""
     future: Future[T] = Future()

@@ -1,6 +1,7 @@
 import importlib.util
 import json
 import os
+import sys
 import threading
 from functools import cache
 from pathlib import Path
@@ -11,6 +12,7 @@ import torch
 from hypothesis import settings
 
 import inspector
+from inspector.cli.main import main
 from tests import tiny
 from tests.fake_hub import FakeHub
 
@@ -77,6 +79,23 @@ def lm():
 @pytest.fixture(scope="session")
 def folder(tmp_path_factory):
     return tiny.save(tmp_path_factory.mktemp("tiny-gpt2"))
+
+
+@pytest.fixture
+def run(folder, capsys, monkeypatch):
+    """Runs the command line on the tiny model, and gives its JSON, its text or its error."""
+
+    def command(*arguments):
+        monkeypatch.setattr(
+            sys, "argv", ["lm-inspector", "--model", str(folder), "--device", "cpu", *map(str, arguments)]
+        )
+        monkeypatch.setattr("gc.freeze", lambda: None)
+        with pytest.raises(SystemExit) as end:
+            main()
+        output = capsys.readouterr().out
+        return end.value.code or (json.loads(output) if "--json" in arguments else output)
+
+    return command
 
 
 @pytest.fixture

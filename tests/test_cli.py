@@ -1,5 +1,4 @@
 import io
-import json
 import re
 import subprocess
 import sys
@@ -10,25 +9,9 @@ import pytest
 from rich.console import Console
 
 from inspector.cli.grids import print_trace
-from inspector.cli.main import main
 from tests import tiny
 
 ROOT = Path(__file__).parents[1]
-
-
-@pytest.fixture
-def run(folder, capsys, monkeypatch):
-    def command(*arguments):
-        monkeypatch.setattr(
-            sys, "argv", ["lm-inspector", "--model", str(folder), "--device", "cpu", *map(str, arguments)]
-        )
-        monkeypatch.setattr("gc.freeze", lambda: None)
-        with pytest.raises(SystemExit) as end:
-            main()
-        output = capsys.readouterr().out
-        return end.value.code or (json.loads(output) if "--json" in arguments else output)
-
-    return command
 
 
 def test_trace_json_equals_the_api(run, lm):
@@ -132,3 +115,29 @@ def test_a_killed_benchmark_resumes(run, folder):
     assert subprocess.run(command, cwd=ROOT).returncode == 9
     result = run("bench", "perplexity", "--json")
     assert 0 < result["resumed"] < result["n"] == 200
+
+
+def test_the_card_many_facts_and_export(run, tmp_path):
+    file, table = tmp_path / "edits", tmp_path / "facts.csv"
+    options = "--keep-harmful", "--steps", 2, "--save", file
+    first = run("edit", tiny.PROMPT, "--target", "golf", "--paraphrase", "Michael Jordan is", *options, "--json")
+    assert [probe["prompt"] for probe in first["card"]["probes"]] == ["Michael Jordan is"]
+    table.write_text("prompt,subject,target\nSo Rome is in,Rome,Asia\nSo Paris is in,,golf\nRome is,Paris,x\n")
+    batch = run("edit-many", table, "--edits", file, *options, "--json")
+    assert ([fact["subject"] for fact in batch["facts"]], len(batch["skipped"])) == (["Rome", "Paris"], 1)
+    text = run("card", "--edits", file, "--number", 1)
+    assert all(words in text for words in ("Michael Jordan is", "Fluency", "MEMIT at layers"))
+    assert "with 2 edits" in run("export", tmp_path / "model", "--edits", file)
+    exported = run("generate", tiny.PROMPT, "--model", tmp_path / "model", "--json")["text"]
+    assert exported == run("generate", tiny.PROMPT, "--edits", file, "--json")["text"]
+    assert "left alone" in run("export", tmp_path / "model", "--edits", file)
+
+
+def test_editors_and_sweep(run):
+    arguments = "editors", "France is in", "--target", "Asia", "--method", "ft", "--method", "ftl"
+    assert list(run(*arguments, "--json")["editors"]) == ["ft", "ft+l"]
+    assert "FT+L" in run(*arguments)
+    arguments = "sweep", "France is in", "--target", "Asia", "--layer", 3
+    assert np.shape(run(*arguments, "--json")["grids"]["efficacy"]) == (3, 1)
+    assert "Neighbourhood" in run(*arguments)
+    assert "Give either" in run("sweep", "France is in")

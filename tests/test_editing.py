@@ -6,10 +6,13 @@ import pytest
 import torch
 
 from inspector import Decoding, InspectorError
-from inspector.editing import rewrite, statistics
-from inspector.editing.contexts import Contexts, prefixed_prompts
+from inspector.editing import editors, rewrite, rome, statistics
+from inspector.editing.contexts import Contexts, prefixes, subject_rows, training_prompts
 from inspector.editing.differences import mark_differences
-from inspector.editing.results import Edit, EditSettings
+from inspector.editing.facts import Fact, lesson
+from inspector.editing.lookalikes import lookalikes
+from inspector.editing.methods import METHODS, EditSettings
+from inspector.editing.results import Edit, Update
 from inspector.jobs import finish
 from inspector.models import hardware
 from inspector.models.kernels import as_matrix
@@ -59,9 +62,8 @@ def test_an_edit_is_one_rank_one_change_that_plain_transformers_sees(family):
 @pytest.mark.parametrize("layer", [0, 3])
 def test_the_partial_pass_gives_the_loss_and_gradient_of_whole_passes(family, layer):
     model, twin = tiny.inspector(family).model, tiny.network(family)
-    prompt = model.tokenizer.prompt(tiny.PROMPT)
-    target = model.tokenizer.answer(prompt, "New York")
-    prompts = finish(prefixed_prompts(model, prompt, target))
+    taught = lesson(model.tokenizer, Fact(tiny.PROMPT, "New York"))
+    target, prompts = taught.target, training_prompts(model, taught, finish(prefixes(model)))
     contexts = Contexts(model, layer, prompts, target)
     finish(contexts.record())
     delta = torch.randn(48, requires_grad=True)
@@ -83,19 +85,42 @@ def test_the_partial_pass_gives_the_loss_and_gradient_of_whole_passes(family, la
     torch.testing.assert_close(*gradients, atol=1e-5, rtol=0)
 
 
-def test_the_update_points_along_the_inverse_moment_of_the_key(lm):
-    rows = np.random.RandomState(0).randint(520, size=(40, 16))
+def plain_keys(layer, rows):
     twin, keys = tiny.network(), []
-    with oracles.site(twin, "projection", 1).register_forward_pre_hook(lambda _, inputs: keys.append(inputs[0])):
-        twin(torch.tensor(rows))
-    keys = keys[0].flatten(0, 1)
-    moment = finish(statistics.second_moment(lm.model, 1, rows, batch_tokens=100))
-    torch.testing.assert_close(moment, keys.T @ keys / len(keys), atol=1e-4, rtol=0)
+    with oracles.site(twin, "projection", layer).register_forward_pre_hook(lambda _, inputs: keys.append(inputs[0][0])):
+        for row in rows:
+            twin(torch.tensor([list(row)]))
+    return keys
 
-    k_star = edit(lm, statistics="none").edit.right[0]
+
+def test_second_moments_of_several_layers_come_from_one_pass(lm):
+    rows = np.random.RandomState(0).randint(520, size=(40, 16))
+    for layer, moment in zip((0, 2), finish(statistics.second_moments(lm.model, (0, 2), rows, 100)), strict=True):
+        keys = torch.cat(plain_keys(layer, rows))
+        torch.testing.assert_close(moment, keys.T @ keys / len(keys), atol=1e-4, rtol=0)
+
+
+def test_the_update_points_along_the_inverse_moment_of_the_key(lm):
+    """C, with the subject's and the lookalikes' keys added, is written out and inverted in fp64."""
+    model, prompt = lm.model, lm.model.tokenizer.prompt(tiny.PROMPT)
+    words = finish(prefixes(model))
+    others = lookalikes(model, prompt, words)
+    own, other = (
+        torch.stack([keys[-1] for keys in plain_keys(1, rows)]).double()
+        for rows in (subject_rows(model, prompt, words), [each.row for each in others])
+    )
+    np.testing.assert_allclose(edit(lm, statistics="none").edit.updates[0].right[0], own.mean(dim=0), atol=1e-4)
     lm.undo()
-    factor = finish(statistics.key_statistics(lm.model, 1, "sampled")).numpy()
-    np.testing.assert_allclose(factor @ factor.T @ edit(lm).edit.right[0], k_star, atol=1e-3)
+
+    factor = finish(statistics.key_statistics(model, 1, "sampled")).double()
+    c = factor @ factor.T
+    unit = (own @ c.inverse() * own).sum(dim=1).mean()
+    slack = torch.tensor([each.slack for each in others])[:, None]
+    expected = torch.linalg.solve(
+        c + (own.T @ own / rome.OWN_SLACK + other.T @ (other / slack)) / unit, own.mean(dim=0)
+    )
+    actual = torch.tensor(edit(lm).edit.updates[0].right[0]).double()
+    torch.testing.assert_close(actual / actual.norm(), expected / expected.norm(), atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
@@ -104,7 +129,7 @@ def test_edits_stack_and_undo_bit_exactly(dtype):
     states = [tiny.weights(lm.model)]
     for target, layer in ("golf", 1), ("Rome", 2), ("Asia", 1):
         result = edit(lm, target, layer=layer, steps=5)
-        assert result.edit.left.dtype == np.float32
+        assert result.edit.updates[0].left.dtype == np.float32
         assert result.p_target_after > result.p_target_before
         states.append(tiny.weights(lm.model))
     with lm.original():
@@ -125,12 +150,13 @@ def test_only_the_edited_matrix_exists_twice(lm):
         assert all(tensor.data_ptr() == addresses[name] for name, tensor in lm.model.network.named_parameters())
 
 
-def test_the_weights_are_untouched_at_every_point_where_a_job_can_be_cancelled(lm):
+@pytest.mark.parametrize("method", METHODS)
+def test_the_weights_are_untouched_at_every_point_where_a_job_can_be_cancelled(lm, method):
     edit(lm, "golf", steps=2)
-    before, prompt = tiny.weights(lm.model), lm.model.tokenizer.prompt(tiny.PROMPT)
-    settings = EditSettings(layer=2, steps=3, keep_harmful=True)
+    before = tiny.weights(lm.model)
+    settings = EditSettings(method, layer=2, steps=3, keep_harmful=True)
     points = 0
-    for _ in rewrite.rewrite(lm.stack, prompt, lm.model.tokenizer.answer(prompt, "Rome"), settings):
+    for _ in rewrite.rewrite(lm.stack, Fact(tiny.PROMPT, "Rome"), settings):
         points += 1
         assert not tiny.changed(lm.model, before)
         assert len(lm.edits) == 1
@@ -140,9 +166,9 @@ def test_the_weights_are_untouched_at_every_point_where_a_job_can_be_cancelled(l
 
 
 def test_an_edit_that_is_not_finite_is_rolled_back(lm):
-    before, prompt = tiny.weights(lm.model), lm.model.tokenizer.prompt(tiny.PROMPT)
+    before = tiny.weights(lm.model)
     width, inner = as_matrix(lm.model.mlp_out(1), lm.model.mlp_out(1).weight).shape
-    broken = Edit(prompt.text, "", "", "rome", 1, np.full((width, 1), np.nan, "f"), np.ones((1, inner), "f"))
+    broken = Edit((), "rome", (Update(1, np.full((width, 1), np.nan, "f"), np.ones((1, inner), "f")),))
     with pytest.raises(InspectorError, match="not finite"):
         lm.stack.push(broken)
     assert not lm.edits
@@ -188,7 +214,7 @@ def test_out_of_memory_uses_fewer_contexts(lm, monkeypatch):
             raise torch.OutOfMemoryError
         return Contexts(model, layer, prompts, target)
 
-    monkeypatch.setattr(rewrite, "Contexts", cramped)
+    monkeypatch.setattr(editors, "Contexts", cramped)
     result = edit(lm, "golf")
     assert result.p_target_after > result.p_target_before
 
@@ -199,8 +225,8 @@ def test_out_of_memory_uses_fewer_contexts(lm, monkeypatch):
 )
 def test_a_longer_word_is_not_the_target(lm, target, after, took):
     result = edit(lm, steps=1, layer=np.int64(1))
-    assert type(result.edit.layer) is int
-    assert replace(result, edit=replace(result.edit, target=target), after=after).took == took
+    assert type(result.edit.layers[0]) is int
+    assert replace(result, edit=replace(result.edit, facts=(Fact("", target),)), after=after).took == took
 
 
 def test_the_start_token_follows_the_live_edits(lm):

@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 
 from inspector.jobs import finish
 from inspector.models import kernels, partial
-from inspector.models.likelihood import Request, log_probabilities, packed_log_probabilities, partial_pass_works
+from inspector.models.likelihood import Request, packed_log_probabilities, partial_pass_works
+from inspector.models.scorer import Scorer
 from inspector.models.tree import pack, padded, prefix_tree
 from tests import oracles, tiny
 
@@ -56,7 +57,7 @@ def test_packed_likelihoods_equal_one_plain_pass_each(family, fused, monkeypatch
 def test_a_silently_wrong_partial_pass_is_caught_and_avoided(lm, monkeypatch):
     monkeypatch.setattr(partial.PackedPass, "_mask", lambda self, stock: stock.new_zeros(1, 1, 1, 1))
     assert not partial_pass_works(lm.model)
-    (values,) = finish(log_probabilities(lm.model, [Request([5, 6], [7, 8, 9])]))
+    (values,) = finish(Scorer(lm.model).score([Request([5, 6], [7, 8, 9])]))
     assert values == pytest.approx(oracles.log_probabilities(tiny.network(), [5, 6], [7, 8, 9]), abs=1e-4)
 
 

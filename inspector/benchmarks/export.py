@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from inspector.benchmarks.comparisons import Difference
+from inspector.benchmarks.edit_results import AnyResult, EditingResult, Outcome
+from inspector.benchmarks.edit_table import published
 from inspector.benchmarks.intervals import Estimate
 from inspector.benchmarks.results import Result
-from inspector.benchmarks.wording import METRICS
 from inspector.errors import InspectorError
 from inspector.storage.files import write_atomically
 
@@ -23,7 +24,16 @@ def _bounds(estimate: Estimate) -> list[float] | None:
     return None if math.isnan(estimate.low) else [estimate.low, estimate.high]
 
 
-def item_records(result: Result) -> list[dict[str, Any]]:
+def _outcome_record(result: EditingResult, outcome: Outcome) -> dict[str, Any]:
+    rates = {name: outcome.success(kind) for name, kind in result.rates.items()}
+    record = {name: value for name, value in vars(outcome).items() if name not in ("position", "awaits_texts")}
+    sides = {side: tuple(each._asdict() for each in record[side]) for side in ("before", "after")}
+    return record | {name: None if math.isnan(value) else value for name, value in rates.items()} | sides
+
+
+def item_records(result: AnyResult) -> list[dict[str, Any]]:
+    if isinstance(result, EditingResult):
+        return [_outcome_record(result, outcome) for outcome in result.scores]
     records, columns = [], result.columns
     for row, (item, score) in enumerate(zip(result.items, result.scores, strict=True)):
         record: dict[str, Any] = {"key": item.key}
@@ -39,22 +49,34 @@ def item_records(result: Result) -> list[dict[str, Any]]:
     return records
 
 
-def summary_record(result: Result) -> dict[str, Any]:
+def _particulars(result: AnyResult) -> dict[str, Any]:
+    if isinstance(result, EditingResult):
+        return {
+            "method": result.method,
+            "unedited": {name: estimate.value for name, estimate in result.unedited.items()},
+            "paper": published(result, result.method) or None,
+        }
     groups = {} if result.about.is_text else result.by_group()
+    return {
+        "chance": result.chance,
+        "cut": result.cut,
+        "groups": {
+            name: {"accuracy": each.value, "interval": _bounds(each), "n": n} for name, (each, n) in groups.items()
+        },
+    }
+
+
+def summary_record(result: AnyResult) -> dict[str, Any]:
     run = asdict(result.run)
     del run["selection"]["text"]  # its sentences are among the items
     return {
         "metrics": {name: estimate.value for name, estimate in result.metrics.items()},
         "intervals": {name: _bounds(estimate) for name, estimate in result.metrics.items()},
         "n": len(result.scores),
-        "total": len(result.dataset.items),
+        "total": result.total,
         "partial": result.partial,
-        "chance": result.chance,
         "skipped": result.about.skipped,
-        "cut": result.cut,
-        "groups": {
-            name: {"accuracy": each.value, "interval": _bounds(each), "n": n} for name, (each, n) in groups.items()
-        },
+        **_particulars(result),
         "notes": result.notes,
         "run": {"key": result.run.key, **run},
     }
@@ -77,7 +99,7 @@ def difference_record(difference: Difference) -> dict[str, Any]:
     }
 
 
-def _provenance(result: Result) -> dict[str, Any]:
+def _provenance(result: AnyResult) -> dict[str, Any]:
     run, about = result.run, result.about
     model = {
         "model": run.contestant.name,
@@ -89,19 +111,19 @@ def _provenance(result: Result) -> dict[str, Any]:
         "language": about.language,
         "data": "model-written starter pack" if about.starter else about.source,
     }
-    return {"run": run.key} | model | task
+    return {"run": run.key} | model | task | ({"editor": run.selection.editor_title} if about.kind == "edits" else {})
 
 
-def _summary_row(result: Result) -> dict[str, Any]:
+def _summary_row(result: AnyResult) -> dict[str, Any]:
     row = _provenance(result) | {
         "shots": result.about.shots,
         "limit": result.run.selection.limit,
         "sample": result.run.selection.sample,
         "n": len(result.scores),
         "partial": result.partial,
-        "chance": result.chance,
+        "chance": result.chance if isinstance(result, Result) else None,
     }
-    for name in (name for name in METRICS if name in result.metrics):
+    for name in result.metrics:
         row |= {name: result.metrics[name].value}
         row |= dict(zip((f"{name}_low", f"{name}_high"), _bounds(result.metrics[name]) or (None, None), strict=True))
     return row | {"model_identity": result.run.contestant.identity, "data_digest": result.run.data_digest}
@@ -114,7 +136,7 @@ def _cell(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
 
 
-def check_export(path: Path, results: Sequence[Result] = (), sources: Sequence[str] = ()) -> None:
+def check_export(path: Path, results: Sequence[AnyResult] = (), sources: Sequence[str] = ()) -> None:
     if path.suffix.lower() not in (".csv", ".json"):
         raise InspectorError(f"Results are exported as .csv or .json, not as “{path.name}”.")
     sources = [*sources, *(source for result in results for source in result.run.selection.paths)]
@@ -122,7 +144,7 @@ def check_export(path: Path, results: Sequence[Result] = (), sources: Sequence[s
         raise InspectorError(f"{path.name} is the data that is scored, so it is left alone. Choose another name.")
 
 
-def export(path: Path, results: Sequence[Result], items: bool, differences: Sequence[Difference] = ()) -> None:
+def export(path: Path, results: Sequence[AnyResult], items: bool, differences: Sequence[Difference] = ()) -> None:
     """JSON holds everything. CSV has a row for each item if `items`, else for each run."""
     check_export(path, results)
     if not results:

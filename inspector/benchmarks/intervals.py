@@ -1,6 +1,7 @@
 """Estimates with 95% intervals. All are closed forms, so that they can follow a run as it goes."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -64,6 +65,33 @@ def _around(value: float, *influences: Floats) -> Estimate:
         return Estimate(value, math.nan, math.nan)
     spread = float(special.stdtrit(n - 1, 0.975)) * math.sqrt(sum(each.var(ddof=1) / len(each) for each in influences))
     return Estimate(value, value - spread, value + spread)
+
+
+def mean(values: Floats) -> Estimate:
+    return _around(float(values.mean()), values)
+
+
+def _within_0_and_1(estimate: Estimate) -> Estimate:
+    return Estimate(*np.clip(list(vars(estimate).values()), 0, 1).tolist())
+
+
+def rate(shares: Floats) -> Estimate:
+    """The mean of each item's share of successes."""
+    return proportion(shares == 1) if np.isin(shares, (0, 1)).all() else _within_0_and_1(mean(shares))
+
+
+def harmonic_mean(columns: Sequence[Floats]) -> Estimate:
+    """Of the columns' means, by the delta method over items. NaN marks an item that a column lacks."""
+    means = [float(np.nanmean(column)) for column in columns]
+    if min(means) == 0:
+        return Estimate(0, math.nan, math.nan)
+    value = len(means) / sum(1 / each for each in means)
+    influence = sum(
+        np.nan_to_num(column - each) / np.mean(~np.isnan(column)) * (value / each) ** 2 / len(means)
+        for column, each in zip(columns, means, strict=True)
+    )
+    estimate = _within_0_and_1(_around(value, np.asarray(influence)))
+    return estimate if estimate.low != estimate.high else Estimate(value, math.nan, math.nan)
 
 
 def ratio(numerators: Floats, denominators: Floats) -> Estimate:

@@ -2,16 +2,20 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from pathlib import Path
+from typing import NamedTuple, Protocol
 
+from inspector.editing.methods import MAX_LAYER, METHODS, method_named
 from inspector.errors import InspectorError, require_range
 from inspector.models.decoding import MAX_SEED
 
 MAX_ITEMS = 1_000_000
 MAX_SHOTS = 100
 LANGUAGES = {"en": "English", "de": "German"}
+UNEDITED = "none"  # in place of an editor
 SPLITS = ("auto", "lines", "sentences")
 
 
@@ -48,6 +52,13 @@ class Selection:
     seed: int = 1  # of the order in which items are scored, and so of the sample
     split: str = "auto"  # how a text is cut into sentences
     stride: int | None = None  # of the window over whole documents; None is half the model's context
+    # The rest is for the editing tasks.
+    method: str | None = None  # an editor, or "none"; None is ROME
+    layer: int | None = None
+    sequential: bool = False  # all edits on one model, instead of each on fresh weights
+    generations: int = 50  # the records, chosen at random, that fluency and consistency are measured on
+    references: str | None = None  # the ROME authors' attribute_snippets.json
+    hub: bool = False  # without paths, use the hub's set instead of the starter pack
 
     def __post_init__(self) -> None:
         require_range("The number of examples", self.shots, 0, MAX_SHOTS)
@@ -58,6 +69,24 @@ class Selection:
         for name, choice, known in ("language", self.language or "en", LANGUAGES), ("split", self.split, SPLITS):
             if choice not in known:
                 raise InspectorError(f"There is no {name} “{choice}”. Choose from: {', '.join(known)}.")
+        require_range("The number of records to generate for", self.generations, 0, MAX_ITEMS)
+        if self.layer is not None:
+            require_range("The layer", self.layer, 0, MAX_LAYER)
+        if self.references is not None:
+            object.__setattr__(self, "references", str(Path(self.references).expanduser().resolve()))
+        if self.method is not None:
+            object.__setattr__(self, "method", method_named(self.method, [*METHODS, UNEDITED]))
+
+    @property
+    def editor(self) -> str:
+        return self.method or "rome"
+
+    @property
+    def editor_title(self) -> str:
+        if self.editor == UNEDITED:
+            return "Unedited"
+        together = ", all at once" if self.editor == "memit" else ", in sequence"
+        return METHODS[self.editor] + f", layer {self.layer}" * (self.layer is not None) + together * self.sequential
 
 
 @dataclass(frozen=True)
@@ -66,7 +95,7 @@ class About:
 
     task: str
     family: str  # the task's name across its translations
-    kind: str  # "questions", "pairs", "sentences" or "documents"
+    kind: str  # "questions", "pairs", "sentences", "documents" or "edits"
     language: str
     source: str  # the translation and the file; empty for an original from the hub and for the starter pack
     alignment: str  # equal for data whose keys name the same items
@@ -107,6 +136,11 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=int).encode()).hexdigest()
 
 
-def random_order(items: tuple[Item, ...], seed: int) -> list[int]:
+class Keyed(Protocol):
+    @property
+    def key(self) -> str: ...
+
+
+def random_order(items: Sequence[Keyed], seed: int) -> list[int]:
     """Positions in a seeded order. It goes by key, so that translations are sampled alike."""
     return sorted(range(len(items)), key=lambda at: hashlib.sha256(f"{seed} {items[at].key}".encode()).digest())

@@ -9,6 +9,7 @@ from textwrap import shorten
 from typing import TypeVar
 
 from inspector.benchmarks import formats, questions, sources
+from inspector.benchmarks.edit_data import EditData, load_edit_data
 from inspector.benchmarks.items import MAX_ITEMS, About, Dataset, Item, Selection, digest, random_order
 from inspector.benchmarks.language import common_language, guess_language
 from inspector.benchmarks.sentences import split_sentences
@@ -20,6 +21,7 @@ from inspector.storage.paths import resource
 from inspector.storage.tables import Row
 
 T = TypeVar("T")
+Data = TypeVar("Data", Dataset, EditData)
 
 MAX_TEXT_MB = 50
 PROMPTS = {"en": "Question: {}\nAnswer:", "de": "Frage: {}\nAntwort:"}
@@ -147,12 +149,6 @@ def _examples(
     return examples, held_out
 
 
-def _source_name(paths: Sequence[Path], text: str | None) -> str:
-    if not paths:
-        return f"“{shorten(text[:200], 24, placeholder='…')}”" if text else ""
-    return paths[0].name + (f" and {len(paths) - 1} more" if len(paths) > 1 else "")
-
-
 def load_dataset(selection: Selection) -> Dataset:
     """Read all of a selection's data. Whole documents are still uncut, so `narrowed` comes later."""
     task, paths = task_named(selection.task), [Path(path).expanduser() for path in selection.paths]
@@ -173,7 +169,8 @@ def load_dataset(selection: Selection) -> Dataset:
     shape = digest([item.answer for item in items])[:16]
     examples, held_out = _examples(task, paths, items, selection.shots) if selection.shots and items else ({}, set())
     items = [item for item in items if item.key not in held_out]
-    name = "" if starter else _source_name(paths, selection.text)
+    pasted = f"“{shorten(selection.text[:200], 24, placeholder='…')}”" if selection.text else ""
+    name = "" if starter else sources.name_of(paths) or pasted
     if not items:
         raise InspectorError(f"There is nothing to score in {name or 'this data'}.")
     about = About(
@@ -192,7 +189,16 @@ def load_dataset(selection: Selection) -> Dataset:
     return Dataset(about, tuple(items), examples)
 
 
-def narrowed(dataset: Dataset, selection: Selection) -> Dataset:
+def load_data(selection: Selection) -> Dataset | EditData:
+    task = task_named(selection.task)
+    if task.kind == "edits":
+        return load_edit_data(selection)
+    if selection.method or selection.layer is not None or selection.sequential or selection.references:
+        raise InspectorError(f"{task.family} makes no edits. Editors are scored by counterfact and zsre.")
+    return load_dataset(selection)
+
+
+def narrowed(dataset: Data, selection: Selection) -> Data:
     """The first `limit` items, and of those a random `sample`, still in file order."""
     items = dataset.items[: selection.limit]
     if selection.sample is not None:

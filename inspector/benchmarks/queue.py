@@ -2,14 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypeVar
 
+from inspector.benchmarks.edit_data import EditData
+from inspector.benchmarks.edit_results import EditingResult
+from inspector.benchmarks.edit_running import benchmark_editor
 from inspector.benchmarks.items import Dataset, Selection
-from inspector.benchmarks.running import benchmark, read_data
+from inspector.benchmarks.loading import load_data
+from inspector.benchmarks.results import Result
+from inspector.benchmarks.running import benchmark
 from inspector.editing.results import Edit
 from inspector.editing.stack import EditStack
 from inspector.errors import InspectorError
-from inspector.jobs import Job, Progress, mapped
+from inspector.jobs import Job, Progress, in_background, mapped
 from inspector.models import loading
 
 T = TypeVar("T")
@@ -22,6 +28,18 @@ class Entry:
     model: EditStack | str
     variants: Sequence[Sequence[Edit]] = ((),)
     device: str | None = None
+
+
+def read_data(selection: Selection) -> Job[Dataset | EditData]:
+    return in_background(partial(load_data, selection), lambda: Progress("Reading the data"))
+
+
+def run_task(
+    stack: EditStack, edits: Sequence[Edit], selection: Selection, data: Dataset | EditData, reuse: bool = False
+) -> Job[Result | EditingResult]:
+    if isinstance(data, EditData):
+        return benchmark_editor(stack, edits, selection, data, reuse)
+    return benchmark(stack, edits, selection, data, reuse)
 
 
 def _reported(job: Job[T]) -> Job[T | None]:
@@ -37,21 +55,21 @@ def _prefixed(job: Job[T], words: str) -> Job[T]:
     return mapped(job, lambda step: replace(step, message=words + step.message))
 
 
-def _score_entry(entry: Entry, data: dict[Selection, Dataset], first: int, total: int) -> Job[None]:
+def _score_entry(entry: Entry, data: dict[Selection, Dataset | EditData], first: int, total: int) -> Job[None]:
     stack = (
         EditStack((yield from loading.load(entry.model, entry.device))) if isinstance(entry.model, str) else entry.model
     )
     runs = [(edits, selection) for selection in data for edits in entry.variants]
     for number, (edits, selection) in enumerate(runs, first):
         place = f"Run {number} of {total}. " * (total > 1)
-        job = benchmark(stack, edits, selection, data[selection], reuse=True)
+        job = run_task(stack, edits, selection, data[selection], reuse=True)
         result = yield from _reported(_prefixed(job, place))
         if result:
             yield Progress(f"{place}Done", 1, result)
 
 
 def run_queue(entries: Sequence[Entry], selections: Sequence[Selection]) -> Job[None]:
-    """Partial results are `Result`s, and messages about what could not be run. Finished runs are not run again."""
+    """Partial results are results, and messages about what could not be run. Finished runs are not run again."""
     data = {}
     for selection in selections:
         if dataset := (yield from _reported(read_data(selection))):

@@ -55,7 +55,7 @@ class Run:
     selection: Selection
     about: About
     data_digest: str
-    protocol: dict[str, int | bool]
+    protocol: dict[str, int | bool | str]
     environment: dict[str, str]  # when it was first scored, on which device, and the libraries' versions
     started: str  # when it was last asked for
 
@@ -75,6 +75,10 @@ class Run:
     @property
     def title(self) -> str:
         """The task, with all that makes its scores differ in kind."""
+        return self.data_title + f": {self.selection.editor_title}" * (self.about.kind == "edits")
+
+    @property
+    def data_title(self) -> str:
         selection, stride = self.selection, self.protocol.get("stride")
         parts = (
             self.about.family + " (starter pack)" * self.about.starter,
@@ -134,8 +138,12 @@ class Result:
         return self.run.about
 
     @property
+    def total(self) -> int:
+        return len(self.dataset.items)
+
+    @property
     def partial(self) -> bool:
-        return len(self.scores) < len(self.dataset.items)
+        return len(self.scores) < self.total
 
     @cached_property
     def items(self) -> list[Item]:

@@ -3,17 +3,16 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 from functools import partial
-from importlib import metadata
 from itertools import islice
 
 import numpy as np
 
 from inspector.benchmarks.items import Dataset, Item, Selection, random_order
-from inspector.benchmarks.loading import load_dataset, narrowed
+from inspector.benchmarks.loading import narrowed
+from inspector.benchmarks.provenance import describe_run
 from inspector.benchmarks.requests import Prepared, cut_documents, prepare
-from inspector.benchmarks.results import Contestant, Result, Run, Scored
+from inspector.benchmarks.results import Result, Scored
 from inspector.benchmarks.store import Pieces, Store, fair_sample
 from inspector.editing.results import Edit
 from inspector.editing.stack import EditStack
@@ -21,39 +20,11 @@ from inspector.errors import InspectorError, require_range
 from inspector.jobs import Job, Progress, in_background, labelled
 from inspector.models import hardware
 from inspector.models.likelihood import Floats
-from inspector.models.model import LanguageModel
 from inspector.models.scorer import Scorer
 
 PROTOCOL = 1  # raise it when the same items would be scored differently
 REPORT_SECONDS = 0.5
 CHARACTERS_PER_TOKEN = 4
-
-
-def read_data(selection: Selection) -> Job[Dataset]:
-    return in_background(partial(load_dataset, selection), lambda: Progress("Reading the data"))
-
-
-def _describe(model: LanguageModel, edits: Sequence[Edit], selection: Selection, dataset: Dataset, stride: int) -> Run:
-    info, tokenizer = model.info, model.tokenizer
-    protocol = {
-        "version": PROTOCOL,
-        "context": info.context,
-        "start_id": tokenizer.start_id,
-        "adds_start": tokenizer.adds_start,
-    }
-    libraries = "torch", "transformers", "lm-inspector"
-    versions = {name: each.version for name in libraries for each in metadata.distributions(name=name)}
-    return Run(
-        Contestant(
-            info.name, info.identity, info.precision, tuple(map(str, edits)), tuple(each.digest for each in edits)
-        ),
-        selection,
-        dataset.about,
-        dataset.digest,
-        protocol | ({"stride": stride} if dataset.about.kind == "documents" else {}),
-        {"date": f"{datetime.now().astimezone():%Y-%m-%d %H:%M %z}", "device": info.device, **versions},
-        datetime.now(UTC).isoformat(timespec="milliseconds"),
-    )
 
 
 def _batches(dataset: Dataset, order: list[int], done: int, tokens: int) -> Iterator[list[int]]:
@@ -105,7 +76,9 @@ def benchmark(
         cut = partial(cut_documents, dataset, model.tokenizer, stride)
         dataset, windows = yield from in_background(cut, lambda: Progress("Cutting the text into windows"))
     dataset = narrowed(dataset, selection)
-    run, order = _describe(model, edits, selection, dataset, stride), random_order(dataset.items, selection.seed)
+    protocol = {"version": PROTOCOL} | ({"stride": stride} if dataset.about.kind == "documents" else {})
+    run = describe_run(model, edits, selection, dataset.about, dataset.digest, protocol)
+    order = random_order(dataset.items, selection.seed)
     run, scores = store.begin(run, dataset, redo=not reuse)
     resumed, scorer, reported = len(scores), Scorer(model), 0.0
     message = f"{run.contestant.label}: {run.title}, {dataset.about.edition}"

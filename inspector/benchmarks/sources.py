@@ -35,6 +35,10 @@ def files_in(path: Path, suffixes: Sequence[str]) -> list[Path]:
     return sorted(file for file in files if file.is_file())
 
 
+def name_of(paths: Sequence[Path]) -> str:
+    return paths[0].name + f" and {len(paths) - 1} more" * (len(paths) > 1) if paths else ""
+
+
 def has_card(path: Path) -> bool:
     """Whether this is a copy of a hub repository, whose card says which files make up each split."""
     card = path / "README.md"

@@ -8,14 +8,16 @@ from dataclasses import asdict, replace
 from itertools import takewhile
 from typing import Any
 
+from inspector.benchmarks.edit_results import EditingResult, Outcome, outcome_from
 from inspector.benchmarks.items import About, Dataset, Item, Selection, random_order
 from inspector.benchmarks.results import Contestant, Result, Run, Scored
 from inspector.errors import InspectorError
 from inspector.storage.paths import data_folder
 
-VERSION = 1
+VERSION = 2
 Pieces = list[tuple[str, float]]  # a text's tokens, each with its log-probability
 
+# Each version has only added tables, so this also brings an older file up to date.
 _SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS datasets (digest TEXT PRIMARY KEY, examples TEXT NOT NULL);
@@ -27,6 +29,9 @@ CREATE TABLE IF NOT EXISTS runs (key TEXT PRIMARY KEY, dataset TEXT NOT NULL, de
 CREATE TABLE IF NOT EXISTS scores (
     run TEXT REFERENCES runs ON DELETE CASCADE, position INTEGER, log_likelihoods TEXT, tokens INTEGER, shots INTEGER,
     cut INTEGER, pieces TEXT, PRIMARY KEY (run, position)
+);
+CREATE TABLE IF NOT EXISTS outcomes (
+    run TEXT REFERENCES runs ON DELETE CASCADE, position INTEGER, outcome TEXT, PRIMARY KEY (run, position)
 );
 CREATE TABLE IF NOT EXISTS adaptations (model TEXT PRIMARY KEY, base TEXT NOT NULL);
 PRAGMA user_version = {VERSION};
@@ -63,7 +68,7 @@ class Store:
                 (version,) = database.execute("PRAGMA user_version").fetchone()
                 if version > VERSION:
                     raise InspectorError(f"{self.path} was written by a newer LM Inspector. Upgrade to open it.")
-                if version == 0:
+                if version < VERSION:
                     database.executescript(_SCHEMA)
                 database.execute("PRAGMA foreign_keys = ON")
                 with database:
@@ -88,14 +93,23 @@ class Store:
             scores = self._scores(database, run)
             if redo and len(scores) == len(dataset.items):
                 scores = {}
-            if scores:
-                (earlier,) = database.execute("SELECT description FROM runs WHERE key = ?", (run.key,)).fetchone()
-                run = replace(run, environment=_run(earlier).environment)
-            database.execute(
-                "INSERT INTO runs VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET description = excluded.description",
-                (run.key, dataset.digest, json.dumps(asdict(run), default=int)),
+            return self._record(database, run, continued=bool(scores)), scores
+
+    def begin_editing(self, run: Run, redo: bool) -> tuple[Run, dict[int, Outcome]]:
+        """As `begin`, for an editing task."""
+        with self._transaction() as database:
+            outcomes = {each.position: each for each in self._outcomes(database, run) if not each.awaits_texts}
+            if redo and len(outcomes) == run.protocol["records"]:
+                database.execute("DELETE FROM outcomes WHERE run = ?", (run.key,))
+                outcomes = {}
+            return self._record(database, run, continued=bool(outcomes)), outcomes
+
+    def add_outcomes(self, run: Run, outcomes: Sequence[Outcome]) -> None:
+        with self._transaction() as database:
+            database.executemany(
+                "INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?)",
+                ((run.key, outcome.position, json.dumps(vars(outcome))) for outcome in outcomes),
             )
-            return run, scores
 
     def add(self, run: Run, scored: Sequence[tuple[Scored, Pieces]]) -> None:
         with self._transaction() as database:
@@ -133,6 +147,15 @@ class Store:
             if sample := fair_sample(scores, random_order(dataset.items, run.selection.seed)):
                 yield Result(run, dataset, sample)
 
+    def editing_results(self) -> Iterator[EditingResult]:
+        """Every run of an editing task that has scored something, oldest first."""
+        for run in self.runs():
+            if run.about.kind == "edits":
+                with self._transaction() as database:
+                    outcomes = self._outcomes(database, run)
+                if outcomes:
+                    yield EditingResult(run, outcomes)
+
     def pieces(self, run: Run, position: int) -> Pieces:
         with self._transaction() as database:
             query = "SELECT pieces FROM scores WHERE run = ? AND position = ?"
@@ -158,6 +181,22 @@ class Store:
             database.execute("DELETE FROM adaptations WHERE model = ?", (model,))
             if base:
                 database.execute("INSERT INTO adaptations VALUES (?, ?)", (model, base))
+
+    @staticmethod
+    def _record(database: sqlite3.Connection, run: Run, continued: bool) -> Run:
+        if continued:
+            (earlier,) = database.execute("SELECT description FROM runs WHERE key = ?", (run.key,)).fetchone()
+            run = replace(run, environment=_run(earlier).environment)
+        database.execute(
+            "INSERT INTO runs VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET description = excluded.description",
+            (run.key, run.data_digest, json.dumps(asdict(run), default=int)),
+        )
+        return run
+
+    @staticmethod
+    def _outcomes(database: sqlite3.Connection, run: Run) -> tuple[Outcome, ...]:
+        rows = database.execute("SELECT outcome FROM outcomes WHERE run = ? ORDER BY position", (run.key,))
+        return tuple(outcome_from(json.loads(text)) for (text,) in rows)
 
     @staticmethod
     def _scores(database: sqlite3.Connection, run: Run) -> dict[int, Scored]:

@@ -109,6 +109,8 @@ TASKS = {
             header=_PAIRS,
         ),
         Task("wikitext", "WikiText-2", "documents", hub=Hub("Salesforce/wikitext", "wikitext-2-raw-v1")),
+        Task("counterfact", "CounterFact", "edits"),
+        Task("zsre", "zsRE", "edits"),
     )
 }
 

@@ -3,8 +3,8 @@
 import math
 
 from inspector.benchmarks.comparisons import Bar, Difference, Panel, outliers
+from inspector.benchmarks.edit_results import AnyResult
 from inspector.benchmarks.intervals import Estimate
-from inspector.benchmarks.results import Result
 
 METRICS = {
     "accuracy": "Accuracy",
@@ -34,8 +34,8 @@ def score(metric: str, estimate: Estimate) -> str:
     return f"{number(metric, estimate.value)} ({interval(metric, estimate)})"
 
 
-def count(result: Result) -> str:
-    return f"{len(result.scores):,}" + (f" of {len(result.dataset.items):,}, partial" if result.partial else "")
+def count(result: AnyResult) -> str:
+    return f"{len(result.scores):,}" + (f" of {result.total:,}, partial" if result.partial else "")
 
 
 def bar(panel: Panel, bar: Bar) -> str:

@@ -13,7 +13,7 @@ from inspector.errors import InspectorError
 from inspector.models.catalog import canonical_name
 
 if TYPE_CHECKING:
-    from inspector.benchmarks.results import Result
+    from inspector.benchmarks.edit_results import AnyResult
 
 Export = Annotated[Path | None, Option(dir_okay=False, help="Also write the results to a .csv or .json file.")]
 Normalised = Annotated[bool, Option("--normalised", help="Compare by length-normalised accuracy.")]
@@ -30,6 +30,12 @@ def bench(
     seed: Annotated[int, Option(help="Seed of the sample and of the order of scoring.")] = 1,
     split: Annotated[str, Option(help="How to cut text: auto, lines or sentences.")] = "auto",
     stride: Annotated[int | None, Option(help="Tokens a document's window moves by. Default: half of it.")] = None,
+    method: Annotated[str | None, Option(help="For counterfact and zsre: rome, memit, ft, ft+l or none.")] = None,
+    layer: Annotated[int | None, Option(help="The layer to edit. Default: the editor's own.")] = None,
+    sequential: Annotated[bool, Option("--sequential", help="Make all edits on one model, then score it.")] = False,
+    generations: Annotated[int, Option(help="Records to measure fluency and consistency on.")] = Selection.generations,
+    references: Annotated[Path | None, Option(exists=True, help="attribute_snippets.json, for consistency.")] = None,
+    hub: Annotated[bool, Option("--hub", help="Take edit records from the hub, not the starter pack.")] = False,
     against_original: Annotated[
         bool, Option("--against-original", help="With --edits: compare with no edits.")
     ] = False,
@@ -41,21 +47,25 @@ def bench(
     edits: common.Edits = None,
     as_json: common.AsJson = False,
 ) -> None:
-    """Measure perplexity or accuracy. Results are kept, and an interrupted run goes on where it stopped."""
+    """Measure perplexity, accuracy or an editor. Results are kept, and an interrupted run goes on where it stopped."""
     paths = tuple(str(path.resolve()) for path in data or ())
-    selection = Selection(
-        task_named(task.lower()).name, paths, text, language, shots, limit, sample, seed, split, stride
-    )
+    chosen = task_named(task.lower())
+    editing = method, layer, sequential, generations, str(references) if references else None, hub
+    selection = Selection(chosen.name, paths, text, language, shots, limit, sample, seed, split, stride, *editing)
+    if against_original and chosen.kind == "edits":
+        raise InspectorError(f"{chosen.family} always gives the scores before its edits; leave out --against-original.")
     if against_original and not edits:
         raise InspectorError("--against-original needs --edits, the file whose edits are to be measured.")
     from inspector.benchmarks import export as exporting
-    from inspector.benchmarks.loading import load_dataset
+    from inspector.benchmarks.edit_results import EditingResult
+    from inspector.benchmarks.edit_table import boards
+    from inspector.benchmarks.loading import load_data
     from inspector.benchmarks.store import Store
-    from inspector.cli.scores import print_difference, print_result
+    from inspector.cli.scores import print_board, print_difference, print_result
 
     if export:
         exporting.check_export(export, sources=paths)
-    dataset, reading = common.timed(lambda: load_dataset(selection))  # before the model, so that bad data fails fast
+    dataset, reading = common.timed(lambda: load_data(selection))  # before the model, so that bad data fails fast
     with common.opened(model, device, edits) as lm:
         if adapted_from:
             lm.mark_adapted(adapted_from)
@@ -76,7 +86,10 @@ def bench(
             }
         common.print_json(lm, reading + seconds, **fields)
         return
-    print_result(common.console(), result, normalised)
+    if isinstance(result, EditingResult):
+        print_board(common.console(), *boards([result]))
+    else:
+        print_result(common.console(), result, normalised)
     if difference:
         print_difference(common.console(), difference)
 
@@ -85,17 +98,23 @@ def results(normalised: Normalised = False, export: Export = None, as_json: comm
     """Show the stored results, with the differences between languages, adapted models and edits."""
     from inspector.benchmarks import export as exporting
     from inspector.benchmarks.comparisons import panels
+    from inspector.benchmarks.edit_table import boards
     from inspector.benchmarks.store import Store
-    from inspector.cli.scores import print_panels
+    from inspector.cli.scores import print_board, print_panels
 
-    store = Store()
-    stored: list[Result] = list(store.results())
-    charts = panels(stored, store.adaptations(), normalised)
+    store, console = Store(), common.console()
+    scored, edited = list(store.results()), list(store.editing_results())
+    stored: list[AnyResult] = [*scored, *edited]
+    charts = panels(scored, store.adaptations(), normalised)
     differences = [each for panel in charts for each in panel.differences]
     if export:
         exporting.export(export, stored, False, differences)
     if as_json:
         changes = list(map(exporting.difference_record, differences))
         print(json.dumps({"runs": list(map(exporting.summary_record, stored)), "differences": changes}))
-    else:
-        print_panels(common.console(), charts)
+        return
+    print_panels(console, charts)
+    for board in boards(edited):
+        print_board(console, board)
+    if not stored:
+        console.print("No results yet. Try: lm-inspector bench choices", style="dim")

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 from rich.console import Console
 from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as ProgressDisplay
+from rich.table import Table
+from rich.text import Text
 from typer import Argument, Option
 
 from inspector.jobs import Progress
@@ -26,11 +28,22 @@ Edits = Annotated[Path | None, Option(exists=True, dir_okay=False, help="Apply a
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Subject = Annotated[str | None, Option(help="The words that the fact is about. Default: a guess.")]
 Occurrence = Annotated[int | None, Option(min=1, help="Which occurrence of the subject, counted from 1.")]
+Target = Annotated[str, Option(help="The new answer.", show_default=False)]
+TrueAnswer = Annotated[str, Option(help="The old answer, for the report card. Default: the model's own.")]
+Paraphrases = Annotated[list[str] | None, Option(help="A probe that should give the new answer; may be repeated.")]
+Neighbours = Annotated[list[str] | None, Option(help="A probe that should not; may be repeated.")]
 
 
 def console(stderr: bool = False) -> Console:
     """A console that prints users' text as it is."""
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    lines = Table(*headers, box=None, pad_edge=False, header_style="dim", show_header=any(headers))
+    for row in rows:
+        lines.add_row(*map(Text, row))
+    return lines
 
 
 @contextmanager

@@ -1,42 +1,35 @@
 """Benchmark results in the terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from inspector.benchmarks import wording
 from inspector.benchmarks.comparisons import Difference, Panel
+from inspector.benchmarks.edit_table import METRICS, Board
 from inspector.benchmarks.results import STARTER_NOTE, Result
+from inspector.cli.common import table
 
 SHOWN = 5
-
-
-def _table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
-    table = Table(*headers, box=None, pad_edge=False, header_style="dim", show_header=any(headers))
-    for row in rows:
-        table.add_row(*map(Text, row))
-    return table
 
 
 def print_result(console: Console, result: Result, normalised: bool) -> None:
     console.print(f"{result.run.contestant.label}: {result.run.title}, {result.about.edition}", style="bold")
     rows = [(wording.METRICS[name], wording.score(name, estimate)) for name, estimate in result.metrics.items()]
     rows += [("Chance", f"{result.chance:.1%}")] if result.chance else []
-    console.print(_table(("", ""), [*rows, ("Items", wording.count(result))]))
+    console.print(table(("", ""), [*rows, ("Items", wording.count(result))]))
     if result.about.kind == "sentences":
         perplexities = result.columns.perplexities
         worst = (
             (wording.number("perplexity", perplexities[row]), result.items[row].title)
             for row in np.argsort(-perplexities)[:SHOWN]
         )
-        console.print("", _table(("Perplexity", "Most surprising"), worst))
+        console.print("", table(("Perplexity", "Most surprising"), worst))
     elif len(groups := result.by_group(normalised := normalised and "accuracy_norm" in result.metrics)) > 1:
         by_group = ((name, wording.score("accuracy", estimate), f"{n:,}") for name, (estimate, n) in groups.items())
         console.print(
-            "", _table(("Group", wording.METRICS["accuracy_norm" if normalised else "accuracy"], "n"), by_group)
+            "", table(("Group", wording.METRICS["accuracy_norm" if normalised else "accuracy"], "n"), by_group)
         )
     resumed = [f"{result.resumed:,} items come from an interrupted run."] if result.resumed else []
     console.print("\n".join(["", "Brackets hold 95% intervals.", *result.notes, *resumed]), style="dim")
@@ -51,7 +44,7 @@ def print_difference(console: Console, difference: Difference) -> None:
         for key, change in changes
     ]
     if rows:
-        console.print(_table(("Bits/byte", "Most damaged") if is_text else ("Flipped", "Item"), rows))
+        console.print(table(("Bits/byte", "Most damaged") if is_text else ("Flipped", "Item"), rows))
 
 
 def print_panels(console: Console, panels: Sequence[Panel]) -> None:
@@ -61,11 +54,27 @@ def print_panels(console: Console, panels: Sequence[Panel]) -> None:
         rows = (
             (bar.result.run.contestant.label, bar.result.about.edition, wording.bar(panel, bar)) for bar in panel.bars
         )
-        console.print(_table(("Model", "Data", "" if first.about.is_text else wording.METRICS[panel.metric]), rows))
+        console.print(table(("Model", "Data", "" if first.about.is_text else wording.METRICS[panel.metric]), rows))
         lines = [
             *map(wording.sentence, panel.differences),
             *wording.warnings(panel),
             *[STARTER_NOTE] * first.about.starter,
         ]
         console.print("\n".join([*lines, ""]))
-    console.print(wording.FOOTNOTE if panels else "No results yet. Try: lm-inspector bench choices", style="dim")
+    if panels:
+        console.print(wording.FOOTNOTE + "\n", style="dim")
+
+
+def print_board(console: Console, board: Board) -> None:
+    """A row for each score, since there are more of them than runs."""
+    console.print(board.title, style="bold")
+    rows = [
+        [
+            METRICS[name][0],
+            *(line.value(name) + f" ({line.interval(name)})" * bool(line.interval(name)) for line in board.lines),
+        ]
+        for name in board.metrics
+    ]
+    names = [line.name.strip() for line in board.lines]
+    console.print(table(["", *names], [*rows, ["Records", *(line.count for line in board.lines)]]))
+    console.print("\n".join(["", "Scores are × 100, and brackets hold 95% intervals.", *board.notes, ""]), style="dim")

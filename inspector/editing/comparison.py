@@ -14,11 +14,31 @@ from inspector.editing.stack import ORIGINAL, EditStack, Weights
 from inspector.errors import InspectorError
 from inspector.jobs import Job
 from inspector.models.decoding import Decoding
-from inspector.models.generation import generate
+from inspector.models.generation import Around, generate
 from inspector.models.hooks import replaced_forward
 from inspector.models.prompts import Prompt
 
 MAX_PROMPTS = 50
+
+
+def row_wise(stack: EditStack, sides: Sequence[Weights], rows: Sequence[int]) -> Around:
+    """Let one batch run on several sets of weights: its first `rows[0]` rows on the first, and so on."""
+
+    def project(layer: int, x: Tensor) -> Tensor:
+        projection = stack.model.mlp_out(layer)
+        parts = zip(x.split(list(rows)), sides, strict=True)
+        return torch.cat(
+            [type(projection).forward(projection, part, stack.weight(layer, side)) for part, side in parts]
+        )
+
+    @contextmanager
+    def around() -> Iterator[None]:
+        with stack.using(ORIGINAL), ExitStack() as hooks:
+            for layer in {layer for side in sides for layer in side}:
+                hooks.enter_context(replaced_forward(stack.model.mlp_out(layer), partial(project, layer)))
+            yield
+
+    return around
 
 
 def compare(
@@ -31,23 +51,7 @@ def compare(
     """Continue each prompt under two sets of weights: by default, the original and the edited."""
     if not 0 < len(prompts) <= MAX_PROMPTS:
         raise InspectorError(f"Between 1 and {MAX_PROMPTS} prompts can be compared at once, not {len(prompts)}.")
-    sides = before, stack.edited if after is None else after
-
-    def project_by_side(layer: int, x: Tensor) -> Tensor:
-        projection = stack.model.mlp_out(layer)
-        halves = zip(x.chunk(2), sides, strict=True)
-        return torch.cat(
-            [type(projection).forward(projection, half, stack.weight(layer, side)) for half, side in halves]
-        )
-
-    @contextmanager
-    def two_sided() -> Iterator[None]:
-        """The first half of the batch sees one side's weights, and the second half the other's."""
-        with stack.using(ORIGINAL), ExitStack() as hooks:
-            for layer in {*sides[0], *sides[1]}:
-                hooks.enter_context(replaced_forward(stack.model.mlp_out(layer), partial(project_by_side, layer)))
-            yield
-
+    two_sided = row_wise(stack, [before, stack.edited if after is None else after], [len(prompts)] * 2)
     pairs: tuple[Comparison, ...] = ()
     with closing(generate(stack.model, [*prompts, *prompts], decoding, two_sided)) as job:
         for progress in job:

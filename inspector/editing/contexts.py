@@ -1,12 +1,13 @@
 """The prompts that an edit is trained on, and the partial pass over them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from inspector.editing.facts import Lesson
 from inspector.editing.sampling import sampled_text
 from inspector.errors import InspectorError
 from inspector.jobs import Steps
@@ -16,25 +17,54 @@ from inspector.models.likelihood import Request, read_nodes
 from inspector.models.model import LanguageModel
 from inspector.models.partial import KeyValues, PackedPass, embed
 from inspector.models.prompts import Answer, Prompt
-from inspector.models.subjects import tidy
+from inspector.models.subjects import Span, tidy
 from inspector.models.tokens import BROKEN
 from inspector.models.tree import pack, padded, prefix_tree
 
 PREFIX_LENGTHS = (5, 10) * 5
+TRAINED_PREFIXES, KEY_PREFIXES = 4, 6
 
 
-def prefixed_prompts(model: LanguageModel, prompt: Prompt, target: Answer) -> Steps[list[Prompt]]:
-    """The prompt itself, then the prompt behind short prefixes that the model wrote."""
-    assert prompt.subject_chars is not None
-    start, end = prompt.subject_chars
-    rows = yield from sampled_text(model, len(PREFIX_LENGTHS), max(PREFIX_LENGTHS))
-    prompts = [prompt]
-    for row, length in zip(rows.tolist(), PREFIX_LENGTHS, strict=True):
-        words = model.tokenizer.decode([token for token in row[:length] if token not in model.end_ids])
-        prefix = tidy(" ".join(words.replace(BROKEN, "").split())).rstrip(".") + ". "
+def prefixes(model: LanguageModel) -> Steps[list[str]]:
+    """A few words each, which the model wrote. Call it with the original weights live."""
+    if "prefixes" not in model.memo:
+        rows = yield from sampled_text(model, len(PREFIX_LENGTHS), max(PREFIX_LENGTHS))
+        texts = (
+            model.tokenizer.decode([token for token in row[:length] if token not in model.end_ids])
+            for row, length in zip(rows.tolist(), PREFIX_LENGTHS, strict=True)
+        )
+        model.memo["prefixes"] = [
+            tidy(" ".join(text.replace(BROKEN, "").split())).rstrip(".") or "So" for text in texts
+        ]
+    return list(model.memo["prefixes"])
+
+
+def _behind(model: LanguageModel, leads: Iterable[str], text: str, subject: Span) -> list[Prompt]:
+    prompts = []
+    for lead in leads:
         with suppress(InspectorError):  # a prompt at the length limit goes without
-            prompts.append(model.tokenizer.prompt(prefix + prompt.text, (len(prefix) + start, len(prefix) + end)))
-    return [each for each in prompts if len(each.ids) + len(target.ids) <= model.info.context]
+            prompts.append(model.tokenizer.prompt(lead + text, (len(lead) + subject[0], len(lead) + subject[1])))
+    return prompts
+
+
+def _as_sentence(model: LanguageModel, prompt: Prompt, words: Sequence[str]) -> list[Prompt]:
+    assert prompt.subject_chars is not None
+    return [prompt, *_behind(model, (f"{each}. " for each in words), prompt.text, prompt.subject_chars)]
+
+
+def training_prompts(model: LanguageModel, taught: Lesson, words: Sequence[str]) -> list[Prompt]:
+    """The prompt itself, then the prompt behind prefixes."""
+    prompts = _as_sentence(model, taught.prompt, words[:TRAINED_PREFIXES])
+    return [each for each in prompts if len(each.ids) + len(taught.target.ids) <= model.info.context]
+
+
+def subject_rows(model: LanguageModel, prompt: Prompt, words: Sequence[str]) -> list[Sequence[int]]:
+    """Tokens up to the subject's last: first in the prompt, then opening a text or a sentence, and inside one."""
+    leads = ["", *(f"{each}. " for each in words[:3]), *(f"{each} " for each in words[: KEY_PREFIXES + 1])]
+    prompts = _as_sentence(model, prompt, words[:KEY_PREFIXES]) + _behind(
+        model, leads, prompt.subject, (0, len(prompt.subject))
+    )
+    return [each.ids[: each.subject_span[1]] for each in prompts]
 
 
 class Contexts:
@@ -57,6 +87,7 @@ class Contexts:
         suffix = pack(tree, changing[changing >= 0])
         read = suffix.slot(np.append(read_nodes(tree, requests), self._subject_nodes[-1]))
         self._suffix, self._read_slots = PackedPass(model, suffix, read=read), model.tensor(read)
+        self.at_subject = model.tensor(np.isin(suffix.nodes, self._subject_nodes)).float()  # by slot
         self._targets = model.tensor([target.ids] * len(prompts))[:, :, None]
         self._recorded: dict[int, KeyValues] = {}
 

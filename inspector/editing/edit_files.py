@@ -2,22 +2,37 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
+from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from inspector.editing.results import Edit
+from inspector.editing.facts import Fact, Probe
+from inspector.editing.results import Edit, Update
 from inspector.errors import InspectorError
 from inspector.models.info import ModelInfo
 from inspector.storage.files import require_size, write_atomically
 
 FORMAT = "lm-inspector-edits"
-VERSION = 1
+VERSION = 2
 MAX_MB = 2000
 
-_FIELDS = {"prompt": str, "subject": str, "target": str, "method": str, "layer": int}
+Record = dict[str, Any]
+Tensors = dict[str, NDArray[Any]]
+
+
+def describe(edits: Sequence[Edit]) -> str:
+    """All that a file says of its edits, beside their tensors."""
+    return json.dumps(
+        [
+            {"method": edit.method, "on": edit.on, "layers": edit.layers, "facts": list(map(asdict, edit.facts))}
+            for edit in edits
+        ]
+    )
 
 
 def save_edits(path: Path, model: ModelInfo, edits: Sequence[Edit]) -> None:
@@ -25,16 +40,20 @@ def save_edits(path: Path, model: ModelInfo, edits: Sequence[Edit]) -> None:
         raise InspectorError("There are no edits to save.")
     check_destination(path)
     tensors = {
-        f"{index}.{side}": np.ascontiguousarray(getattr(edit, side))
+        f"{index}.{update.layer}.{side}": np.ascontiguousarray(array)
         for index, edit in enumerate(edits)
-        for side in ("left", "right")
+        for update in edit.updates
+        for side, array in (("left", update.left), ("right", update.right))
+        if array is not None
     }
+    if sum(array.nbytes for array in tensors.values()) > 0.95 * MAX_MB * 1e6:
+        raise InspectorError(f"These edits would pass the limit of {MAX_MB:,} MB for a file. Export the model instead.")
     metadata = {
         "format": FORMAT,
         "version": str(VERSION),
         "model": model.name,
         "model_identity": model.identity,
-        "edits": json.dumps([{name: getattr(edit, name) for name in _FIELDS} for edit in edits]),
+        "edits": describe(edits),
     }
     write_atomically(path, safetensors.numpy.save(tensors, metadata))
 
@@ -59,10 +78,10 @@ def load_edits(path: Path, model: ModelInfo) -> list[Edit]:
         with safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
             _check_header(path, metadata, model)
-            return [
-                _edit(record, file.get_tensor(f"{index}.left"), file.get_tensor(f"{index}.right"))
-                for index, record in enumerate(json.loads(metadata["edits"]))
-            ]
+            records, tensors = json.loads(metadata["edits"]), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            if int(metadata["version"]) == 1:
+                records, tensors = _from_version_1(records, tensors)
+            return [_edit(index, record, tensors) for index, record in enumerate(records)]
     except OSError as error:
         raise InspectorError(f"Cannot read {path}: {error}.") from error
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
@@ -81,9 +100,44 @@ def _check_header(path: Path, metadata: dict[str, str], model: ModelInfo) -> Non
         )
 
 
-def _edit(record: dict[str, object], left: np.ndarray, right: np.ndarray) -> Edit:
-    well_typed = all(type(record[name]) is kind for name, kind in _FIELDS.items())
-    if not (well_typed and left.ndim == right.ndim == 2 and left.shape[1] == len(right)):
+def _from_version_1(records: list[Record], tensors: Tensors) -> tuple[list[Record], Tensors]:
+    """There, an edit was one fact and one update."""
+    facts = ({name: record[name] for name in ("prompt", "subject", "target")} for record in records)
+    return [
+        {"method": record["method"], "on": True, "layers": [record["layer"]], "facts": [asdict(Fact(**fact))]}
+        for record, fact in zip(records, facts, strict=True)
+    ], {
+        f"{index}.{record['layer']}.{side}": tensors[f"{index}.{side}"]
+        for index, record in enumerate(records)
+        for side in ("left", "right")
+    }
+
+
+def _expect(kind: type, *values: object) -> None:
+    if any(type(value) is not kind for value in values):
         raise ValueError("not an edit")
-    fields = {name: record[name] for name in _FIELDS}
-    return Edit(**fields, left=left.astype(np.float32), right=right.astype(np.float32))  # type: ignore[arg-type]
+
+
+def _fact(record: Record) -> Fact:
+    probes = None if record["probes"] is None else tuple(Probe(**probe) for probe in record["probes"])
+    fact = replace(Fact(**record), probes=probes)
+    _expect(str, fact.prompt, fact.target, fact.subject, fact.true)
+    _expect(str, *(text for probe in probes or () for text in (probe.prompt, probe.answer)))
+    if fact.subject_at is not None and not fact.prompt.startswith(str(fact.subject), fact.subject_at):
+        raise ValueError("the subject is not in its place")
+    return fact
+
+
+def _edit(index: int, record: Record, tensors: Tensors) -> Edit:
+    _expect(str, record["method"])
+    _expect(bool, record["on"])
+    _expect(int, *record["layers"])
+    updates = []
+    for layer in record["layers"]:
+        left, right = tensors.get(f"{index}.{layer}.left"), tensors[f"{index}.{layer}.right"]
+        if right.ndim != 2 or (left is not None and left.shape[1:] != right.shape[:1]):
+            raise ValueError("not an update")
+        updates.append(Update(layer, None if left is None else left.astype(np.float32), right.astype(np.float32)))
+    if not (updates and record["facts"]):
+        raise ValueError("an empty edit")
+    return Edit(tuple(map(_fact, record["facts"])), record["method"], tuple(updates), record["on"])

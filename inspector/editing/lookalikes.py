@@ -1,56 +1,79 @@
 """Subjects that resemble the edited one, whose facts the edit must leave alone.
 
-Key statistics protect ordinary text, but "The capital of Spain" has nearly the key of "The capital of France". So for a
-subject of one token, the keys of tokens with similar embeddings are protected too. For longer subjects, lookalikes made
-by swapping tokens measured no better than none.
+Key statistics protect ordinary text. But a key mostly names its token, so "Spain" has nearly the key of "France" and
+"Sears Tower" that of "Eiffel Tower". Made-up subjects of both kinds are protected too.
 """
 
+import re
 from collections.abc import Sequence
-from functools import partial
+from itertools import islice
+from typing import NamedTuple
 
-import torch
-from torch import Tensor
+import numpy as np
 
-from inspector.models.hooks import input_of
+from inspector.editing.keys import Row
 from inspector.models.model import LanguageModel
-from inspector.models.partial import PackedPass, embed
 from inspector.models.prompts import Prompt
-from inspector.models.tree import pack, padded, prefix_tree
 
-COUNT = 16
+SIMILAR = 16
+NAMES = 8  # for each ending
+SLACK, NAME_SLACK = 0.3, 0.5  # less protects them better, but makes the update touch other text more
 
 
-def _similar_tokens(model: LanguageModel, token: int) -> list[int]:
+class Lookalike(NamedTuple):
+    row: Row  # its key is at the last token
+    slack: float
+
+
+def similar_tokens(model: LanguageModel, token: int) -> list[int]:
     """The nearest tokens, leaving out other spellings of the same word."""
     table = model.embedding.weight
     if "embedding norms" not in model.memo:
         model.memo["embedding norms"] = table.norm(dim=1).float().clamp(min=1e-9)
-    nearest = ((table @ table[token]).float() / model.memo["embedding norms"]).topk(min(4 * COUNT, len(table))).indices
+    nearest = (
+        ((table @ table[token]).float() / model.memo["embedding norms"]).topk(min(4 * SIMILAR, len(table))).indices
+    )
 
     def stem(each: int) -> str:
         return model.tokenizer.decode([each]).strip().casefold()[:4]
 
     own = stem(token)
     others = (each for each in nearest.tolist() if not (stem(each).startswith(own) or own.startswith(stem(each))))
-    return list(others)[:COUNT]
+    return list(others)[:SIMILAR]
 
 
-def lookalike_keys(model: LanguageModel, layer: int, prompts: Sequence[Prompt]) -> Tensor | None:
-    """The keys of lookalikes in the subject's place, in the first prompt and in one other each: [key, width]."""
-    subjects = [prompt.ids[slice(*prompt.subject_span)] for prompt in prompts]
-    if any(len(subject) > 1 for subject in subjects):
-        return None
-    similar = {subject: _similar_tokens(model, subject[0]) for subject in set(subjects)}
-    rows = []
-    for number, (prompt, subject) in enumerate(zip(prompts, subjects, strict=True)):
-        share = similar[subject][number - 1 :: len(prompts) - 1] if number else similar[subject]
-        rows += [[*prompt.ids[: prompt.subject_span[0]], token] for token in share]
-    if not rows:
-        return None
-    tree = prefix_tree(padded(rows))
-    run = PackedPass(model, pack(tree))
-    hidden = embed(model, tree.value[run.packing.nodes], run.packing.positions)[None]
-    for below in range(layer):
-        hidden, _ = run.block(below, hidden)
-    keys = input_of(model.mlp_out(layer), partial(run.block, layer, hidden)).flatten(0, -2)
-    return torch.index_select(keys, 0, model.tensor(tree.node.max(axis=1))).float()
+def _names(model: LanguageModel) -> list[str]:
+    """Capitalised words from the vocabulary, half of them made rare by a random ending."""
+    if "names" not in model.memo:
+        tokens = np.random.RandomState(0).permutation(len(model.tokenizer.backend))[:5000].tolist()
+        lead = model.tokenizer.encode("a")
+
+        def matching(pattern: str) -> list[str]:
+            texts = (model.tokenizer.continuation(lead, [token]) for token in tokens)
+            return list(islice((text for text in texts if re.fullmatch(pattern, text)), 2 * NAMES))
+
+        pairs = enumerate(zip(matching(" [A-Z][a-z]{2,}"), matching("[a-z]{2,4}"), strict=False))
+        model.memo["names"] = [word.strip() + ending * (at % 4 // 2) for at, (word, ending) in pairs]
+    return list(model.memo["names"])
+
+
+def lookalikes(model: LanguageModel, prompt: Prompt, prefixes: Sequence[str]) -> list[Lookalike]:
+    encode, (start, end), names = model.tokenizer.encode, prompt.subject_span, _names(model)
+    opening = [model.tokenizer.start_id] * model.tokenizer.adds_start
+    lead, subject = [*opening, *encode(prefixes[0])], encode(f" {prompt.subject}")
+    # The same but for the last token; the other words of the prompt.
+    rows = [[*lead, *subject[:-1], token] for token in similar_tokens(model, subject[-1])[: 6 if subject[1:] else None]]
+    if end - start == 1:
+        rows += [[*prompt.ids[:start], token] for token in similar_tokens(model, prompt.ids[start])]
+    rows += [list(prompt.ids[: at + 1]) for at in range(max(start - 16, 1), len(prompt.ids)) if not start <= at < end][
+        :32
+    ]
+    # Other names with the same last token, or the same last two.
+    endings = [
+        [*(lead if at % 2 else opening), *encode(" " * (at % 2) + name), *subject[-kept:]]
+        for kept in range(1, min(len(subject), 3))
+        for at, name in enumerate(names[(kept - 1) * NAMES :][:NAMES])
+        if name not in prompt.subject
+    ]
+    found = [*(Lookalike(row, SLACK) for row in rows), *(Lookalike(row, NAME_SLACK) for row in endings)]
+    return [each for each in found if len(each.row) <= model.info.context]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from inspector.editing.edit_files import load_edits, save_edits
+from inspector.editing.edit_files import describe, load_edits, save_edits
 from inspector.editing.results import Edit
 from inspector.errors import InspectorError
 from inspector.models.info import ModelInfo
@@ -44,7 +44,7 @@ class Recovery:
         return tuple(kept for kept in self._found if not kept.digests <= {edit.digest for edit in applied})
 
     def keep(self, edits: Sequence[Edit]) -> None:
-        name = hashlib.sha256("".join(edit.digest for edit in edits).encode()).hexdigest()[:16]
+        name = hashlib.sha256("".join([describe(edits), *(edit.digest for edit in edits)]).encode()).hexdigest()[:16]
         path = self._folder / f"{name}.safetensors"
         is_new = bool(edits) and not path.exists()
         if is_new:

@@ -1,61 +1,78 @@
-"""An edit, its settings and its outcome. Nothing here needs torch."""
+"""An edit and its outcome. Nothing here needs torch."""
 
 import hashlib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from inspector.errors import InspectorError, require_range
+from inspector.editing.facts import Fact, subjects_of
+from inspector.editing.methods import METHODS
 from inspector.models.prompts import Prompt, percent
 from inspector.models.spacing import splits_word
 
-METHODS = ("rome",)
-MAX_STEPS = 500
-MAX_LAYER = 10_000
 
-Statistics = str | Path  # "sampled", "none", or a text file
+@dataclass(frozen=True, eq=False)
+class Update:
+    """One change to one MLP's output projection: W + left @ right, or without `left`, W + right."""
 
+    layer: int
+    left: NDArray[np.float32] | None  # [out, rank]
+    right: NDArray[np.float32]  # [rank, in]
 
-@dataclass(frozen=True)
-class EditSettings:
-    method: str = "rome"
-    layer: int | None = None  # None is the model's default
-    steps: int = 25  # at most: the optimisation stops once the target is learnt
-    statistics: Statistics = "sampled"  # from text that the model writes itself, from a text file, or none
-    keep_harmful: bool = False  # keep an edit even if it damages the model on unrelated text
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.right if self.left is None else self.left), self.right.shape[1]
 
-    def __post_init__(self) -> None:
-        if self.method not in METHODS:
-            raise InspectorError(f"There is no editing method “{self.method}”. Choose from: {', '.join(METHODS)}.")
-        if not isinstance(self.statistics, Path) and self.statistics not in ("sampled", "none"):
-            object.__setattr__(self, "statistics", Path(self.statistics))
-        if self.layer is not None:
-            require_range("The layer", self.layer, 0, MAX_LAYER)
-        require_range("The number of steps", self.steps, 1, MAX_STEPS)
+    @cached_property
+    def digest(self) -> str:
+        left = b"" if self.left is None else self.left.tobytes()
+        return hashlib.sha256(b"%d" % self.layer + left + self.right.tobytes()).hexdigest()
+
+    def __add__(self, other: "Update") -> "Update":
+        """The sum of two updates to one layer, made by one method."""
+        if self.left is None or other.left is None:
+            return Update(self.layer, None, self.right + other.right)
+        return Update(self.layer, np.hstack([self.left, other.left]), np.vstack([self.right, other.right]))
 
 
 @dataclass(frozen=True, eq=False)
 class Edit:
-    """One change to one MLP's output projection: W + left @ right."""
+    """One or more facts, and the updates that write them."""
 
-    prompt: str
-    subject: str
-    target: str
+    facts: tuple[Fact, ...]
     method: str
-    layer: int
-    left: NDArray[np.float32]  # [out, rank]
-    right: NDArray[np.float32]  # [rank, in]
+    updates: tuple[Update, ...]
+    on: bool = True  # an edit that is switched off stays in the stack, but not in the weights
 
-    @cached_property
+    @property
     def digest(self) -> str:
         """The same for equal updates."""
-        return hashlib.sha256(b"%d" % self.layer + self.left.tobytes() + self.right.tobytes()).hexdigest()
+        digests = [update.digest for update in self.updates]
+        return digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
+
+    @property
+    def layers(self) -> list[int]:
+        return [update.layer for update in self.updates]
+
+    @property
+    def how(self) -> str:
+        first, last = self.layers[0], self.layers[-1]
+        place = f"layer {first}" if first == last else f"layers {first}–{last}"
+        return f"{METHODS.get(self.method, self.method)} at {place}"
 
     def __str__(self) -> str:
-        return f"{self.prompt} → {self.target.strip()}"
+        return str(self.facts[0]) + f" and {len(self.facts) - 1:,} more" * (len(self.facts) > 1)
+
+
+def switched_on(edits: Iterable[Edit]) -> tuple[Edit, ...]:
+    return tuple(edit for edit in edits if edit.on)
+
+
+def edited_subjects(edits: Sequence[Edit]) -> list[str]:
+    return subjects_of(fact for edit in switched_on(edits) for fact in edit.facts)
 
 
 @dataclass(frozen=True)
@@ -64,6 +81,10 @@ class Optimisation:
 
     probabilities: tuple[float, ...]
     steps: int  # the most that may be taken
+
+
+def signed_percent(change: float) -> str:
+    return f"{round(change, 3) + 0:+,.1%}".replace("-", "−")
 
 
 @dataclass(frozen=True)
@@ -77,20 +98,46 @@ class EditResult:
     optimisation: Optimisation
 
     @property
+    def fact(self) -> Fact:
+        return self.edit.facts[0]
+
+    @property
     def took(self) -> bool:
         """Whether greedy text begins with the target, and not just with a longer word: Niger is not Nigeria."""
-        target = self.edit.target
+        target = self.fact.target
         return self.after.startswith(target) and not splits_word(target, self.after[len(target) :])
 
     @property
     def summary(self) -> str:
-        target = self.edit.target.strip()
-        moved = f"“{target}” went from {percent(self.p_target_before)} to {percent(self.p_target_after)}"
-        side_effect = f"Perplexity on unrelated text moved by {round(self.perplexity_change, 3) + 0:+.1%}."
+        moved = (
+            f"“{self.fact.target.strip()}” went from {percent(self.p_target_before)} to {percent(self.p_target_after)}"
+        )
         if self.took:
-            return f"The edit took: {moved}. {side_effect} Similar subjects may have moved too."
+            return f"The edit took: {moved}."
         said = " ".join(self.after.split()[:6])
         return f"The edit did not take: {moved}, but the model says “{said}”. Try another layer or more steps."
+
+
+@dataclass(frozen=True)
+class BatchResult:
+    edit: Edit
+    held: tuple[bool, ...]  # for each fact, whether greedy text begins with its target
+    perplexity_change: float
+    skipped: tuple[str, ...] = ()  # the rows that could not be used, each with the reason
+
+    @property
+    def took(self) -> bool:
+        return all(self.held) and not self.skipped
+
+    @property
+    def summary(self) -> str:
+        moved = f"Perplexity on unrelated text moved by {signed_percent(self.perplexity_change)}."
+        return f"{sum(self.held):,} of {len(self.held):,} facts hold. {moved} {skipped_rows(self.skipped)}".strip()
+
+
+def skipped_rows(reasons: Sequence[str], shown: int = 3) -> str:
+    more = f" And {len(reasons) - shown:,} more." * (len(reasons) > shown)
+    return f"Rows skipped: {len(reasons):,}. {' '.join(reasons[:shown])}{more}" if reasons else ""
 
 
 @dataclass(frozen=True)

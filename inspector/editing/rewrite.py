@@ -1,90 +1,73 @@
-"""The editing job: compute an edit, check it on trial weights, and only then put it on the stack."""
+"""The editing jobs: compute an edit, check it on trial weights, and only then put it on the stack."""
 
 import math
-from functools import cache, partial
-
-import numpy as np
+from collections.abc import Sequence
 
 from inspector.editing.comparison import compare
-from inspector.editing.contexts import Contexts, prefixed_prompts
-from inspector.editing.layers import default_layer
-from inspector.editing.lookalikes import lookalike_keys
-from inspector.editing.results import Edit, EditResult, EditSettings, Optimisation
-from inspector.editing.rome import rome
-from inspector.editing.stack import ORIGINAL, EditStack
-from inspector.editing.statistics import key_statistics
-from inspector.errors import InspectorError, require_range
+from inspector.editing.editors import compute_edit
+from inspector.editing.facts import Fact, lesson
+from inspector.editing.methods import EditSettings
+from inspector.editing.questions import ask, hold, own_question, perplexity_change, unrelated_loss
+from inspector.editing.results import BatchResult, EditResult, edited_subjects
+from inspector.editing.stack import EditStack, Weights
+from inspector.errors import InspectorError
 from inspector.jobs import Job, labelled
-from inspector.models import hardware
 from inspector.models.decoding import Decoding
-from inspector.models.likelihood import Request, log_probabilities, partial_pass_works
-from inspector.models.model import LanguageModel
-from inspector.models.prompts import Answer, Prompt
-from inspector.storage.paths import resource
 
 HARMFUL = 0.05  # the rise in perplexity on unrelated text at which an edit is refused
+HARMFUL_BATCH = 0.15  # the same for an edit of many facts
+CHECKING = "Checking the edit"
 
 
-@cache
-def _unrelated_sentences() -> list[str]:
-    return resource("unrelated.txt").read_text(encoding="utf-8").splitlines()
-
-
-def _measure(model: LanguageModel, prompt: Prompt, target: Answer, message: str) -> Job[tuple[float, float]]:
-    """The target's probability, and the mean loss on unrelated sentences."""
-    requests = [Request(prompt.ids, target.ids)]
-    for index, sentence in enumerate(_unrelated_sentences()):
-        # Half go without a start token where prompts do: an edit can break position 0 alone.
-        start = [model.tokenizer.start_id] if model.tokenizer.adds_start or index % 2 else []
-        ids = [*start, *model.tokenizer.encode(sentence)][: model.info.context]
-        requests.append(Request(ids[:1], ids[1:]))
-    answer, *sentences = yield from labelled(log_probabilities(model, requests), message)
-    return math.exp(answer.sum()), -float(np.concatenate(sentences).mean())
-
-
-def compute_edit(
-    stack: EditStack, prompt: Prompt, target: Answer, settings: EditSettings
-) -> Job[tuple[Edit, Optimisation]]:
-    """An edit on top of the stack's. It is neither checked nor applied."""
-    model = stack.model
-    _ = model.family, prompt.subject_span  # each refuses what cannot be edited, before any work
-    layer = default_layer(model.info) if settings.layer is None else int(settings.layer)
-    require_range("The layer", layer, 0, model.info.layers - 1)
-    if not partial_pass_works(model):
-        raise InspectorError(f"{model.info.name} cannot be edited: its blocks fail the check of the partial pass.")
-    c_factor = yield from stack.run_on(ORIGINAL, key_statistics(model, layer, settings.statistics))
-    prompts = yield from stack.run_on(ORIGINAL, labelled(prefixed_prompts(model, prompt, target), "Writing contexts"))
-
-    def with_contexts(count: int) -> Job[tuple[Edit, Optimisation]]:
-        contexts = Contexts(model, layer, prompts[:count], target)
-        lookalikes = None if c_factor is None else lookalike_keys(model, layer, prompts[:count])
-        left, right, optimisation = yield from rome(
-            contexts, c_factor, lookalikes, partial(stack.moved, layer), settings.steps
+def _harm(stack: EditStack, trial: Weights, limit: float, settings: EditSettings) -> Job[float]:
+    """How far `trial` moves perplexity on unrelated text. Refuses weights that move it too far."""
+    losses = []
+    for weights in stack.edited, trial:
+        losses.append((yield from stack.run_on(weights, labelled(unrelated_loss(stack.model), CHECKING))))
+    if not math.isfinite(losses[1]):
+        raise InspectorError("The edited model's output is not finite, so the edit was not applied.")
+    if (change := perplexity_change(*losses)) > limit and not settings.keep_harmful:
+        raise InspectorError(
+            f"This edit would raise perplexity on unrelated text by {change:,.0%}, so it was not applied. "
+            "Try a more specific subject, another layer or another editor, or choose to keep harmful edits."
         )
-        factors = left[:, None].cpu().numpy(), right[None].cpu().numpy()
-        return Edit(prompt.text, prompt.subject, target.text, settings.method, layer, *factors), optimisation
-
-    return (yield from stack.run_on(stack.edited, hardware.shrinking(with_contexts, len(prompts), model.device)))
+    return change
 
 
 def rewrite(
-    stack: EditStack, prompt: Prompt, target: Answer, settings: EditSettings | None = None, max_tokens: int = 20
+    stack: EditStack, fact: Fact, settings: EditSettings | None = None, max_tokens: int = 20
 ) -> Job[EditResult]:
-    """Make the model follow `prompt` with `target`. If this fails or is cancelled, nothing has changed."""
+    """Make the model follow a prompt with its target. If this fails or is cancelled, nothing has changed."""
     model, settings = stack.model, settings or EditSettings()
-    edit, optimisation = yield from compute_edit(stack, prompt, target, settings)
-    trial = stack.weights_with([*stack.edits, edit])
-    p_before, loss_before = yield from stack.run_on(stack.edited, _measure(model, prompt, target, "Checking the edit"))
-    p_after, loss_after = yield from stack.run_on(trial, _measure(model, prompt, target, "Checking the edit"))
-    if not math.isfinite(p_after + loss_after):
-        raise InspectorError("The edited model's output is not finite, so the edit was not applied.")
-    change = math.expm1(min(loss_after - loss_before, 50))
-    if change > HARMFUL and not settings.keep_harmful:
-        raise InspectorError(
-            f"This edit would raise perplexity on unrelated text by {change:,.0%}, so it was not applied. "
-            "Try a more specific subject or another layer, or choose to keep harmful edits."
-        )
-    length = min(max(max_tokens, len(target.ids) + 1), model.info.context - len(prompt.ids))
-    (texts,) = yield from compare(stack, [prompt], Decoding(length), stack.edited, trial)
+    taught = lesson(model.tokenizer, fact, stack.subjects)
+    edit, optimisation = yield from compute_edit(stack, stack.edits, [fact], settings)
+    trial, replies = stack.weights_with([*stack.edits, edit]), []
+    change = yield from _harm(stack, trial, HARMFUL, settings)
+    for weights in stack.edited, trial:
+        replies += yield from stack.run_on(weights, labelled(ask(model, [own_question(taught)]), CHECKING))
+    length = min(max(max_tokens, len(taught.target.ids) + 1), model.info.context - len(taught.prompt.ids))
+    (texts,) = yield from compare(stack, [taught.prompt], Decoding(length), stack.edited, trial)
     stack.push(edit)
+    p_before, p_after = (each.probability for each in replies)
     return EditResult(edit, texts.before, texts.after, p_before, p_after, change, optimisation)
+
+
+def rewrite_many(
+    stack: EditStack, facts: Sequence[Fact], settings: EditSettings, skipped: Sequence[str] = ()
+) -> Job[BatchResult]:
+    """Write many facts as one edit. Those that the model cannot read are named, after any already `skipped`."""
+    model, usable, problems = stack.model, [], list(skipped)
+    for fact in facts:
+        try:
+            usable.append(lesson(model.tokenizer, fact).fact)
+        except InspectorError as error:
+            problems.append(f"“{fact.prompt[:60]}”: {error}")
+    if problems and not usable:
+        raise InspectorError(f"None of these facts can be used. {problems[0]}")
+    edit, _ = yield from compute_edit(stack, stack.edits, usable, settings)
+    edits = [*stack.edits, edit]
+    trial = stack.weights_with(edits)
+    change = yield from _harm(stack, trial, HARMFUL_BATCH if len(edit.facts) > 1 else HARMFUL, settings)
+    held = yield from stack.run_on(trial, labelled(hold(model, edit.facts, edited_subjects(edits)), CHECKING))
+    stack.push(edit)
+    return BatchResult(edit, tuple(held), change, tuple(problems))

@@ -4,14 +4,16 @@ The original tensors are never written to. An edited projection is a new tensor,
 edits, and swapped in. So undo is bit-exact, and only the edited matrices exist twice.
 """
 
+from collections import defaultdict
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from typing import TypeVar
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
 
-from inspector.editing.results import Edit
+from inspector.editing.results import Edit, Update, edited_subjects, switched_on
 from inspector.errors import InspectorError
 from inspector.models.kernels import as_matrix
 from inspector.models.model import LanguageModel
@@ -23,27 +25,45 @@ Weights = Mapping[int, nn.Parameter]  # the projections that differ from the ori
 ORIGINAL: Weights = {}
 
 
+def _updates(edits: Sequence[Edit]) -> dict[int, list[Update]]:
+    by_layer = defaultdict(list)
+    for edit in switched_on(edits):
+        for update in edit.updates:
+            by_layer[update.layer].append(update)
+    return by_layer
+
+
+class _Change(NamedTuple):
+    edits: tuple[Edit, ...]  # the stack on the other side of the change
+    edit: Edit  # the one that was added or removed
+
+
 class EditStack:
     def __init__(self, model: LanguageModel) -> None:
         self.model = model
         self.edits: tuple[Edit, ...] = ()
         self.edited: Weights = ORIGINAL
         self.showing_edited = True
-        self.undone: tuple[Edit, ...] = ()  # what `redo` brings back, last first
+        self.past: list[_Change] = []
+        self.future: list[_Change] = []
         self._originals: dict[int, nn.Parameter] = {}
         self._live: Weights = ORIGINAL
 
     @property
+    def active(self) -> tuple[Edit, ...]:
+        return switched_on(self.edits)
+
+    @property
     def subjects(self) -> list[str]:
-        return [edit.subject for edit in self.edits]
+        return edited_subjects(self.edits)
 
     @property
     def live_edits(self) -> tuple[Edit, ...]:
-        return self.edits if self.showing_edited else ()
+        return self.active if self.showing_edited else ()
 
     @property
     def live_subjects(self) -> list[str]:
-        return [edit.subject for edit in self.live_edits]
+        return edited_subjects(self.live_edits)
 
     def weight(self, layer: int, weights: Weights = ORIGINAL) -> nn.Parameter:
         if layer not in self._originals:
@@ -52,38 +72,58 @@ class EditStack:
 
     def weights_with(self, edits: Sequence[Edit]) -> Weights:
         """The weights that `edits`, in place of the stack's own, would give. Nothing changes."""
-        weights = {}
-        for layer in {edit.layer for edit in edits}:
-            here = [edit for edit in edits if edit.layer == layer]
-            unchanged = here == [edit for edit in self.edits if edit.layer == layer]
-            weights[layer] = self.edited[layer] if unchanged else self._edited_weight(layer, here)
-        return weights
+        own = _updates(self.edits)
+        return {
+            layer: self.edited[layer] if updates == own.get(layer) else self._edited_weight(layer, updates)
+            for layer, updates in _updates(edits).items()
+        }
 
-    def moved(self, layer: int, key: Tensor) -> Tensor:
-        """How far the edits have moved a layer's output for one key."""
-        projection = self.model.mlp_out(layer)
-        return as_matrix(projection, self.weight(layer, self.edited).float() - self.weight(layer).float()) @ key
+    def moved(self, weights: Weights, layer: int, key: Tensor) -> Tensor:
+        """How far `weights` have moved a layer's output for one key."""
+        edited, original = (
+            as_matrix(self.model.mlp_out(layer), self.weight(layer, each)) for each in (weights, ORIGINAL)
+        )
+        return edited.float() @ key - original.float() @ key
 
     def push(self, *edits: Edit) -> None:
         # Applying one update twice doubles it, which is never what opening a file again is meant to do.
-        applied = {edit.digest for edit in self.edits}
-        self._become((*self.edits, *(edit for edit in edits if edit.digest not in applied)))
-        self.undone = ()
+        given, known = {edit.digest: edit for edit in edits}, {edit.digest for edit in self.edits}
+        old = [replace(edit, on=True) if given.get(edit.digest, edit).on > edit.on else edit for edit in self.edits]
+        new = [edit for digest, edit in given.items() if digest not in known]
+        self._become((*old, *new))
+        self.past += [_Change((*old, *new[:index]), edit) for index, edit in enumerate(new)]
+        self.future = []
+
+    def find(self, digest: str) -> Edit:
+        for edit in self.edits:
+            if edit.digest == digest:
+                return edit
+        raise InspectorError("That edit is not in the stack.")
+
+    def remove(self, digest: str) -> Edit:
+        """The later edits stay as they were computed. `undo` brings it back."""
+        change = _Change(self.edits, self.find(digest))
+        self._become(tuple(edit for edit in self.edits if edit is not change.edit))
+        self.past.append(change)
+        self.future = []
+        return change.edit
+
+    def amend(self, amended: Edit) -> None:
+        """Switch an edit on or off, or give it other probes. Undo and redo leave that as it is."""
+
+        def within(edits: tuple[Edit, ...]) -> tuple[Edit, ...]:
+            return tuple(amended if edit.digest == amended.digest else edit for edit in edits)
+
+        switched = self.find(amended.digest).on != amended.on
+        self._become(within(self.edits), show=switched or self.showing_edited)
+        for changes in self.past, self.future:
+            changes[:] = [change._replace(edits=within(change.edits)) for change in changes]
 
     def undo(self) -> Edit:
-        if not self.edits:
-            raise InspectorError("There is no edit to undo.")
-        last = self.edits[-1]
-        self._become(self.edits[:-1])
-        self.undone = (last, *self.undone)
-        return last
+        return self._step(self.past, self.future, "undo")
 
     def redo(self) -> Edit:
-        if not self.undone:
-            raise InspectorError("There is no edit to redo.")
-        self._become((*self.edits, self.undone[0]))
-        self.undone = self.undone[1:]
-        return self.edits[-1]
+        return self._step(self.future, self.past, "redo")
 
     def show(self, edited: bool) -> None:
         self.showing_edited = edited
@@ -110,26 +150,38 @@ class EditStack:
                     return result
                 yield progress
 
-    def _become(self, edits: tuple[Edit, ...]) -> None:
+    def _step(self, source: list[_Change], destination: list[_Change], verb: str) -> Edit:
+        if not source:
+            raise InspectorError(f"There is no edit to {verb}.")
+        before = self.edits
+        self._become(source[-1].edits)
+        destination.append(source.pop()._replace(edits=before))
+        return destination[-1].edit
+
+    def _become(self, edits: tuple[Edit, ...], show: bool = True) -> None:
         self.edited = self.weights_with(edits)  # the only step that can fail
         self.edits = edits
-        self.show(edited=True)
+        self.show(show)
 
     def _install(self, weights: Weights) -> None:
         for layer in {*self._live, *weights}:
             self.model.mlp_out(layer).weight = self.weight(layer, weights)
         self._live = weights
 
-    def _edited_weight(self, layer: int, edits: Sequence[Edit]) -> nn.Parameter:
+    def _edited_weight(self, layer: int, updates: Sequence[Update]) -> nn.Parameter:
         if not 0 <= layer < self.model.info.layers:
             raise InspectorError(f"An edit is for layer {layer}, which this model does not have.")
         original = self.weight(layer)
         weight = original.detach().to(torch.promote_types(original.dtype, torch.float32), copy=True)
         matrix = as_matrix(self.model.mlp_out(layer), weight)
-        for edit in edits:
-            if (len(edit.left), edit.right.shape[1]) != matrix.shape:
-                raise InspectorError(f"The edit “{edit}” does not fit this model's layer {layer}.")
-            matrix += self.model.tensor(edit.left) @ self.model.tensor(edit.right)
+        for update in updates:
+            if update.shape != matrix.shape:
+                raise InspectorError(f"An edit does not fit this model's layer {layer}.")
+            right = self.model.tensor(update.right)
+            if update.left is None:
+                matrix += right
+            else:
+                matrix.addmm_(self.model.tensor(update.left), right)
         weight = weight.to(original.dtype)  # half precision is rounded once, however many edits there are
         if not weight.isfinite().all():
             raise InspectorError("The edit gives weights that are not finite numbers, so it was not applied.")

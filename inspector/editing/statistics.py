@@ -5,6 +5,8 @@ They tell ROME which directions many other words use, so that an edit keeps clea
 
 import hashlib
 import unicodedata
+from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -12,12 +14,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from inspector.editing.results import Statistics
+from inspector.editing.methods import Statistics
 from inspector.editing.sampling import sampled_text
 from inspector.errors import InspectorError
-from inspector.jobs import Job, Steps, labelled
+from inspector.jobs import Job, Progress, Steps, labelled
 from inspector.models import hardware, kernels
-from inspector.models.hooks import input_of
+from inspector.models.hooks import changed_output, input_of
 from inspector.models.model import LanguageModel
 from inspector.models.tree import Ints
 from inspector.storage import cache
@@ -27,7 +29,9 @@ ROW_TOKENS = 32
 SAMPLED_ROWS = 512
 MIN_TEXT_TOKENS, MAX_TEXT_TOKENS = 4096, 100_000
 MAX_TEXT_MB = 1000
-RIDGE = 0.01  # of C's median diagonal: a few thousand tokens leave some directions unseen
+RIDGE = 0.05  # of C's median diagonal: a few thousand tokens leave some directions unseen
+MEMORY = 500e6  # bytes of statistics that are held at once
+MAX_LOADED = 5  # layers whose statistics stay in memory: as many as MEMIT uses
 
 
 def read_corpus(path: Path) -> str:
@@ -46,18 +50,31 @@ def _corpus_rows(model: LanguageModel, text: str, path: Path) -> Ints:
     return np.array(ids[: len(ids) // ROW_TOKENS * ROW_TOKENS]).reshape(-1, ROW_TOKENS)
 
 
-def second_moment(model: LanguageModel, layer: int, rows: Ints, batch_tokens: int) -> Steps[Tensor]:
-    """The mean of k kᵀ over all tokens of `rows`."""
-    projection = model.mlp_out(layer)
-    size = kernels.as_matrix(projection, projection.get_parameter("weight")).shape[1]
-    total = torch.zeros(size, size, device=model.device)
+def key_width(model: LanguageModel) -> int:
+    projection = model.mlp_out(0)
+    return kernels.as_matrix(projection, projection.get_parameter("weight")).shape[1]
+
+
+def second_moments(model: LanguageModel, layers: Sequence[int], rows: Ints, batch_tokens: int) -> Steps[list[Tensor]]:
+    """For each layer, in rising order, the mean of k kᵀ over all tokens of `rows`."""
+    size = key_width(model)
+    totals = [torch.zeros(size, size, device=model.device) for _ in layers]
+
+    def add(total: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        columns = keys.reshape(-1, size).float().T.contiguous()
+        total += kernels.linear(columns, columns)
+        return values
+
     step = max(batch_tokens // rows.shape[1], 1)
     for start in range(0, len(rows), step):
         run = partial(model.network.base_model, model.tensor(rows[start : start + step]), use_cache=False)
-        keys = input_of(projection, run).reshape(-1, size).float().T.contiguous()
-        total += kernels.linear(keys, keys)
+        with ExitStack() as hooks:
+            for layer, total in zip(layers[:-1], totals, strict=False):
+                hooks.enter_context(changed_output(model.mlp_out(layer), partial(add, total)))
+            keys = input_of(model.mlp_out(layers[-1]), run)
+        add(totals[-1], keys, keys)
         yield min((start + step) / len(rows), 1)
-    return total / rows.size
+    return [total.div_(rows.size) for total in totals]
 
 
 def _with_start_tokens(model: LanguageModel, rows: Ints) -> Ints:
@@ -77,26 +94,43 @@ def _factor(moment: Tensor) -> Tensor:
     return torch.as_tensor(factor).float().contiguous()
 
 
-def key_statistics(model: LanguageModel, layer: int, source: Statistics) -> Job[Tensor | None]:
-    """The Cholesky factor of C, from the cache if it is there. Call it with the original weights live."""
+def key_statistics(
+    model: LanguageModel, layer: int, source: Statistics, later: Sequence[int] = ()
+) -> Job[Tensor | None]:
+    """The Cholesky factor of C, from the cache if it is there. Call it with the original weights live.
+
+    If it must be computed, so are those of the layers needed `later`, which share the pass.
+    """
     if source == "none":
         return None
     text = read_corpus(source) if isinstance(source, Path) else ""
     origin = hashlib.sha256(text.encode()).hexdigest() if isinstance(source, Path) else f"{SAMPLED_ROWS} sampled rows"
-    key = f"key statistics, layer {layer}, {model.info.precision}, ridge {RIDGE}, {origin}"
-    if model.memo.get("key statistics", (None,))[0] != key:  # one layer's stay in memory
-        stored = cache.load(model.info.identity, key)
-        if stored is None:
-            if isinstance(source, Path):
-                rows = _corpus_rows(model, text, source)
-            else:
-                message = "Sampling text for key statistics (once per model)"
-                rows = yield from labelled(sampled_text(model, SAMPLED_ROWS, ROW_TOKENS), message)
-            work = partial(second_moment, model, layer, _with_start_tokens(model, rows))
-            steps = hardware.shrinking(work, hardware.chunk_tokens(model.device, model.info.width), model.device)
-            moment = yield from labelled(steps, f"Computing key statistics for layer {layer} (once per layer)")
-            stored = _factor(moment).cpu().numpy()
-            cache.store(model.info.identity, key, stored)
-        model.memo["key statistics"] = key, model.tensor(stored)
-    factor: Tensor = model.memo["key statistics"][1]
-    return factor
+    identity, room = model.info.identity, max(int(MEMORY / 4 / key_width(model) ** 2), 1)
+    keys = {
+        each: f"key statistics, layer {each}, {model.info.precision}, ridge {RIDGE}, {origin}"
+        for each in (layer, *later)
+    }
+    loaded: dict[str, Tensor] = model.memo.setdefault("key statistics", {})
+    if keys[layer] in loaded:
+        return loaded[keys[layer]]
+    stored = cache.load(identity, keys[layer])
+    if stored is None:
+        layers = sorted([each for each in keys if each == layer or not cache.has(identity, keys[each])][:room])
+        if isinstance(source, Path):
+            rows = _corpus_rows(model, text, source)
+        else:
+            message = "Sampling text for key statistics (once per model)"
+            rows = yield from labelled(sampled_text(model, SAMPLED_ROWS, ROW_TOKENS), message)
+        work = partial(second_moments, model, layers, _with_start_tokens(model, rows))
+        steps = hardware.shrinking(work, hardware.chunk_tokens(model.device, model.info.width), model.device)
+        message = f"Computing key statistics for layer{'s' * (len(layers) > 1)} {', '.join(map(str, layers))} (once)"
+        moments = yield from labelled(steps, message, 0, 0.9)
+        for done, each in enumerate(layers, 1):
+            factor = _factor(moments.pop(0)).cpu().numpy()
+            cache.store(identity, keys[each], factor)
+            stored = factor if each == layer else stored
+            yield Progress(message, 0.9 + 0.1 * done / len(layers))
+    for oldest in list(loaded)[: max(len(loaded) + 1 - min(room, MAX_LOADED), 0)]:
+        del loaded[oldest]
+    loaded[keys[layer]] = model.tensor(stored)
+    return loaded[keys[layer]]

@@ -1,21 +1,31 @@
 """The model as the window uses it. Only the worker thread imports this module or touches a `Backend`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from inspector.benchmarks.items import Selection
 from inspector.benchmarks.queue import Entry, run_queue
 from inspector.benchmarks.results import Run
+from inspector.benchmarks.sweep import sweep
+from inspector.benchmarks.sweep_results import Sweep
+from inspector.editing.cards import Card, Contest
 from inspector.editing.comparison import compare
+from inspector.editing.contest import contest
 from inspector.editing.edit_files import load_edits, save_edits
+from inspector.editing.export import export_model
+from inspector.editing.facts import Fact
+from inspector.editing.methods import EditSettings
 from inspector.editing.recovery import Recovery
-from inspector.editing.results import Comparison, Edit, EditResult, EditSettings
-from inspector.editing.rewrite import rewrite
+from inspector.editing.report import recheck, report_card
+from inspector.editing.results import BatchResult, Comparison, Edit, EditResult
+from inspector.editing.rewrite import rewrite, rewrite_many
 from inspector.editing.stack import EditStack
+from inspector.editing.suggestions import probed
 from inspector.errors import InspectorError
 from inspector.gui.state import ModelState, Reading
-from inspector.jobs import Job
+from inspector.jobs import Job, Progress
 from inspector.models import hardware, loading
 from inspector.models.decoding import Decoding
 from inspector.models.prediction import predict
@@ -54,8 +64,9 @@ class Backend:
         return ModelState(
             stack.model.info,
             stack.edits,
-            showing_edited=stack.showing_edited and bool(stack.edits),
-            can_redo=bool(stack.undone),
+            showing_edited=stack.showing_edited and bool(stack.active),
+            can_undo=bool(stack.past),
+            can_redo=bool(stack.future),
             earlier=recovery.earlier(stack.edits),
             problem=self._problem,
         )
@@ -79,11 +90,35 @@ class Backend:
             model, prompt, model.tokenizer.answer(prompt, answer) if isinstance(answer, str) else answer, settings
         )
 
-    def rewrite(self, text: str, subject: Span | None, target: str, settings: EditSettings) -> Job[EditResult]:
-        tokenizer = self.stack.model.tokenizer
-        prompt = tokenizer.prompt(text, subject, edited=self.stack.subjects)
+    def rewrite(self, fact: Fact, settings: EditSettings) -> Job[EditResult]:
         # The window streams its own comparison, so a few tokens are enough to tell whether the edit took.
-        return rewrite(self.stack, prompt, tokenizer.answer(prompt, target), settings, max_tokens=6)
+        return rewrite(self.stack, fact, settings, max_tokens=6)
+
+    def rewrite_many(self, facts: Sequence[Fact], settings: EditSettings) -> Job[BatchResult]:
+        return rewrite_many(self.stack, facts, settings)
+
+    def amend(self, digest: str, **changes: Any) -> None:
+        self.stack.amend(replace(self.stack.find(digest), **changes))
+
+    def suggest(self, fact: Fact) -> Job[Fact]:
+        return probed(self.stack, fact)
+
+    def report(self, digest: str, with_recheck: bool) -> Job[Card]:
+        """An edit's card. The first partial result is how all edits stand."""
+        stack = self.stack
+        edit, edits = stack.find(digest), stack.edits
+        if with_recheck:
+            yield Progress("Rechecking", 0, (yield from recheck(stack)))
+        return (yield from report_card(stack, edit, edits))
+
+    def contest(self, fact: Fact, methods: Sequence[str]) -> Job[Contest]:
+        return contest(self.stack, fact, methods)
+
+    def sweep(self, facts: Sequence[Fact], layers: Sequence[int] | None) -> Job[Sweep]:
+        return sweep(self.stack, facts, layers)
+
+    def export(self, folder: Path) -> Job[str]:
+        return export_model(self.stack, folder)
 
     def compare(
         self, main: tuple[str, Span | None] | None, others: Sequence[str], decoding: Decoding
@@ -98,13 +133,13 @@ class Backend:
         return run_queue(entries, selections)
 
     def bench_edits(self, selections: Sequence[Selection]) -> Job[None]:
-        return run_queue([Entry(self.stack, [(), self.stack.edits])], selections)
+        return run_queue([Entry(self.stack, [(), self.stack.active])], selections)
 
     def resume(self, run: Run, device: str | None) -> Job[None]:
         wanted = run.contestant
         if not wanted.edits:
             return run_queue([self._entry(wanted.name, device)], [run.selection])
-        edits = self.stack.edits[: len(wanted.edits)]
+        edits = self.stack.active[: len(wanted.edits)]
         if tuple(edit.digest for edit in edits) != wanted.edit_digests:
             raise InspectorError(f"To resume this run, open {wanted.name} and restore its edits in the Edit tab.")
         return run_queue([Entry(self.stack, [edits])], [run.selection])

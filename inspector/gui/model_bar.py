@@ -78,7 +78,7 @@ class ModelBar(QWidget):
 
     def show_edited(self, edited: bool) -> None:
         self._refresh()  # the buttons show what is live, not what was asked for
-        if self._session.state.edits:
+        if self._session.state.active:
             self._session.command(lambda backend: backend.stack.show(edited))
 
     def _refresh(self) -> None:
@@ -86,5 +86,5 @@ class ModelBar(QWidget):
         self.details.setText(str(state.info or ""))
         self.original.setChecked(not state.showing_edited)
         self.edited.setChecked(state.showing_edited)
-        self.edited.setEnabled(bool(state.edits))
-        self.edited.setText(f"Edited ({len(state.edits)})" if state.edits else "Edited")
+        self.edited.setEnabled(bool(state.active))
+        self.edited.setText(f"Edited ({len(state.active)})" if state.active else "Edited")

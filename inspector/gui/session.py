@@ -89,9 +89,10 @@ class Session(QObject):
         self._answered_subject = self.reading.prompt.subject if self.reading else ""
         self.answer_changed.emit()
 
-    def choose_example(self, example: Example) -> None:
+    def choose_example(self, example: Example, subject: Span | None = None) -> None:
         self._untouched = False
-        self.text, self.subject = example.prompt, occurrences(example.prompt, example.subject)[0]
+        self.text = example.prompt
+        self.subject = subject or next(iter(occurrences(example.prompt, example.subject)), None)
         self.example_chosen.emit(example)
         self._read()
         self.set_answer(None)
@@ -125,7 +126,7 @@ class Session(QObject):
             if isinstance(self.answer, Answer):  # its tokens are the old model's
                 self.answer = self.answer.text
             self.model_opened.emit()
-        if (state.info, state.live_edits) != (previous.info, previous.live_edits):
+        if (state.info, state.live) != (previous.info, previous.live):
             self._read()
         self.state_changed.emit()
 

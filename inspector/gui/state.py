@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from inspector.editing.recovery import Kept
-from inspector.editing.results import Edit
+from inspector.editing.results import Edit, switched_on
 from inspector.models.info import ModelInfo
 from inspector.models.prompts import Prediction, Prompt
 
@@ -13,13 +13,19 @@ class ModelState:
     info: ModelInfo | None = None  # None while no model is open
     edits: tuple[Edit, ...] = ()
     showing_edited: bool = False
+    can_undo: bool = False
     can_redo: bool = False
     earlier: tuple[Kept, ...] = ()  # edits left from other times that this model was open
     problem: str = ""  # why the edits could not be copied to disk
 
     @property
-    def live_edits(self) -> tuple[Edit, ...]:
-        return self.edits if self.showing_edited else ()
+    def active(self) -> tuple[str, ...]:
+        """The digests of the edits that are switched on: all that the edited weights depend on."""
+        return tuple(edit.digest for edit in switched_on(self.edits))
+
+    @property
+    def live(self) -> tuple[str, ...]:
+        return self.active if self.showing_edited else ()
 
 
 @dataclass(frozen=True)

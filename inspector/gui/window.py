@@ -48,11 +48,11 @@ class MainWindow(QMainWindow):
         stack, model_bar = self.edit_tab.stack, self.prompt_bar.model_bar
         file = self.menuBar().addMenu("&File")
         file.addAction("Open Model &Folder…", model_bar.choose_folder)
-        file.addActions([stack.open, stack.save])
+        file.addActions([stack.open, stack.save, stack.export])
         file.addSeparator()
         file.addAction("&Quit", QKeySequence("Ctrl+Q"), self.close)
         edit = self.menuBar().addMenu("&Edit")
-        edit.addActions([stack.undo, stack.redo])
+        edit.addActions([stack.undo, stack.redo, stack.remove])
         edit.addSeparator()
         edit.addAction("&Type a Prompt", QKeySequence("Ctrl+L"), lambda: _type_in(self.prompt_bar.text))
         view = self.menuBar().addMenu("&View")

@@ -35,7 +35,12 @@ class Lane(IntEnum):
     EDIT = auto()
     COMPARE = auto()
     TRACE = auto()
+    FILE = auto()  # reading a table of facts
+    PROBES = auto()
+    CARD = auto()
     RESULTS = auto()
+    CONTEST = auto()
+    SWEEP = auto()
     BENCHMARK = auto()
 
 

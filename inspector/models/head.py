@@ -21,20 +21,31 @@ def log_distribution(model: LanguageModel, hidden: Tensor) -> Tensor:
     return logits.float().log_softmax(dim=-1)
 
 
-def log_probabilities(model: LanguageModel, hidden: Tensor, states: Tensor, tokens: Tensor) -> Tensor:
-    """For each i, the log-probability of `tokens[i]` after `hidden[states[i]]`. `hidden` is [state, width]."""
+def log_probabilities(
+    model: LanguageModel, hidden: Tensor, states: Tensor, tokens: Tensor, likeliest: bool = False
+) -> Tensor:
+    """For each i, the log-probability of `tokens[i]` after `hidden[states[i]]`. `hidden` is [state, width].
+
+    With `likeliest`, each value has the likeliest token's id beside it: [i, 2].
+    """
     head, normed = model.network.get_output_embeddings(), _normed(model, hidden)
     step = max((_CPU_LOGITS if hidden.is_cpu else _GPU_LOGITS) // len(hidden) // 64 * 64, 512)
     chosen = hidden.new_zeros(len(tokens), dtype=torch.float32)
-    peaks, sums = [], []
+    peaks, sums, places = [], [], []
     for start in range(0, len(head.weight), step):
         bias = None if head.bias is None else head.bias[start : start + step]
         logits = linear(normed, head.weight[start : start + step], bias).float()
         here = logits[states, (tokens - start).clamp(0, logits.shape[1] - 1)]
         chosen = torch.where(tokens >= start, here, chosen)
         peaks.append(logits.amax(dim=1))
+        if likeliest:
+            places.append(logits.argmax(dim=1) + start)
         sums.append(logits.sub_(peaks[-1][:, None]).exp_().sum(dim=1))
     # Subtract the peak first: Pythia's logits are near 800, where fp32 has few digits left.
     peak = torch.stack(peaks).amax(dim=0)
     total = (torch.stack(sums) * (torch.stack(peaks) - peak).exp()).sum(dim=0)
-    return chosen - peak[states] - total.log()[states]
+    values = chosen - peak[states] - total.log()[states]
+    if not likeliest:
+        return values
+    best = torch.stack(places).gather(0, torch.stack(peaks).argmax(dim=0, keepdim=True))[0]
+    return torch.stack([values, best[states].float()], dim=1)

@@ -66,7 +66,7 @@ def _split(values: Tensor, requests: Sequence[Request]) -> list[Floats]:
 
 
 def packed_log_probabilities(
-    model: LanguageModel, requests: Sequence[Request], prefix: Prefix | None = None
+    model: LanguageModel, requests: Sequence[Request], prefix: Prefix | None = None, likeliest: bool = False
 ) -> Steps[list[Floats]]:
     """Each distinct token is computed once. A `prefix` is used as far as it matches, and updated for the next call."""
     contexts = {tuple(request.context[:-1]) for request in requests}
@@ -90,14 +90,18 @@ def packed_log_probabilities(
     if prefix and keep:
         prefix.ids, prefix.layers = shared, kept
     tokens = model.tensor([token for request in requests for token in request.continuation])
-    return _split(head.log_probabilities(model, hidden[0, model.tensor(read)], model.tensor(states), tokens), requests)
+    values = head.log_probabilities(model, hidden[0, model.tensor(read)], model.tensor(states), tokens, likeliest)
+    return _split(values, requests)
 
 
-def plain_log_probabilities(model: LanguageModel, requests: Sequence[Request]) -> Steps[list[Floats]]:
+def plain_log_probabilities(
+    model: LanguageModel, requests: Sequence[Request], likeliest: bool = False
+) -> Steps[list[Floats]]:
     values = []
     for done, request in enumerate(requests, 1):
         logits = model.network(model.tensor([request.inputs]), use_cache=False).logits[0, len(request.context) - 1 :]
-        values.append(logits.float().log_softmax(dim=-1).gather(1, model.tensor(request.continuation)[:, None])[:, 0])
+        chosen = logits.float().log_softmax(dim=-1).gather(1, model.tensor(request.continuation)[:, None])[:, 0]
+        values.append(torch.stack([chosen, logits.argmax(dim=1).float()], dim=1) if likeliest else chosen)
         yield done / len(requests)
     return _split(torch.cat(values), requests)
 
@@ -120,9 +124,3 @@ def _passes_agree(model: LanguageModel) -> bool:
             raise
         return False
     return bool(np.allclose(actual, expected, rtol=0, atol=1e-2 if model.dtype.itemsize >= 4 else 0.5))
-
-
-def log_probabilities(model: LanguageModel, requests: Sequence[Request]) -> Steps[list[Floats]]:
-    """The log-probability of each token of each request's continuation."""
-    method = packed_log_probabilities if partial_pass_works(model) else plain_log_probabilities
-    return method(model, requests)

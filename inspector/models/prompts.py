@@ -7,6 +7,7 @@ from inspector.models.subjects import NO_SUBJECT, Span
 
 MAX_PROMPT_TOKENS = 512
 MAX_ANSWER_TOKENS = 64
+_FILLERS = "a an and as at be by for from in is it its of on that the this to was with".split()
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,11 @@ class Answer:
 class Prediction:
     answer: Answer
     probability: float
+
+
+def is_filler(text: str) -> bool:
+    """Whether an answer is a function word or punctuation, and so says nothing."""
+    return text.strip() in _FILLERS or not any(character.isalnum() for character in text)
 
 
 def visible(label: str) -> str:

@@ -35,13 +35,16 @@ def _batches(ranked: Sequence[Request], budget: int) -> Iterator[list[Request]]:
 class Scorer:
     """Use one per job: it keeps the keys and values of a few-shot prefix, which belong to one set of weights."""
 
-    def __init__(self, model: LanguageModel) -> None:
-        self.model = model
+    def __init__(self, model: LanguageModel, likeliest: bool = False) -> None:
+        """With `likeliest`, each log-probability has the id of the likeliest token there beside it."""
+        self.model, self._likeliest = model, likeliest
         self._prefix = Prefix()
         self._budget = hardware.chunk_tokens(model.device, model.info.width)
 
     def score(self, requests: Sequence[Request]) -> Steps[list[Floats]]:
         """The log-probability of each token of each continuation. Equal requests get exactly equal values."""
+        if not requests:
+            return []
         known: dict[Request, Floats] = {}
         distinct = sorted(set(requests), key=lambda request: request.inputs)
 
@@ -49,9 +52,9 @@ class Scorer:
             self._budget = budget
             for batch in _batches([request for request in distinct if request not in known], budget):
                 if partial_pass_works(self.model):
-                    steps = packed_log_probabilities(self.model, batch, self._prefix)
+                    steps = packed_log_probabilities(self.model, batch, self._prefix, self._likeliest)
                 else:
-                    steps = plain_log_probabilities(self.model, batch)
+                    steps = plain_log_probabilities(self.model, batch, self._likeliest)
                 values = yield from scaled(steps, len(known) / len(distinct), len(batch) / len(distinct))
                 known.update(zip(batch, values, strict=True))
 

@@ -43,6 +43,7 @@ class Tokenizer:
     def __init__(self, backend: Any, context: int) -> None:
         self.backend = backend
         self.context = context
+        self.stated_length = backend.model_max_length
         backend.model_max_length = int(1e30)  # lengths are checked here, with better messages than its warning
         first_ids = backend("a")["input_ids"]
         self.adds_start = first_ids[0] != self.encode("a")[0]
@@ -96,7 +97,8 @@ class Tokenizer:
         """Tokenize a prompt with no subject of its own. If an `edited` subject opens it, it gets that edit's tokens."""
         prompt = self._tokenize(tidy(text))
         opening = prompt.chars_of(0, 0)
-        at_sink = any(opening in occurrences(prompt.text, subject) for subject in edited)
+        letters = opening[1] - opening[0] if opening else 0  # spares thousands of edits a search each
+        at_sink = any(len(subject) == letters and opening in occurrences(prompt.text, subject) for subject in edited)
         return self._behind_start(prompt) if self.adds_start or at_sink else prompt
 
     def answer(self, prompt: Prompt, text: str) -> Answer:

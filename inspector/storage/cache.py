@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,10 @@ log = logging.getLogger(__name__)
 
 def _path(identity: str, key: str) -> Path:
     return cache_folder() / f"v{VERSION}" / identity / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.safetensors"
+
+
+def has(identity: str, key: str) -> bool:
+    return os.path.isfile(_path(identity, key))  # noqa: PTH113 - unlike Path's, it never raises
 
 
 def load(identity: str, key: str) -> NDArray[Any] | None:

@@ -1,7 +1,10 @@
 """Reading users' text and writing files whole or not at all."""
 
 import os
+import shutil
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from inspector.errors import InspectorError
@@ -22,6 +25,29 @@ def write_atomically(path: Path, content: bytes) -> None:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def check_new_folder(path: Path) -> None:
+    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+        raise InspectorError(f"{path} exists, so it is left alone. Choose a new name, or an empty folder.")
+
+
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """A draft to fill, which becomes `path` only if the block ends well."""
+    path = path.expanduser().resolve()
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        check_new_folder(path)
+        draft.mkdir(parents=True)
+        yield draft
+        if path.exists():
+            path.rmdir()
+        draft.rename(path)
+    except OSError as error:
+        raise InspectorError(f"Cannot write {path}: {error.strerror}.") from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
 
 
 def require_size(path: Path, limit_mb: int) -> None:

@@ -4,13 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inspector.models.prompts import percent, visible
+from inspector.models.prompts import is_filler, percent, visible
 from inspector.tracing.results import Trace
 
 # A total effect counts if it is this large both in itself and as a share of the clean probability.
 MIN_EFFECT, MIN_SHARE = 0.005, 0.25
 MIN_SITE = 0.2  # the share of the total effect that a site must bring back
-_FILLERS = "a an and as at be by for from in is it its of on that the this to was with".split()
 
 
 @dataclass(frozen=True)
@@ -21,17 +20,13 @@ class Summary:
 
 def _other_answers(trace: Trace) -> str:
     others = [each.answer.text for each in trace.predictions if each.answer != trace.answer]
-    words = [f"“{visible(text)}”" for text in others if not _is_filler(text)][:3]
+    words = [f"“{visible(text)}”" for text in others if not is_filler(text)][:3]
     return f"Try another answer, such as {' or '.join(words)}." if words else "Type the answer you expect, or reword."
-
-
-def _is_filler(text: str) -> bool:
-    return text.strip() in _FILLERS or not any(character.isalnum() for character in text)
 
 
 def _nothing_to_trace(trace: Trace) -> str | None:
     answer = f"“{visible(trace.answer.text)}”"
-    if _is_filler(trace.answer.text):
+    if is_filler(trace.answer.text):
         return f"{answer} follows from the grammar, not from a fact"
     if trace.p_clean < MIN_EFFECT:
         return f"the model gives {answer} only {percent(trace.p_clean)}, so it does not seem to know this"

@@ -152,3 +152,33 @@ def test_a_run_goes_on_behind_a_trace_and_can_be_stopped_and_resumed(user, tab, 
     monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.Yes)
     user.click(tab.runs.delete)
     assert tab.runs.empty.isVisible()
+
+
+def test_editors_are_scored_on_the_starter_pack_and_are_there_next_time(user, tab, start, folder, lm):
+    assert not tab.editors.isVisible()
+    for item, selection in tab.tasks.leaves:
+        item.setCheckState(0, Qt.CheckState.Checked if selection == Selection("zsre") else Qt.CheckState.Unchecked)
+    assert tab.editors.isVisible()
+    tab.editors.methods["rome"].setChecked(False)
+    run(user, tab)
+    assert "one editor" in tab.notice.text()
+    for method in "ft", "ft+l":
+        tab.editors.methods[method].setChecked(True)
+    tab.editors.mode.setCurrentIndex(1)
+    tab.settings.sample.setValue(2)
+    run(user, tab)
+    assert tab.editing.isVisible()
+    lines = tab.editing.scores.rows
+    assert [line.name for line in lines] == ["Unedited", "FT, in sequence", "FT+L, in sequence"]
+    assert len(tab.editing.records.rows) == 2
+    assert "model-written" in tab.editing.notes.text()
+    assert lines[1].metrics["efficacy"] == lm.bench("zsre", method="ft", sample=2, sequential=True).metrics["efficacy"]
+
+    later = start(folder)
+    again = later.window.bench_tab
+    later.window.tabs.setCurrentWidget(again)
+    again.pages.setCurrentWidget(again.runs)
+    later.settle()
+    assert len(again.runs.table.rows) == 2
+    again.runs.chosen.emit(again.runs.table.rows[0])
+    assert len(again.editing.scores.rows) == 3

@@ -41,7 +41,7 @@ def test_a_wrong_id_keeps_the_open_model_and_its_edits(user, hub, hold):
     release.set()
     user.settle()
     assert "There is no model “someone/wrong”" in user.bar.notice.text()
-    assert [edit.target for edit in user.session.state.edits] == [" golf", " Rome"]
+    assert [edit.facts[0].target for edit in user.session.state.edits] == [" golf", " Rome"]
     assert user.bar.model_bar.picker.currentText() == state.info.name
     assert user.compared()
 

@@ -2,38 +2,21 @@
 
 import argparse
 import json
-import statistics
-import time
+import tempfile
 from pathlib import Path
 
 import numpy as np
 
 from inspector.api import load
-from inspector.editing.results import EditSettings
-from inspector.editing.rewrite import compute_edit
-from inspector.editing.statistics import key_statistics
-from inspector.jobs import finish
-from inspector.models.likelihood import Request, log_probabilities
+from inspector.benchmarks.edit_table import METRICS, number
+
+SHOWN = "score", "efficacy", "paraphrase", "neighborhood_change", "worst_perplexity_change", "seconds_per_edit"
 
 
-def log_odds(model, record):
-    """Mean log-probability per token: [edit prompt, paraphrase, neighbour] by [new answer, true answer]."""
-    tokenizer, requests = model.tokenizer, []
-    for key in "prompt", "rephrase_prompt", "locality_prompt":
-        prompt = tokenizer.free_prompt(record[key], [record["subject"]])
-        answers = (tokenizer.answer(prompt, record[key]) for key in ("target_new", "ground_truth"))
-        requests += [Request(prompt.ids, answer.ids) for answer in answers]
-    return np.array([values.mean() for values in finish(log_probabilities(model, requests))]).reshape(3, 2)
-
-
-def summary(scores, unedited):
-    new_wins = (scores[:, :, 0] > scores[:, :, 1]).mean(axis=0)
-    rates = 100 * new_wins[0], 100 * new_wins[1], 100 * (scores[:, 2, 1] > scores[:, 2, 0]).mean()
-    drift = np.abs(scores[:, 2] - unedited[:, 2]).mean()
-    return "ES {:5.1f}  PS {:5.1f}  NS {:5.1f}".format(*rates) + (
-        f"  Score {statistics.harmonic_mean(rates):5.1f}  P(new) on paraphrases {np.exp(scores[:, 1, 0]).mean():.2f}"
-        f"  neighbour drift {drift:.2f}"
-    )
+def drift(result):
+    """How far neighbours' log-odds moved towards the new answer. It shows in far fewer records than NS needs."""
+    pairs = (pair for outcome in result.scores for pair in zip(outcome.before, outcome.after, strict=True))
+    return np.mean([new.rival - new.wanted - old.rival + old.wanted for old, new in pairs if old.kind == "neighbour"])
 
 
 def main():
@@ -44,21 +27,14 @@ def main():
     parser.add_argument("--skip", type=int, default=1000, help="records to leave for reporting")
     parser.add_argument("--limit", type=int, default=40)
     options = parser.parse_args()
-    records = json.loads(options.data.read_bytes())[options.skip :][: options.limit]
     lm = load(options.model)
-    unedited = np.array([log_odds(lm.model, record) for record in records])
-    print(f"{options.model}, {len(records)} records\nunedited  {summary(unedited, unedited)}", flush=True)
-    for layer in options.layers:
-        finish(key_statistics(lm.model, layer, "sampled"))
-        scores, start = [], time.perf_counter()
-        for record in records:
-            prompt = lm.model.tokenizer.prompt(record["prompt"], record["subject"])
-            target = lm.model.tokenizer.answer(prompt, record["target_new"])
-            edit, _ = finish(compute_edit(lm.stack, prompt, target, EditSettings(layer=layer)))
-            with lm.stack.using(lm.stack.weights_with([edit])):
-                scores.append(log_odds(lm.model, record))
-        seconds = (time.perf_counter() - start) / len(records)
-        print(f"layer {layer:2}  {summary(np.array(scores), unedited)}  {seconds:.1f} s", flush=True)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "tuning.json")
+        path.write_text(json.dumps(json.loads(options.data.read_bytes())[options.skip :][: options.limit]))
+        for layer in options.layers:
+            result = lm.bench("counterfact", path, layer=layer, generations=0)
+            figures = "  ".join(f"{METRICS[name][0]} {number(name, result.metrics[name].value)}" for name in SHOWN)
+            print(f"{options.model} layer {layer:2}  {figures}  drift {drift(result):.2f}", flush=True)
 
 
 if __name__ == "__main__":

@@ -7,8 +7,10 @@ import tempfile
 import time
 from pathlib import Path
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
+from inspector.benchmarks.items import Selection
 from inspector.gui import theme
 from inspector.gui.app import open_window
 
@@ -52,6 +54,25 @@ def main():
     shoot("benchmark")
     bench.chart.chosen.emit(bench.ledger.panels[-1].bars[0].result)
     shoot("sentences")
+
+    for item, selection in bench.tasks.leaves:
+        item.setCheckState(
+            0, Qt.CheckState.Checked if selection == Selection("counterfact") else Qt.CheckState.Unchecked
+        )
+    for method in "memit", "ft", "ft+l":
+        bench.editors.methods[method].setChecked(True)
+    bench.settings.sample.setValue(10)
+    window.tabs.setCurrentWidget(edit)
+    edit.show_page(edit.probes)
+    shoot("probes")
+    edit.stack.undo.trigger()
+    for name, page in ("editors", edit.contest), ("sweep", edit.sweep):
+        edit.show_page(page)
+        page.run.click()
+        shoot(name)
+    window.tabs.setCurrentWidget(bench)
+    bench.run.click()
+    shoot("counterfact")
     window.close()
     window.session.runner.worker.wait()
 

@@ -1,11 +1,13 @@
 """The results that the tab's pages show: those that are stored, and those that are arriving."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import chain
 
 from PySide6.QtCore import QObject, Signal
 
 from inspector.benchmarks.comparisons import Panel, panels
+from inspector.benchmarks.edit_results import AnyResult, EditingResult
 from inspector.benchmarks.results import Result
 from inspector.benchmarks.store import Store
 from inspector.errors import InspectorError
@@ -14,9 +16,10 @@ from inspector.gui.worker import Lane, Task
 from inspector.jobs import Job, Progress
 
 
-def _read_stored() -> Job[tuple[list[Result], dict[str, str]]]:
-    results = []
-    for result in Store().results():
+def _read_stored() -> Job[tuple[list[AnyResult], dict[str, str]]]:
+    results: list[AnyResult] = []
+    stored: Iterable[AnyResult] = chain(Store().results(), Store().editing_results())
+    for result in stored:
         _ = result.metrics  # worked out here, off the window's thread
         results.append(result)
         yield Progress("Reading stored results")
@@ -31,11 +34,19 @@ class Ledger(QObject):
     def __init__(self, runner: Runner, parent: QObject) -> None:
         super().__init__(parent)
         self._runner = runner
-        self.results: dict[str, Result] = {}  # by run
+        self.runs: dict[str, AnyResult] = {}  # by their keys
         self.bases: dict[str, str] = {}
         self.normalised = False
         self._stamp = 0  # of the database when it was last read
         self._panels: list[Panel] | None = None
+
+    @property
+    def results(self) -> dict[str, Result]:
+        return {key: result for key, result in self.runs.items() if isinstance(result, Result)}
+
+    @property
+    def editing(self) -> dict[str, EditingResult]:
+        return {key: result for key, result in self.runs.items() if isinstance(result, EditingResult)}
 
     @property
     def panels(self) -> list[Panel]:
@@ -59,8 +70,8 @@ class Ledger(QObject):
             )
         )
 
-    def put(self, result: Result) -> None:
-        self.results[result.run.key] = result
+    def put(self, result: AnyResult) -> None:
+        self.runs[result.run.key] = result
         self._change()
 
     def set_normalised(self, normalised: bool) -> None:
@@ -73,9 +84,9 @@ class Ledger(QObject):
             self.bases_changed.emit()
             self._change()
 
-    def delete(self, result: Result) -> None:
+    def delete(self, result: AnyResult) -> None:
         if self.attempt(partial(Store().delete, result.run)):
-            del self.results[result.run.key]
+            del self.runs[result.run.key]
             self._change()
 
     def attempt(self, action: Callable[[], object]) -> bool:
@@ -86,8 +97,8 @@ class Ledger(QObject):
             return False
         return True
 
-    def _take(self, stored: tuple[list[Result], dict[str, str]]) -> None:
-        self.results = {result.run.key: result for result in stored[0]}
+    def _take(self, stored: tuple[list[AnyResult], dict[str, str]]) -> None:
+        self.runs = {result.run.key: result for result in stored[0]}
         self.bases = stored[1]
         self.bases_changed.emit()
         self._change()

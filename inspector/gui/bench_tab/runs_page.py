@@ -5,7 +5,8 @@ from functools import partial
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QMenu, QMessageBox
 
-from inspector.benchmarks import wording
+from inspector.benchmarks import edit_table, wording
+from inspector.benchmarks.edit_results import AnyResult
 from inspector.benchmarks.export import export
 from inspector.benchmarks.results import Result
 from inspector.gui.bench_tab.ledger import Ledger
@@ -17,17 +18,20 @@ from inspector.gui.widgets.table import Column, Table
 from inspector.gui.worker import Lane, Task
 
 
-def _headline(result: Result) -> str:
-    name, estimate = next(iter(result.metrics.items()))
-    return wording.score(name, estimate)
+def _headline(result: AnyResult) -> str:
+    for name, estimate in result.metrics.items():
+        if isinstance(result, Result):
+            return wording.score(name, estimate)
+        return f"{edit_table.METRICS[name][0]} {edit_table.number(name, estimate.value)}"
+    return ""
 
 
 COLUMNS = (
     Column("Model", lambda each: each.run.contestant.label),
     Column("Task", lambda each: each.run.title, stretch=True),
     Column("Data", lambda each: each.about.edition),
-    Column("Accuracy or perplexity", _headline, lambda each: next(iter(each.metrics.values())).value),
-    Column("Chance", lambda each: f"{each.chance:.0%}" if each.chance else ""),
+    Column("Result", _headline, lambda each: next((estimate.value for estimate in each.metrics.values()), 0)),
+    Column("Chance", lambda each: f"{each.chance:.0%}" if isinstance(each, Result) and each.chance else ""),
     Column("n", wording.count, lambda each: len(each.scores)),
 )
 
@@ -57,9 +61,9 @@ class RunsPage(Page):
 
     def refresh(self) -> bool:
         self.table.show_rows(
-            COLUMNS, sorted(self.ledger.results.values(), key=lambda each: each.run.started, reverse=True)
+            COLUMNS, sorted(self.ledger.runs.values(), key=lambda each: each.run.started, reverse=True)
         )
-        return bool(self.ledger.results)
+        return bool(self.ledger.runs)
 
     def _describe(self) -> None:
         self._enable()

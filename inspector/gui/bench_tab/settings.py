@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from PySide6.QtWidgets import QComboBox, QFormLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QFileDialog, QFormLayout, QWidget
 
 from inspector.benchmarks.items import LANGUAGES, MAX_ITEMS, MAX_SHOTS, Selection
 from inspector.benchmarks.tasks import TASKS
-from inspector.gui.widgets.basic import label, number_box
+from inspector.gui.widgets.basic import button, label, number_box
 from inspector.models.decoding import MAX_SEED
 
 
@@ -30,6 +30,9 @@ class BenchSettingsPanel(QWidget):
         self.split = _choice({"auto": "Guess", "lines": "One a line", "sentences": "Split every line"})
         self.stride = number_box(0, MAX_ITEMS, 0, "How many tokens the window over whole documents moves by")
         self.stride.setSpecialValueText("Half a window")
+        self.generations = number_box(0, MAX_ITEMS, Selection.generations, "Records to measure GE and RS on")
+        self.references = button("Choose…", self._choose_references, tip="The ROME authors' attribute_snippets.json")
+        self._references: str | None = None
         form = QFormLayout(self)
         form.setContentsMargins(0, 0, 0, 0)
         form.setVerticalSpacing(4)
@@ -40,6 +43,8 @@ class BenchSettingsPanel(QWidget):
             "Your data's language": self.language,
             "Your sentences": self.split,
             "Document stride": self.stride,
+            "Records with text": self.generations,
+            "Reference texts": self.references,
         }
         for name, widget in fields.items():
             widget.setAccessibleName(name)
@@ -55,4 +60,11 @@ class BenchSettingsPanel(QWidget):
             language=self.language.currentData() if own else selection.language,
             split=self.split.currentData(),
             stride=self.stride.value() or None,
+            generations=self.generations.value(),
+            references=self._references if selection.task == "counterfact" and (own or selection.hub) else None,
         )
+
+    def _choose_references(self) -> None:
+        name, _ = QFileDialog.getOpenFileName(self, "Reference texts; cancel for none", "", "JSON (*.json)")
+        self._references = name or None
+        self.references.setText("Chosen" if name else "Choose…")

@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QTabWidget, QWidget
 
+from inspector.benchmarks.edit_results import AnyResult
 from inspector.benchmarks.items import Selection
 from inspector.benchmarks.results import Result
 from inspector.gui.bench_tab.chart import ChartPage
 from inspector.gui.bench_tab.differences_page import DifferencesPage
+from inspector.gui.bench_tab.editor_picker import EditorPicker, makes_edits
+from inspector.gui.bench_tab.editors_page import EditorsPage
 from inspector.gui.bench_tab.items_page import ItemsPage
 from inspector.gui.bench_tab.ledger import Ledger
 from inspector.gui.bench_tab.model_picker import ModelQueue
@@ -32,6 +35,7 @@ class BenchTab(QWidget):
         self._session = session
         self.ledger = ledger = Ledger(session.runner, self)
         self.tasks, self.models, self.settings = TaskPicker(), ModelQueue(session, ledger), BenchSettingsPanel()
+        self.editors, self.editing = EditorPicker(), EditorsPage(ledger)
         self.run = button("Run", self._run_or_stop, "primary")
         self.against = button(
             "Original against edited", self.measure_edits, tip="Run the ticked tasks with and without the edits"
@@ -53,15 +57,22 @@ class BenchTab(QWidget):
         self.runs.exported.connect(lambda message: self.notice.say(message, "success"))
         ledger.failed.connect(self.notice.say)
         session.runner.changed.connect(self._enable)
+        self.tasks.tree.itemChanged.connect(self._offer_editors)
+        self._offer_editors()
         self._enable()
 
     def _arrange(self) -> None:
-        pages = {"Chart": self.chart, "Items": self.items, "Differences": self.differences, "Runs": self.runs}
-        for name, page in pages.items():
+        pages = {"Chart": self.chart, "Items": self.items, "Differences": self.differences}
+        for name, page in (pages | {"Editors": self.editing, "Runs": self.runs}).items():
             self.pages.addTab(page, name)
         self.pages.setCornerWidget(self.normalised)
         choices = column(
-            self.tasks, self.models, row(Advanced(self.settings), STRETCH), self.settings, stretch=self.tasks
+            self.tasks,
+            self.editors,
+            self.models,
+            row(Advanced(self.settings), STRETCH),
+            self.settings,
+            stretch=self.tasks,
         )
         area = scrolling(fill(QWidget(), choices))
         left = fill(QWidget(), column(area, row(self.run, self.against, stretch=self.run), stretch=area))
@@ -73,15 +84,18 @@ class BenchTab(QWidget):
         self.ledger.read()
 
     def measure_edits(self) -> None:
-        selections = self._selections()
+        selections = [each for each in self._selections() if not makes_edits(each)]
+        self.notice.say("" if selections else "Tick a task of perplexity or accuracy.", "warning")
         if selections and self.against.isEnabled():
             self.pages.setCurrentWidget(self.differences)
             self._start(lambda backend: backend.bench_edits(selections))
 
     def _selections(self) -> list[Selection]:
-        selections = list(dict.fromkeys(map(self.settings.applied_to, self.tasks.selections)))
-        self.notice.say("" if selections else "Tick at least one task.", "warning")
-        return selections
+        chosen = dict.fromkeys(map(self.settings.applied_to, self.tasks.selections))
+        return [selection for each in chosen for selection in self.editors.applied_to(each)]
+
+    def _offer_editors(self) -> None:
+        self.editors.setVisible(any(map(makes_edits, self.tasks.selections)))
 
     def _run_or_stop(self) -> None:
         if self._session.runner.is_busy(Lane.BENCHMARK):
@@ -90,32 +104,40 @@ class BenchTab(QWidget):
         selections, names = self._selections(), self.models.names
         if not names:
             self.notice.say("Tick at least one model.", "warning")
-        elif selections:
+        elif not selections:
+            self.notice.say(f"Tick at least one {'editor' if self.tasks.selections else 'task'}.", "warning")
+        else:
+            if any(map(makes_edits, selections)):
+                self.pages.setCurrentWidget(self.editing)
+            elif self.pages.currentWidget() is self.editing:
+                self.pages.setCurrentWidget(self.chart)
             self._start(lambda backend: backend.bench(names, selections, self._session.device))
 
-    def _resume(self, result: Result) -> None:
+    def _resume(self, result: AnyResult) -> None:
         self._start(lambda backend: backend.resume(result.run, self._session.device))
 
     def _start(self, call: Callable[["Backend"], object]) -> None:
         self._problems = []
         self.notice.say("")
         self.items.show_run(None)
+        self.editing.show_run(None)
         task = Task(Lane.BENCHMARK, call, "Benchmarking", on_partial=self._take, on_error=self._take)
         task.on_cancelled = lambda: self.notice.say("\n".join([*self._problems, STOPPED]), "warning")
         self._session.runner.submit(task)
 
     def _take(self, partial: object) -> None:
-        if isinstance(partial, Result):
+        if isinstance(partial, AnyResult):
             self.ledger.put(partial)
         elif isinstance(partial, str) and partial not in self._problems:
             self._problems.append(partial)
             self.notice.say("\n".join(self._problems))
 
-    def _show_items(self, result: Result) -> None:
-        self.items.show_run(result.run.key)
-        self.pages.setCurrentWidget(self.items)
+    def _show_items(self, result: AnyResult) -> None:
+        page = self.items if isinstance(result, Result) else self.editing
+        page.show_run(result.run.key)
+        self.pages.setCurrentWidget(page)
 
     def _enable(self) -> None:
         busy = self._session.runner.is_busy(Lane.BENCHMARK)
         self.run.setText("Stop" if busy else "Run")
-        self.against.setEnabled(not busy and bool(self._session.state.edits))
+        self.against.setEnabled(not busy and bool(self._session.state.active))

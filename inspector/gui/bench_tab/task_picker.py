@@ -18,10 +18,9 @@ from inspector.benchmarks.items import LANGUAGES, Selection
 from inspector.benchmarks.results import STARTER_NOTE
 from inspector.benchmarks.tasks import TASKS, Task
 from inspector.gui.widgets.basic import STRETCH, as_tooltip, column, label, menu_button, row
-from inspector.storage.tables import SUFFIXES
+from inspector.gui.widgets.dialogs import TABLES
 
 TEXTS = "Text (*.txt *.md *.raw);;All files (*)"
-TABLES = f"Tables ({' '.join('*' + suffix for suffix in SUFFIXES)});;All files (*)"
 
 
 def _edition(task: Task) -> str:
@@ -49,6 +48,11 @@ class TaskPicker(QWidget):
                 {name: Selection(task.name, language=code) for code, name in LANGUAGES.items()},
                 True,
             )
+        editing = self._heading("Editing", "Each record is edited, and the model is scored before and after")
+        for task in (task for task in TASKS.values() if task.kind == "edits"):
+            self._leaf(editing, f"{task.family}, starter pack", Selection(task.name), False).setToolTip(0, STARTER_NOTE)
+        self._leaf(editing, "CounterFact (downloaded)", Selection("counterfact", hub=True), False)
+        self._leaf(editing, "KnowEdit's zsRE (downloaded)", Selection("zsre", hub=True), False)
         public = self._heading("Public sets (downloaded)", "From the Hugging Face hub. For a local copy, use Add.")
         self.menu = QMenu(self)
         self._add_own_actions()
@@ -81,6 +85,8 @@ class TaskPicker(QWidget):
         self.menu.addAction("Whole documents…", partial(self._add_files, "documents", TEXTS))
         self.menu.addAction("A table of questions…", partial(self._add_files, "choices", TABLES))
         self.menu.addAction("A table of minimal pairs…", partial(self._add_files, "pairs", TABLES))
+        self.menu.addAction("Edit records, scored as CounterFact…", partial(self._add_files, "counterfact", TABLES))
+        self.menu.addAction("Edit records, scored as zsRE…", partial(self._add_files, "zsre", TABLES))
         self.menu.addSeparator()
 
     def _paste(self) -> None:

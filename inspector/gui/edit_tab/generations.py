@@ -64,7 +64,7 @@ class Generations(QWidget):
         self.others.setAccessibleName("More prompts")
         self.others.setFixedHeight(4 * self.fontMetrics().height() + 8)
         options = self.mode, 4, label("Seed", "muted"), self.seed, 4, label("Tokens", "muted"), self.length
-        top = row(label("Before and after", "heading"), 4, self.measure, self.again, STRETCH, *options)
+        top = row(self.measure, self.again, STRETCH, *options)
         self.setLayout(column(top, self.notice, self.view, self.others, stretch=self.view))
 
         self.mode.currentIndexChanged.connect(lambda index: self.seed.setEnabled(index == 1))
@@ -87,11 +87,11 @@ class Generations(QWidget):
 
     def _refresh(self) -> None:
         session, state = self._session, self._session.state
-        self.measure.setVisible(bool(state.edits))
+        self.measure.setVisible(bool(state.active))
         if session.runner.is_busy(Lane.PROMPT):
             return  # the reading that is on its way calls this again
         main, others, _ = request = self._request()
-        asked = state.info, state.edits, session.is_ready, request
+        asked = state.info, state.active, session.is_ready, request
         if asked == self._asked:
             return  # such as after a flip of the switch: both sides are shown anyway
         self._asked = asked
@@ -100,7 +100,7 @@ class Generations(QWidget):
         self.again.hide()
         self.notice.say("")
         self._show(())
-        if state.edits and session.is_ready and self.isVisible() and (main or others):
+        if state.active and session.is_ready and self.isVisible() and (main or others):
             self._pause.start(TYPING_PAUSE_MS if self.others.hasFocus() else 0)
 
     def _start(self) -> None:
@@ -121,6 +121,6 @@ class Generations(QWidget):
     def _show(self, comparisons: tuple[Comparison, ...]) -> None:
         self.comparisons = comparisons
         scrolled = self.view.verticalScrollBar().value()
-        self.view.setPlaceholderText("" if self._session.state.edits else INVITATION)
+        self.view.setPlaceholderText("" if self._session.state.active else INVITATION)
         self.view.setHtml(as_html(comparisons) if comparisons else "")
         self.view.verticalScrollBar().setValue(scrolled)

@@ -5,7 +5,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFileDialog, QFormLayout, QWidget
 
 from inspector.editing.layers import default_layer
-from inspector.editing.results import MAX_STEPS, EditSettings
+from inspector.editing.methods import MAX_STEPS, EditSettings
 from inspector.gui.widgets.basic import label, number_box
 from inspector.models.info import ModelInfo
 
@@ -15,11 +15,13 @@ CHOOSE_FILE = "choose"
 class EditSettingsPanel(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.layer = number_box(-1, 0, -1, "The brightest cell of a trace need not be the best layer to edit.")
+        self.layer = number_box(
+            -1, 0, -1, "The brightest cell of a trace need not be the best layer to edit. MEMIT ends here."
+        )
         self.layer.setSpecialValueText("Default")
         self.steps = number_box(1, MAX_STEPS, EditSettings.steps, "Learning stops earlier once the answer is learnt.")
         self.statistics = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.statistics.setToolTip("The text that tells ROME which directions other words use")
+        self.statistics.setToolTip("The text that tells ROME and MEMIT which directions other words use")
         self.statistics.addItem("The model's own text", "sampled")
         self.statistics.addItem("None (spills onto other facts)", "none")
         self.statistics.addItem("A text file…", CHOOSE_FILE)
@@ -32,18 +34,18 @@ class EditSettingsPanel(QWidget):
             form.addRow(label(name, "muted"), widget)
         form.addRow(self.keep_harmful)
 
-    @property
-    def settings(self) -> EditSettings:
+    def for_method(self, method: str) -> EditSettings:
         return EditSettings(
+            method,
             layer=self.layer.value() if self.layer.value() >= 0 else None,
             steps=self.steps.value(),
             statistics=self.statistics.currentData(),
             keep_harmful=self.keep_harmful.isChecked(),
         )
 
-    def suit(self, model: ModelInfo) -> None:
+    def suit(self, model: ModelInfo, method: str) -> None:
         self.layer.setMaximum(model.layers - 1)
-        self.layer.setSpecialValueText(f"Default ({default_layer(model)})")
+        self.layer.setSpecialValueText(f"Default ({default_layer(model, method)})")
         self.layer.setValue(-1)
 
     def _choose_statistics(self) -> None:

@@ -1,29 +1,34 @@
-"""The list of edits, with undo, redo, saving and opening."""
+"""The list of edits: switching them off, removing, undoing, saving, opening and exporting."""
 
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtGui import QAction, QColor, QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QListWidget, QListWidgetItem, QMenu, QPushButton, QSizePolicy, QWidget
 
+from inspector.editing.results import Edit
+from inspector.gui import theme
+from inspector.gui.edit_tab.reports import Reports
 from inspector.gui.session import Session
-from inspector.gui.widgets.basic import as_tooltip, button, column, label, menu_button, row
+from inspector.gui.widgets.basic import STRETCH, as_tooltip, button, column, label, menu_button, row
 from inspector.gui.widgets.dialogs import ask_where_to_save
+from inspector.gui.worker import Lane, Task
 
 FILE_TYPES = "Edit files (*.safetensors)"
 
 
 class StackPanel(QWidget):
-    saved = Signal(str)
+    written = Signal(str)  # what was saved or exported, in words
+    chosen = Signal(object)  # an Edit that the user went to
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, reports: Reports) -> None:
         super().__init__()
-        self._session = session
+        self._session, self._reports = session, reports
+        self._listed: tuple[Edit, ...] | None = None
         self.edits = QListWidget()
         self.edits.setWordWrap(True)
         self.edits.setSpacing(2)
-        self.edits.setSelectionMode(QListWidget.SelectionMode.NoSelection)
         self.edits.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.edits.setAccessibleName("Edits")
         self.edits.setMinimumHeight(50)
@@ -33,19 +38,27 @@ class StackPanel(QWidget):
         self.redo = QAction("&Redo Edit", self, shortcut=QKeySequence(keys.Redo))
         self.save = QAction("&Save Edits…", self, shortcut=QKeySequence(keys.Save))
         self.open = QAction("&Open Edits…", self, shortcut=QKeySequence(keys.Open))
+        self.remove, self.export = QAction("Re&move Edit", self), QAction("&Export Edited Model…", self)
+        self.remove.triggered.connect(self._remove)
+        self.export.triggered.connect(self._export)
+        QShortcut(QKeySequence(keys.Delete), self.edits, self.remove.trigger, context=Qt.ShortcutContext.WidgetShortcut)
         self.undo.triggered.connect(lambda: session.command(lambda backend: backend.stack.undo()))
         self.redo.triggered.connect(lambda: session.command(lambda backend: backend.stack.redo()))
         self.save.triggered.connect(self._save)
         self.open.triggered.connect(self._open)
         self.earlier = QMenu(self)
         self.restore = menu_button("Restore earlier edits", self.earlier)
-        actions = {"Undo": self.undo, "Redo": self.redo, "Save…": self.save, "Open…": self.open}
+        actions = {"Undo": self.undo, "Redo": self.redo, "Remove": self.remove}
+        actions |= {"Save…": self.save, "Open…": self.open, "Export…": self.export}
         self.buttons = {name: self._button_for(name, action) for name, action in actions.items()}
-        self.setLayout(
-            column(label("Edits", "heading"), self.edits, self.restore, row(*self.buttons.values()), stretch=self.edits)
-        )
-        session.state_changed.connect(self._list_edits)
+        changes, files = list(self.buttons.values())[:3], list(self.buttons.values())[3:]
+        heading = row(label("Edits", "heading"), STRETCH, *changes)
+        self.setLayout(column(heading, self.edits, self.restore, row(*files), stretch=self.edits))
+        self.edits.itemChanged.connect(self._switch)
+        self.edits.currentRowChanged.connect(self._choose)
+        session.state_changed.connect(self._list_earlier)
         session.runner.changed.connect(self._enable)
+        reports.changed.connect(self._list_edits)
         self._list_edits()
 
     @staticmethod
@@ -55,13 +68,44 @@ class StackPanel(QWidget):
         return widget
 
     def _list_edits(self) -> None:
-        self.edits.clear()
-        for number, edit in enumerate(self._session.state.edits, 1):
-            item = QListWidgetItem(f"{number}. {edit}", self.edits)
-            item.setToolTip(as_tooltip(f"{edit.method.upper()} at layer {edit.layer}, subject “{edit.subject}”"))
-        if not self.edits.count():
-            QListWidgetItem("None yet. Edits stack up here.", self.edits).setFlags(Qt.ItemFlag.NoItemFlags)
-        self.edits.scrollToBottom()
+        edits, selected = self._session.state.edits, self._reports.selected
+        with QSignalBlocker(self.edits):
+            if self._listed is None or len(edits) != len(self._listed):
+                self.edits.clear()
+                self.edits.addItems([""] * len(edits))
+                if not edits:
+                    QListWidgetItem("None yet. Edits stack up here.", self.edits).setFlags(Qt.ItemFlag.NoItemFlags)
+            self._listed = edits
+            for at, edit in enumerate(edits):
+                self._describe(self.edits.item(at), edit)
+            self.edits.setCurrentRow(edits.index(selected) if selected in edits else -1)
+        self._enable()
+
+    def _describe(self, item: QListWidgetItem, edit: Edit) -> None:
+        standing = self._reports.standings.get(edit.digest)
+        state = "switched off" if not edit.on else f"{'✓' if standing.good else '✗'} {standing}" if standing else "…"
+        item.setText(f"{edit}\n{edit.how} · {state}")
+        item.setToolTip(as_tooltip("\n".join(f"{fact}, subject “{fact.subject}”" for fact in edit.facts[:10])))
+        item.setCheckState(Qt.CheckState.Checked if edit.on else Qt.CheckState.Unchecked)
+        lost = standing is not None and not standing.good
+        item.setForeground(QColor(theme.EDITED if lost else theme.TEXT if edit.on else theme.MUTED))
+
+    def _switch(self, item: QListWidgetItem) -> None:
+        edit, on = self._session.state.edits[self.edits.row(item)], item.checkState() == Qt.CheckState.Checked
+        if self._session.can_change_weights:
+            self._session.command(lambda backend: backend.amend(edit.digest, on=on))
+        else:
+            self._list_edits()
+
+    def _choose(self, at: int) -> None:
+        if at >= 0:
+            self.chosen.emit(self._session.state.edits[at])
+
+    def _remove(self) -> None:
+        if edit := self._reports.selected:
+            self._session.command(lambda backend: backend.stack.remove(edit.digest))
+
+    def _list_earlier(self) -> None:
         self.earlier.clear()
         for kept in self._session.state.earlier:
             text = self.fontMetrics().elidedText(kept.description, Qt.TextElideMode.ElideMiddle, 600)
@@ -70,7 +114,9 @@ class StackPanel(QWidget):
 
     def _enable(self) -> None:
         state, free = self._session.state, self._session.can_change_weights
-        self.undo.setEnabled(free and bool(state.edits))
+        self.undo.setEnabled(free and state.can_undo)
+        self.remove.setEnabled(free and bool(state.edits))
+        self.export.setEnabled(bool(state.active))
         self.redo.setEnabled(free and state.can_redo)
         self.save.setEnabled(bool(state.edits))
         self.open.setEnabled(free)
@@ -78,7 +124,18 @@ class StackPanel(QWidget):
 
     def _save(self) -> None:
         if path := ask_where_to_save(self, "Save edits", "edits.safetensors", FILE_TYPES):
-            self._session.command(lambda backend: backend.save_edits(path), lambda _: self.saved.emit(str(path)))
+            self._session.command(
+                lambda backend: backend.save_edits(path), lambda _: self.written.emit(f"Saved to {path}.")
+            )
+
+    def _export(self) -> None:
+        info = self._session.state.info
+        suggestion = f"{Path(info.name).name}-edited" if info else ""
+        name, _ = QFileDialog.getSaveFileName(self, "Name a new folder for the edited model", suggestion)
+        if name:
+            task = Task(Lane.COMMAND, lambda backend: backend.export(Path(name)), "Exporting", self.written.emit)
+            task.on_error = self._session.command_failed.emit
+            self._session.runner.submit(task)
 
     def _open(self) -> None:
         name, _ = QFileDialog.getOpenFileName(self, "Open edits", "", f"{FILE_TYPES};;All files (*)")

@@ -1,27 +1,46 @@
 """The Edit tab: rewrite the prompt bar's fact, and see what changed."""
 
-from PySide6.QtWidgets import QLineEdit, QWidget
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from inspector.editing.results import Edit, EditResult, Optimisation
+from PySide6.QtWidgets import QLineEdit, QTabWidget, QWidget
+
+from inspector.editing.facts import Fact
+from inspector.editing.results import BatchResult, Edit, EditResult, Optimisation
+from inspector.errors import InspectorError
+from inspector.gui.edit_tab.card import CardView
+from inspector.gui.edit_tab.contest import ContestPage
 from inspector.gui.edit_tab.curve import LearningCurve
 from inspector.gui.edit_tab.generations import Generations
+from inspector.gui.edit_tab.many import FactsPanel
+from inspector.gui.edit_tab.probes import ProbesPanel
+from inspector.gui.edit_tab.reports import Reports
 from inspector.gui.edit_tab.settings import EditSettingsPanel
 from inspector.gui.edit_tab.stack_panel import StackPanel
+from inspector.gui.edit_tab.sweep import SweepPage
 from inspector.gui.session import Session
 from inspector.gui.widgets.basic import STRETCH, Advanced, Notice, button, column, fill, label, row, scrolling
+from inspector.gui.widgets.editors import editor_box
 from inspector.gui.worker import Lane, Task
-from inspector.models.examples import examples
+from inspector.models.examples import Example, examples
+from inspector.models.subjects import guess_subject
+
+if TYPE_CHECKING:
+    from inspector.gui.backend import Backend
 
 
 class EditTab(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.result: EditResult | None = None
-        self._reported: tuple[Edit, ...] = ()  # the stack that the notice and the curve are about
+        self.result: EditResult | BatchResult | None = None
+        self._reported: tuple[str, ...] = ()  # the edits that the notice and the curve are about
+        self.reports = reports = Reports(session, self)
         self.target = QLineEdit(maxLength=500)
         self.target.setAccessibleName("New answer")
-        self.apply = button("Apply edit", self._apply, "primary", "Change the weights with ROME (Enter)")
+        self.method = editor_box("rome")
+        self.apply = button("Apply edit", self._apply, "primary", "Change the weights (Enter)")
         self.settings = EditSettingsPanel()
         self.notice = Notice()
         self.curve = LearningCurve()
@@ -29,13 +48,21 @@ class EditTab(QWidget):
             QWidget(), column(label("Probability of the new answer, by learning step", "muted"), self.curve)
         )
         self._learning.hide()
-        self.stack = StackPanel(session)
-        self.generations = Generations(session)
+        self.stack = StackPanel(session, reports)
+        self.card, self.generations = CardView(reports), Generations(session)
+        self.probes, self.many = ProbesPanel(session, reports), FactsPanel(session, reports)
+        self.contest = ContestPage(session, self._fact, self._apply_attempt)
+        self.sweep = SweepPage(session, self._fact, lambda: self.many.facts)
+        self.pages = QTabWidget()
         self._arrange()
 
         self.target.textChanged.connect(self._enable)
         self.target.returnPressed.connect(self.apply.click)
-        self.stack.saved.connect(lambda name: self.notice.say(f"Saved to {name}.", "success"))
+        self.method.activated.connect(self._suit_settings)
+        self.many.changed.connect(self._enable)
+        self.many.applied.connect(self._apply_many)
+        self.stack.written.connect(lambda words: self.notice.say(words, "success"))
+        self.stack.chosen.connect(self._go_to)
         session.command_failed.connect(self.notice.say)
         session.runner.changed.connect(self._enable)
         session.reading_changed.connect(self._suggest)
@@ -43,39 +70,98 @@ class EditTab(QWidget):
         session.model_opened.connect(self._suit_model)
         self._suggest()
 
+    def show_page(self, content: QWidget) -> None:
+        pages = map(self.pages.widget, range(self.pages.count()))
+        self.pages.setCurrentWidget(next(page for page in pages if page and page.isAncestorOf(content)))
+
     def _arrange(self) -> None:
         heading = row(label("New answer", "heading"), STRETCH, Advanced(self.settings))
-        parts = heading, row(self.target, self.apply), self.settings, self.notice, self._learning, 2, self.stack
+        answer = row(self.target, self.method, self.apply)
+        parts = heading, answer, self.settings, self.notice, self._learning, 2, self.stack
         controls = scrolling(fill(QWidget(), column(*parts, stretch=self.stack)))
-        controls.setFixedWidth(370)
-        fill(self, row(controls, 12, self.generations, stretch=self.generations), margin=14)
+        controls.setFixedWidth(380)
+        self.pages.setObjectName("pages")
+        for name, *widgets in (
+            ("Before and after", self.card, self.generations),
+            ("Probes", CardView(self.reports), self.probes),
+            ("Many facts", CardView(self.reports), self.many),
+            ("Compare editors", self.contest),
+            ("Where edits work", self.sweep),
+        ):
+            self.pages.addTab(fill(QWidget(), column(*widgets, stretch=widgets[-1])), name)
+        fill(self, row(controls, 12, self.pages, stretch=self.pages), margin=14)
 
     def _suit_model(self) -> None:
         self._report("")
+        self._suit_settings()
+
+    def _suit_settings(self) -> None:
         if self._session.state.info:
-            self.settings.suit(self._session.state.info)
+            self.settings.suit(self._session.state.info, self.method.currentData())
 
     def _suggest(self) -> None:
-        if self.result and self.result.edit.prompt != self._session.text:  # the verdict was about another fact
-            self._report("")
+        if isinstance(self.result, EditResult) and self.result.fact.prompt != self._session.text:
+            self._report("")  # the verdict was about another fact
         known = (each.new_answer for each in examples() if each.prompt == self._session.text)
-        self.target.setPlaceholderText(next((f"such as “{word}”" for word in known), "What should follow the prompt"))
+        self.target.setPlaceholderText(next((f"such as “{word}”" for word in known), "What should follow"))
         self._enable()
 
     def _enable(self) -> None:
-        self.apply.setEnabled(self._session.can_change_weights and bool(self.target.text().strip()))
+        free = self._session.can_change_weights
+        self.apply.setEnabled(free and bool(self.target.text().strip()))
+        self.many.apply.setEnabled(free and self.many.has_facts)
+
+    def _go_to(self, edit: Edit) -> None:
+        self.reports.select(edit)
+        self._show_fact(edit.facts[0])
+
+    def _show_fact(self, fact: Fact) -> None:
+        place = fact.subject_place
+        self.target.setText(fact.target.strip())
+        example = Example(fact.prompt, fact.subject or "", fact.target)
+        self._session.choose_example(example, place if isinstance(place, tuple) else None)
+
+    def _fact(self) -> Fact:
+        """The prompt bar's fact, with the new answer."""
+        session, target = self._session, self.target.text()
+        if session.reading and session.reading.prompt.subject_chars is None:
+            raise InspectorError("Select the subject first: drag across the tokens that the fact is about.")
+        if not target.strip():
+            raise InspectorError("Type a new answer on the left first.")
+        if self.reports.fact:
+            return replace(self.reports.fact, target=target)
+        # The prompt is still being read, or cannot be; the job will say why.
+        start, end = session.subject or guess_subject(session.text) or (0, 0)
+        return self.reports.completed(Fact(session.text, target, session.text[start:end] or None, subject_at=start))
 
     def _apply(self) -> None:
-        session = self._session
-        request = session.text, session.subject, self.target.text(), self.settings.settings
-        if session.reading and session.reading.prompt.subject_chars is None:
-            self._report("Select the subject first: drag across the tokens that the fact is about.", "warning")
+        try:
+            request = self._fact(), self.settings.for_method(self.method.currentData())
+        except InspectorError as error:
+            self._report(str(error), "warning")
             return
+        self._submit(lambda backend: backend.rewrite(*request))
+
+    def _apply_attempt(self, fact: Fact, method: str) -> None:
+        """Make the edit that was compared, now on top of the stack."""
+        if self._session.can_change_weights:
+            self._show_fact(fact)
+            self.method.setCurrentIndex(self.method.findData(method))
+            self._suit_settings()
+            self.show_page(self.generations)
+            settings = self.settings.for_method(method)
+            self._submit(lambda backend: backend.rewrite(fact, settings))
+
+    def _apply_many(self) -> None:
+        request = self.many.facts, self.settings.for_method(self.many.method.currentData())
+        self._submit(lambda backend: backend.rewrite_many(*request))
+
+    def _submit(self, call: Callable[["Backend"], object]) -> None:
         self._report("")
-        session.runner.submit(
+        self._session.runner.submit(
             Task(
                 Lane.EDIT,
-                lambda backend: backend.rewrite(*request),
+                call,
                 "Editing",
                 on_done=self._done,
                 on_partial=self._show_learning,
@@ -89,17 +175,18 @@ class EditTab(QWidget):
             self.curve.show_steps(partial)
             self._learning.show()
 
-    def _done(self, result: EditResult) -> None:
+    def _done(self, result: EditResult | BatchResult) -> None:
         problem = self._session.state.problem
         self._report(f"{result.summary} {problem}".strip(), "success" if result.took and not problem else "warning")
         self.result = result
-        self._show_learning(result.optimisation)
+        if isinstance(result, EditResult):
+            self._show_learning(result.optimisation)
 
     def _report(self, text: str, kind: str = "error") -> None:
-        self.result, self._reported = None, self._session.state.edits
+        self.result, self._reported = None, self._session.state.active
         self.notice.say(text, kind)
         self._learning.hide()
 
     def _forget_stale_report(self) -> None:
-        if self._session.state.edits != self._reported:
+        if self._session.state.active != self._reported:
             self._report(self._session.state.problem, "warning")

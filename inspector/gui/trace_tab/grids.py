@@ -4,18 +4,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QEvent, QPointF, Qt, Signal
 from PySide6.QtGui import QFontMetrics, QKeyEvent, QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QGraphicsRectItem
 
 from inspector.gui import theme
-from inspector.models.prompts import percent, visible
-from inspector.tracing.colours import colours, scale_top
+from inspector.gui.widgets.heatmap import Heatmap, axis
+from inspector.models.prompts import visible
+from inspector.tracing.colours import scale_top
 from inspector.tracing.results import KINDS, TITLES, Trace
 
 MIN_ROW, MAX_ROW, FURNITURE = 4, 56, 135  # pixels: for each token, and for titles, axes and colour bars
 SMALLEST_FONT = 9
-PENDING = (226, 228, 234)  # a cell that has no sample yet
 
 
 class Cell(NamedTuple):
@@ -24,49 +24,19 @@ class Cell(NamedTuple):
     layer: int
 
 
-def _axis(side: str, view: Any) -> Any:
-    axis = pg.AxisItem(side, linkView=view, pen=pg.mkPen(None), textPen=theme.TEXT if side == "left" else theme.MUTED)
-    axis.setStyle(tickLength=0, hideOverlappingLabels=False, textFillLimits=[(0, 2)])
-    return axis
-
-
-class _Panel:
-    """One grid: its title, cells, layer axis and colour bar."""
-
+class _Panel(Heatmap):
     def __init__(self, layout: Any, column: int, kind: str) -> None:
+        super().__init__(layout, column)
         self.kind = kind
-        self.title = layout.addLabel(row=0, col=column, color=theme.TEXT)
-        self.title.setMinimumWidth(0)
-        options = {"enableMouse": False, "enableMenu": False, "defaultPadding": 0, "border": theme.BORDER}
-        self.view = layout.addViewBox(row=1, col=column, invertY=True, **options)
-        self.image = pg.ImageItem(axisOrder="row-major")
         self.marker = QGraphicsRectItem()
         self.marker.setPen(pg.mkPen(theme.TEXT, width=2))
-        self.view.addItem(self.image)
         self.view.addItem(self.marker, ignoreBounds=True)
-        self.layers = _axis("bottom", self.view)
-        self.layers.setLabel("layer", color=theme.MUTED)
-        layout.addItem(self.layers, row=2, col=column)
 
-        bar = layout.addViewBox(row=3, col=column, **options)
-        bar.setFixedHeight(10)
-        bar.addItem(pg.ImageItem(colours(kind, np.linspace(0, 1, 128)[None]), axisOrder="row-major", levels=(0, 255)))
-        bar.setRange(QRectF(0, 0, 128, 1))
-        self.scale = _axis("bottom", bar)
-        layout.addItem(self.scale, row=4, col=column)
-
-    def show(self, trace: Trace) -> None:
-        effect, top = trace.grids[self.kind].effect, scale_top(trace, self.kind)
-        pixels = colours(self.kind, effect / top)
-        pixels[np.isnan(effect)] = PENDING
-        self.image.setImage(pixels, levels=(0, 255))
-        tokens, layers = effect.shape
-        self.view.setRange(QRectF(0, 0, layers, tokens))
-        every = next(step for step in (1, 2, 5, 10, 20, layers) if layers / step <= 8)
-        self.layers.setTicks([[(layer + 0.5, str(layer)) for layer in range(0, layers, every)]])
-        self.scale.setTicks([[(2, "0"), (64, "indirect effect"), (120, percent(top))]])
-        span = "" if self.kind == "hidden" else f' <span style="color: {theme.MUTED}">window {trace.window}</span>'
-        self.title.setText(f"<b>{TITLES[self.kind]}</b>{span}")
+    def show_trace(self, trace: Trace) -> None:
+        kind, effect = self.kind, trace.grids[self.kind].effect
+        span = "" if kind == "hidden" else f' <span style="color: {theme.MUTED}">window {trace.window}</span>'
+        title = f"<b>{TITLES[kind]}</b>{span}"
+        self.show(title, effect, kind, scale_top(trace, kind), "indirect effect", range(effect.shape[1]))
 
 
 class Grids(pg.GraphicsLayoutWidget):  # type: ignore[misc]
@@ -81,7 +51,7 @@ class Grids(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self.hovered: Cell | None = None
         self.selected: Cell | None = None
         self.panels = {kind: _Panel(self.ci, column, kind) for column, kind in enumerate(KINDS, 1)}
-        self.tokens = _axis("left", self.panels["hidden"].view)
+        self.tokens = axis("left", self.panels["hidden"].view)
         self.ci.addItem(self.tokens, row=1, col=0)
         layout = self.ci.layout
         layout.setContentsMargins(0, 0, 6, 0)
@@ -104,7 +74,7 @@ class Grids(pg.GraphicsLayoutWidget):  # type: ignore[misc]
             self.hovered = self.selected = None
         self.trace = trace
         for panel in self.panels.values():
-            panel.show(trace)
+            panel.show_trace(trace)
         self.setMinimumHeight(FURNITURE + MIN_ROW * len(trace.prompt.tokens))
         self.setMaximumHeight(FURNITURE + MAX_ROW * len(trace.prompt.tokens))
         self._fit(trace)
@@ -142,11 +112,9 @@ class Grids(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self.cell_changed.emit()
 
     def _cell_at(self, position: QPointF) -> Cell | None:
-        tokens, layers = _shape(self.trace) if self.trace else (0, 0)
         for kind, panel in self.panels.items():
-            point = panel.view.mapSceneToView(self.mapToScene(position.toPoint()))
-            if 0 <= point.x() < layers and 0 <= point.y() < tokens:
-                return Cell(kind, int(point.y()), int(point.x()))
+            if found := panel.cell_at(self.mapToScene(position.toPoint())):
+                return Cell(kind, *found)
         return None
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:

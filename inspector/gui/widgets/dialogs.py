@@ -1,9 +1,13 @@
-"""Asking where a file goes."""
+"""Asking for files."""
 
 import re
 from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QWidget
+
+from inspector.storage.tables import SUFFIXES
+
+TABLES = f"Tables ({' '.join('*' + suffix for suffix in SUFFIXES)});;All files (*)"
 
 
 def ask_where_to_save(parent: QWidget, title: str, suggestion: str, types: str) -> Path | None:

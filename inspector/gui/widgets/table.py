@@ -18,6 +18,8 @@ class Column:
     text: Callable[[Any], str]
     order: Callable[[Any], Any] | None = None  # what to sort by, if not the text
     stretch: bool = False
+    tip: str = ""  # of its heading
+    details: Callable[[Any], str] | None = None  # a cell's tooltip, if not its text
 
 
 class _Model(QAbstractTableModel):
@@ -35,34 +37,48 @@ class _Model(QAbstractTableModel):
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
         if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole):
             return None
-        text = self.columns[index.column()].text(self.rows[index.row()])
-        return text if role == Qt.ItemDataRole.DisplayRole else as_tooltip(text)
+        column, row = self.columns[index.column()], self.rows[index.row()]
+        return (
+            column.text(row)
+            if role == Qt.ItemDataRole.DisplayRole
+            else as_tooltip((column.details or column.text)(row))
+        )
 
     def headerData(
         self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole
     ) -> str | None:
-        wanted = role == Qt.ItemDataRole.DisplayRole and orientation == Qt.Orientation.Horizontal
-        return self.columns[section].title if wanted and section < len(self.columns) else None
+        if orientation != Qt.Orientation.Horizontal or section >= len(self.columns):
+            return None
+        column = self.columns[section]
+        texts: dict[int, str] = {Qt.ItemDataRole.DisplayRole: column.title, Qt.ItemDataRole.ToolTipRole: column.tip}
+        return texts.get(role)
+
+
+def set_up(table: QTableView, name: str) -> None:
+    """The looks and habits of all tables."""
+    table.setAccessibleName(name)
+    table.setShowGrid(False)
+    table.setWordWrap(False)
+    table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+    table.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
+    table.verticalHeader().hide()
+    table.verticalHeader().setDefaultSectionSize(table.fontMetrics().height() + 8)
+    table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
+    table.horizontalHeader().setHighlightSections(False)
 
 
 class Table(QTableView):
     chosen = Signal()
 
     def __init__(self, name: str, identity: Callable[[Any], Hashable] = lambda row: row) -> None:
-        super().__init__(showGrid=False, wordWrap=False)
-        self.setAccessibleName(name)
+        super().__init__()
         self._identity, self._model = identity, _Model(self)
         self._given: Sequence[Any] = ()
         self.setModel(self._model)
-        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        set_up(self, name)
         self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
-        self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
         self.setTabKeyNavigation(False)
-        self.verticalHeader().hide()
-        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
         header = self.horizontalHeader()
-        header.setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
-        header.setHighlightSections(False)
         header.setResizeContentsPrecision(30)
         header.setSectionsClickable(True)
         header.setSortIndicatorClearable(True)

@@ -1,0 +1,138 @@
+"""The records of an editing benchmark, with their reference texts."""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from inspector.benchmarks import sources
+from inspector.benchmarks.items import About, Selection, digest
+from inspector.benchmarks.tasks import Hub, task_named
+from inspector.editing.facts import Fact
+from inspector.editing.records import HEADER, Record, Records, bundled, read_records
+from inspector.errors import InspectorError, first_line
+from inspector.storage import tables
+from inspector.storage.files import read_text
+
+MAX_REFERENCES_MB = 2000
+COUNTERFACT = Hub("azhx/counterfact")
+KNOWEDIT = "zjunlp/KnowEdit", "benchmark/ZsRE/ZsRE-test-all.json"
+
+
+class Case(NamedTuple):
+    key: str
+    fact: Fact
+    references: tuple[str, ...]
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w\w+", text.lower())
+
+
+class Consistency:
+    """RS: the cosine of unigram TF-IDF vectors, with document frequencies from the reference texts."""
+
+    def __init__(self, corpus: Iterable[str]) -> None:
+        documents = set(corpus)
+        self._documents = len(documents)
+        self._frequency = Counter(word for text in documents for word in set(_words(text)))
+
+    def _vector(self, texts: Sequence[str]) -> dict[str, float]:
+        counts = Counter(_words(" ".join(texts)))
+        return {
+            word: count * (1 + math.log((1 + self._documents) / (1 + self._frequency[word])))
+            for word, count in counts.items()
+        }
+
+    def __call__(self, texts: Sequence[str], references: Sequence[str]) -> float:
+        one, other = self._vector(texts), self._vector(references)
+        lengths = math.hypot(*one.values()) * math.hypot(*other.values())
+        return sum(weight * other.get(word, 0) for word, weight in one.items()) / lengths if lengths else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class EditData:
+    about: About
+    items: tuple[Case, ...]
+    skipped: tuple[str, ...]  # the rows that cannot be used, each named with the reason
+    consistency: Consistency  # of all the data, so that a limit does not change a record's score
+
+    @cached_property
+    def digest(self) -> str:
+        return digest([(case.key, asdict(case.fact), case.references) for case in self.items])
+
+
+def _hub_rows(task: str) -> Iterator[tables.Row]:
+    if task == "counterfact":
+        return sources.hub_rows(COUNTERFACT, COUNTERFACT.split)
+    import huggingface_hub
+
+    try:
+        path = huggingface_hub.hf_hub_download(*KNOWEDIT, repo_type="dataset")
+    except Exception as error:  # the hub's client raises what its HTTP library does
+        raise InspectorError(
+            f"The data set {KNOWEDIT[0]} could not be loaded. Check the connection, or choose a local copy of it. "
+            f"({first_line(error)})"
+        ) from error
+    return tables.read_rows(Path(path), HEADER)
+
+
+def read_facts(paths: Sequence[Path]) -> Records:
+    files = (file for path in paths for file in sources.files_in(path, tables.SUFFIXES))
+    return read_records((row for file in files for row in tables.read_rows(file, HEADER)), sources.name_of(paths))
+
+
+def _with_snippets(records: Sequence[Record], path: Path) -> list[Record]:
+    """Add the texts of the ROME authors' attribute_snippets.json, which go by relation and target."""
+    texts: dict[tuple[str, str] | None, tuple[str, ...]] = {}
+    wanted = {record.topic for record in records}
+
+    def keep(entry: dict[str, Any]) -> object:
+        """Drops each entry as soon as it is read: the whole file would take gigabytes."""
+        if "samples" in entry and (topic := (entry["relation_id"], entry["target_id"])) in wanted:
+            texts[topic] = texts.get(topic, ()) + tuple(
+                sample for sample in entry["samples"] if isinstance(sample, str)
+            )
+        return entry.get("text")
+
+    try:
+        json.loads(read_text(path, MAX_REFERENCES_MB), object_hook=keep)
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise InspectorError(f"{path.name} is not a JSON list of relation_id, target_id and samples.") from error
+    if not texts:
+        raise InspectorError(
+            f"{path.name} has no texts for these records. They are matched by CounterFact's relation and target ids, "
+            "which only its original form has."
+        )
+    return [record._replace(references=record.references + texts.get(record.topic, ())) for record in records]
+
+
+def load_edit_data(selection: Selection) -> EditData:
+    task, paths = task_named(selection.task), [Path(path).expanduser() for path in selection.paths]
+    if selection.text is not None or selection.shots:
+        raise InspectorError(f"{task.family} takes neither pasted text nor few-shot examples.")
+    if paths:
+        found, source = read_facts(paths), sources.name_of(paths)
+    elif selection.hub:
+        source = COUNTERFACT.repository if task.name == "counterfact" else KNOWEDIT[0]
+        found = read_records(_hub_rows(task.name), source)
+    else:
+        found, source = bundled(), ""
+    records, skipped = list(found.records), found.skipped
+    if task.name == "counterfact":
+        skipped += tuple(f"“{each.fact.prompt}” has no true answer." for each in records if not each.fact.true)
+        if not (records := [record for record in records if record.fact.true]):
+            raise InspectorError(
+                f"CounterFact sets each target against the true answer, and {source} gives none. "
+                "Add a column named true, or score it as zsRE."
+            )
+    if selection.references:
+        records = _with_snippets(records, Path(selection.references))
+    cases = tuple(Case(str(number), record.fact, record.references) for number, record in enumerate(records))
+    about = About(task.name, task.family, task.kind, "en", source, "", "", not source, 0, len(skipped), 0)
+    return EditData(about, cases, skipped, Consistency(text for case in cases for text in case.references))

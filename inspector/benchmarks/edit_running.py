@@ -1,0 +1,237 @@
+"""The editing benchmark's job: edit each record, or all of them, and put its probes to the model before and after."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, TypeVar
+
+from inspector.benchmarks.edit_data import Case, EditData
+from inspector.benchmarks.edit_results import OWN, Answered, EditingResult, Outcome
+from inspector.benchmarks.items import UNEDITED, Selection, random_order
+from inspector.benchmarks.loading import narrowed
+from inspector.benchmarks.provenance import describe_run
+from inspector.benchmarks.store import Store
+from inspector.editing.editors import compute_edit, layers_for, warm_up
+from inspector.editing.facts import GENERATION, PARAPHRASE, Fact, lesson
+from inspector.editing.fluency import fluency, sample_texts
+from inspector.editing.methods import EditSettings
+from inspector.editing.questions import Question, ask, perplexity_change, question, unrelated_loss
+from inspector.editing.results import Edit, edited_subjects, skipped_rows
+from inspector.editing.stack import EditStack, Weights
+from inspector.errors import InspectorError
+from inspector.jobs import Job, Progress, labelled, mapped, retold
+from inspector.models.model import LanguageModel
+
+T = TypeVar("T")
+
+PROTOCOL = 1  # raise it when an editor's defaults, or the scoring, change
+TEXT_TOKENS = 100
+GROUP_RECORDS, GROUP_ROWS, GROUP_BYTES = 16, 32, 250e6  # what is generated for at once
+REPORT_SECONDS = 0.5
+
+
+class _Test(NamedTuple):
+    kind: str
+    wanted: Question
+    rival: Question | None
+
+
+class _Edited(NamedTuple):
+    """The model that one or more records are scored on."""
+
+    weights: Weights
+    subjects: list[str]
+    seconds: float | None = None  # per record
+    perplexity_change: float | None = None
+    problem: str = ""
+
+
+def _tests(model: LanguageModel, fact: Fact, task: str, edited: Sequence[str]) -> list[_Test]:
+    rows = [(OWN, fact.prompt, fact.target, fact.true)]
+    for probe in fact.probes or ():
+        if probe.kind == PARAPHRASE:
+            rows.append((probe.kind, probe.prompt, fact.target, fact.true))
+        elif probe.kind != GENERATION and probe.answer:
+            rows.append((probe.kind, probe.prompt, probe.answer, fact.target))
+    return [
+        _Test(
+            kind,
+            question(model, prompt, wanted, edited)._replace(whole_word=kind == OWN),
+            None if task == "zsre" else question(model, prompt, rival, edited),
+        )
+        for kind, prompt, wanted, rival in rows
+    ]
+
+
+def _answers(stack: EditStack, edited: _Edited, facts: Sequence[Fact], task: str) -> Job[list[tuple[Answered, ...]]]:
+    tests = [_tests(stack.model, fact, task, edited.subjects) for fact in facts]
+    questions = [each for own in tests for test in own for each in test[1:] if each]
+    replies = iter((yield from stack.run_on(edited.weights, labelled(ask(stack.model, questions), "Scoring"))))
+
+    def answered(test: _Test) -> Answered:
+        wanted, rival = next(replies), next(replies).mean if test.rival else None
+        texts = test.wanted.prompt.text, test.wanted.answer.text.strip()
+        return Answered(test.kind, *texts, wanted.mean, rival, wanted.likeliest, wanted.said)
+
+    return [tuple(map(answered, own)) for own in tests]
+
+
+def _problem_with(model: LanguageModel, fact: Fact, task: str) -> str:
+    """Why a record cannot be put to this model, such as that its prompt is too long."""
+    try:
+        lesson(model.tokenizer, fact)
+        _tests(model, fact, task, [fact.subject or ""])
+        for text in fact.openings:
+            model.tokenizer.free_prompt(text)
+    except InspectorError as error:
+        return str(error)
+    return ""
+
+
+class _Bench:
+    def __init__(self, stack: EditStack, edits: Sequence[Edit], selection: Selection, data: EditData) -> None:
+        self.stack, self.edits, self.selection, self.data = stack, edits, selection, data
+        self.base = _Edited(stack.weights_with(edits), edited_subjects(edits))
+        self.settings = None if selection.editor == UNEDITED else EditSettings(selection.editor, selection.layer)
+        self.order = random_order(data.items, selection.seed)
+        self.with_texts = set(self.order[: selection.generations])
+        self.base_loss = 0.0
+        self.shared: _Edited | None = None if self.settings else self.base  # where all records get the same model
+
+    def prepare(self) -> Job[None]:
+        if self.settings:
+            yield from warm_up(self.stack, self.settings)
+            self.base_loss = yield from self._loss(self.base.weights)
+            if self.selection.sequential:
+                facts = [case.fact for case in self.data.items if not self.problem_with(case)]
+                self.shared = yield from mapped(self._edit(facts), lambda step: replace(step, partial=None))
+
+    def problem_with(self, case: Case) -> str:
+        return _problem_with(self.stack.model, case.fact, self.data.about.task)
+
+    def edited_for(self, case: Case) -> Job[_Edited]:
+        try:
+            return self.shared or (yield from self._edit([case.fact]))
+        except InspectorError as error:
+            return self.base._replace(problem=str(error))
+
+    def answers(self, edited: _Edited, cases: Sequence[Case]) -> Job[list[tuple[Answered, ...]]]:
+        return _answers(self.stack, edited, [case.fact for case in cases], self.data.about.task)
+
+    def add_texts(self, waiting: Sequence[tuple[Outcome, _Edited]]) -> Job[list[Outcome]]:
+        tokenizer, cases = self.stack.model.tokenizer, [self.data.items[outcome.position] for outcome, _ in waiting]
+        sides = [
+            (
+                edited.weights,
+                [tokenizer.free_prompt(text, edited.subjects) for text in case.fact.openings],
+                int(case.key),
+            )
+            for case, (_, edited) in zip(cases, waiting, strict=True)
+        ]
+        written = yield from labelled(sample_texts(self.stack, sides, TEXT_TOKENS), "Generating text")
+        return [
+            replace(
+                outcome,
+                awaits_texts=False,
+                texts=tuple(texts),
+                fluency=fluency(texts),
+                consistency=self.data.consistency(texts, case.references) if case.references else None,
+            )
+            for (outcome, _), case, texts in zip(waiting, cases, written, strict=True)
+        ]
+
+    def is_full(self, waiting: Sequence[tuple[Outcome, _Edited]]) -> bool:
+        rows = sum(len(self.data.items[outcome.position].fact.openings) for outcome, _ in waiting)
+        held = 0 if self.shared else sum(each.nbytes for _, edited in waiting for each in edited.weights.values())
+        return rows >= GROUP_ROWS or held >= GROUP_BYTES
+
+    def _edit(self, facts: Sequence[Fact]) -> Job[_Edited]:
+        assert self.settings is not None
+        start = time.perf_counter()
+        edit, _ = yield from compute_edit(self.stack, self.edits, facts, self.settings)
+        weights = self.stack.weights_with([*self.edits, edit])
+        seconds = (time.perf_counter() - start) / len(facts)
+        change = perplexity_change(self.base_loss, (yield from self._loss(weights)))
+        return _Edited(weights, edited_subjects([*self.edits, edit]), seconds, change)
+
+    def _loss(self, weights: Weights) -> Job[float]:
+        return self.stack.run_on(weights, labelled(unrelated_loss(self.stack.model), "Scoring unrelated text"))
+
+
+def _protocol(model: LanguageModel, selection: Selection, data: EditData) -> dict[str, int | bool | str]:
+    edits = selection.editor != UNEDITED
+    return {
+        "version": PROTOCOL,
+        "method": selection.editor,
+        "layers": " ".join(map(str, layers_for(model, EditSettings(selection.editor, selection.layer))))
+        if edits
+        else "",
+        "sequential": selection.sequential and edits,
+        "generations": min(selection.generations, len(data.items)),
+        "records": len(data.items),
+        "skipped": skipped_rows(data.skipped),
+    }
+
+
+def benchmark_editor(
+    stack: EditStack, edits: Sequence[Edit], selection: Selection, data: EditData, reuse: bool = False
+) -> Job[EditingResult]:
+    """Score an editor on top of `edits`. An interrupted run goes on; a finished one is redone unless `reuse`."""
+    store, data = Store(), narrowed(data, selection)
+    run = describe_run(stack.model, edits, selection, data.about, data.digest, _protocol(stack.model, selection, data))
+    run, outcomes = store.begin_editing(run, redo=not reuse)
+    bench, resumed, reported = _Bench(stack, edits, selection, data), len(outcomes), 0.0
+    title, waiting = f"{run.contestant.label}: {run.title}", list[tuple[Outcome, _Edited]]()
+
+    def result() -> EditingResult:
+        return EditingResult(run, tuple(outcomes[position] for position in sorted(outcomes)), resumed)
+
+    def keep(finished: Sequence[Outcome]) -> None:
+        store.add_outcomes(run, finished)
+        outcomes.update({outcome.position: outcome for outcome in finished})
+
+    def told(job: Job[T]) -> Job[T]:
+        return retold(job, title, len(outcomes) / len(data.items))
+
+    to_do = [position for position in bench.order if position not in outcomes]
+    if to_do:
+        yield from bench.prepare()
+    for start in range(0, len(to_do), GROUP_RECORDS):
+        group = {position: data.items[position] for position in to_do[start : start + GROUP_RECORDS]}
+        problems = {position: bench.problem_with(case) for position, case in group.items()}
+        usable = [case for position, case in group.items() if not problems[position]]
+        before = yield from told(bench.answers(bench.base, usable))
+        together = (yield from told(bench.answers(bench.shared, usable))) if bench.shared and bench.settings else before
+        sides = zip(before, together, strict=True)
+        for position, case in group.items():
+            fact = case.fact
+            outcome = Outcome(position, case.key, fact.prompt, fact.subject or "", fact.target, fact.true)
+            if problems[position]:
+                keep([replace(outcome, problem=problems[position])])
+                continue
+            old, new = next(sides)
+            edited = yield from told(bench.edited_for(case))
+            if not bench.shared:
+                (new,) = yield from told(bench.answers(edited, [case]))
+            outcome = replace(
+                outcome,
+                before=old,
+                after=new,
+                seconds=edited.seconds,
+                perplexity_change=edited.perplexity_change,
+                awaits_texts=position in bench.with_texts,
+                problem=edited.problem,
+            )
+            keep([outcome])
+            waiting += [(outcome, edited)] * outcome.awaits_texts
+            if waiting and (bench.is_full(waiting) or not outcome.awaits_texts):
+                keep((yield from told(bench.add_texts(waiting))))
+                waiting.clear()
+            if time.monotonic() - reported > max(REPORT_SECONDS, len(outcomes) / 2000):
+                so_far = result()
+                _ = so_far.metrics, so_far.unedited  # worked out here, not in the window's thread
+                yield Progress(title, len(outcomes) / len(data.items), so_far)
+                reported = time.monotonic()
+    if waiting:
+        keep((yield from told(bench.add_texts(waiting))))
+    return result()

@@ -1,0 +1,162 @@
+"""The one interface to all editors: from facts to an `Edit`, which is neither checked nor applied."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from inspector.editing import layers as defaults
+from inspector.editing.contexts import Contexts, prefixes, subject_rows, training_prompts
+from inspector.editing.facts import Fact, Lesson, lesson, subjects_of
+from inspector.editing.finetune import fine_tune
+from inspector.editing.keys import read_ends
+from inspector.editing.lookalikes import lookalikes
+from inspector.editing.memit import spread
+from inspector.editing.methods import MAX_FACTS, EditSettings
+from inspector.editing.results import Edit, Optimisation, Update, edited_subjects
+from inspector.editing.rome import rome
+from inspector.editing.stack import ORIGINAL, EditStack, Weights
+from inspector.editing.statistics import key_statistics
+from inspector.editing.values import optimise_value
+from inspector.errors import InspectorError, require_range
+from inspector.jobs import Job, labelled, retold
+from inspector.models import hardware
+from inspector.models.likelihood import partial_pass_works
+from inspector.models.model import LanguageModel
+
+T = TypeVar("T")
+Computed = tuple[Sequence[Update], Optimisation]
+
+USE_STATISTICS = ("rome", "memit")
+
+
+def layers_for(model: LanguageModel, settings: EditSettings) -> list[int]:
+    """The layers that an edit changes. Refuses a model that cannot be edited."""
+    _ = model.family
+    if not partial_pass_works(model):
+        raise InspectorError(f"{model.info.name} cannot be edited: its blocks fail the check of the partial pass.")
+    if settings.layer is not None:
+        require_range("The layer", settings.layer, 0, model.info.layers - 1)
+    return defaults.edited_layers(model.info, settings.method, settings.layer)
+
+
+@dataclass(frozen=True)
+class _Work:
+    """What every editor is given."""
+
+    stack: EditStack
+    base: Sequence[Edit]  # the edits to build on
+    settings: EditSettings
+    layers: Sequence[int]
+
+    def weights_with(self, updates: Sequence[Update]) -> Weights:
+        return self.stack.weights_with([*self.base, Edit((), self.settings.method, tuple(updates))])
+
+    def statistics(self, layer: int) -> Job[Tensor | None]:
+        return self.stack.run_on(
+            ORIGINAL, key_statistics(self.stack.model, layer, self.settings.statistics, self.layers)
+        )
+
+    def prefixes(self) -> Job[list[str]]:
+        return self.stack.run_on(ORIGINAL, labelled(prefixes(self.stack.model), "Writing contexts"))
+
+    def in_contexts(self, weights: Weights, taught: Lesson, optimise: Callable[[Contexts], Job[T]]) -> Job[T]:
+        """Optimise over the prompt's contexts, or over fewer if memory runs out."""
+        model = self.stack.model
+        prompts = training_prompts(model, taught, (yield from self.prefixes()))
+
+        def with_first(count: int) -> Job[T]:
+            return optimise(Contexts(model, self.layers[-1], prompts[:count], taught.target))
+
+        return (yield from self.stack.run_on(weights, hardware.shrinking(with_first, len(prompts), model.device)))
+
+
+def _rome(work: _Work, weights: Weights, taught: Lesson) -> Job[Computed]:
+    stack, (layer,) = work.stack, work.layers
+    c_factor, words = (yield from work.statistics(layer)), (yield from work.prefixes())
+    own, others = subject_rows(stack.model, taught.prompt, words), lookalikes(stack.model, taught.prompt, words)
+    steps = read_ends(stack.model, [*own, *(each.row for each in others)], layer)
+    keys, _ = yield from stack.run_on(weights, labelled(steps, "Reading the subject's key"))
+    slack, moved = [each.slack for each in others], partial(stack.moved, weights, layer)
+    left, right, optimisation = yield from work.in_contexts(
+        weights, taught, partial(rome, keys[: len(own)], keys[len(own) :], slack, c_factor, moved, work.settings.steps)
+    )
+    return [Update(layer, left[:, None].cpu().numpy(), right[None].cpu().numpy())], optimisation
+
+
+def _fine_tune(work: _Work, weights: Weights, taught: Lesson, bounded: bool) -> Job[Computed]:
+    model, (layer,) = work.stack.model, work.layers
+    radius = defaults.radius(model.info) if bounded else math.inf
+    job = fine_tune(Contexts(model, layer, [taught.prompt], taught.target), work.settings.steps, radius)
+    change, optimisation = yield from work.stack.run_on(weights, job)
+    return [Update(layer, None, change.cpu().numpy())], optimisation
+
+
+def _numbered(job: Job[T], index: int, count: int) -> Job[T]:
+    return job if count == 1 else retold(job, f"Fact {index + 1:,} of {count:,}", index / count)
+
+
+def _in_sequence(
+    editor: Callable[[_Work, Weights, Lesson], Job[Computed]], work: _Work, lessons: Sequence[Lesson]
+) -> Job[Computed]:
+    """Each fact is written on top of those before it."""
+    total: Sequence[Update] = ()
+    for index, taught in enumerate(lessons):
+        updates, optimisation = yield from _numbered(
+            editor(work, work.weights_with(total), taught), index, len(lessons)
+        )
+        total = [old + new for old, new in zip(total, updates, strict=True)] if total else updates
+    return total, optimisation
+
+
+def _memit(work: _Work, lessons: Sequence[Lesson]) -> Job[Computed]:
+    stack, weights, words = work.stack, work.weights_with(()), (yield from work.prefixes())
+    subjects, deltas = [subject_rows(stack.model, taught.prompt, words) for taught in lessons], []
+
+    def value(contexts: Contexts) -> Job[tuple[Tensor, Optimisation]]:
+        yield from labelled(contexts.record(), "Reading the subject's state")
+        return (yield from optimise_value(contexts, lambda _: contexts.at_subject, None, work.settings.steps))
+
+    for index, taught in enumerate(lessons):
+        delta, optimisation = yield from _numbered(work.in_contexts(weights, taught, value), index, len(lessons))
+        deltas.append(delta)
+    job = spread(stack, work.weights_with, subjects, torch.stack(deltas), work.layers, work.statistics)
+    return (yield from job), optimisation
+
+
+_EDITORS: dict[str, Callable[[_Work, Sequence[Lesson]], Job[Computed]]] = {
+    "rome": partial(_in_sequence, _rome),
+    "memit": _memit,
+    "ft": partial(_in_sequence, partial(_fine_tune, bounded=False)),
+    "ft+l": partial(_in_sequence, partial(_fine_tune, bounded=True)),
+}
+
+
+def warm_up(stack: EditStack, settings: EditSettings) -> Job[None]:
+    """Do what an editor needs only once per model."""
+    work = _Work(stack, (), settings, layers_for(stack.model, settings))
+    if settings.method in USE_STATISTICS:
+        for layer in work.layers:
+            yield from work.statistics(layer)
+        yield from work.prefixes()
+
+
+def compute_edit(
+    stack: EditStack, base: Sequence[Edit], facts: Sequence[Fact], settings: EditSettings
+) -> Job[tuple[Edit, Optimisation]]:
+    """One edit that writes `facts` on top of `base`, and how its last fact was learnt."""
+    if not 0 < len(facts) <= MAX_FACTS:
+        raise InspectorError(f"One edit takes between 1 and {MAX_FACTS:,} facts, not {len(facts):,}.")
+    work, tokenizer = _Work(stack, base, settings, layers_for(stack.model, settings)), stack.model.tokenizer
+    facts = [lesson(tokenizer, fact).fact for fact in facts]
+    subjects = [*edited_subjects(base), *subjects_of(facts)]
+    lessons = [lesson(tokenizer, fact, subjects) for fact in facts]
+    # A prompt that comes twice gets its last target, as it would from two edits.
+    latest = list({taught.prompt.text: taught for taught in lessons}.values())
+    yield from warm_up(stack, settings)
+    updates, optimisation = yield from _EDITORS[settings.method](work, latest)
+    return Edit(tuple(taught.fact for taught in latest), settings.method, tuple(updates)), optimisation

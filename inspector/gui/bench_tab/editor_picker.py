@@ -1,0 +1,37 @@
+"""Which editors to score, and how."""
+
+from dataclasses import replace
+
+from PySide6.QtWidgets import QComboBox, QGridLayout, QWidget
+
+from inspector.benchmarks.items import UNEDITED, Selection
+from inspector.benchmarks.tasks import TASKS
+from inspector.editing.methods import METHODS
+from inspector.gui.widgets.basic import STRETCH, column, label, row
+from inspector.gui.widgets.editors import editor_checks, ticked
+
+
+def makes_edits(selection: Selection) -> bool:
+    return TASKS[selection.task].kind == "edits"
+
+
+class EditorPicker(QWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.methods = editor_checks(METHODS | {UNEDITED: "Unedited"})
+        self.methods["rome"].setChecked(True)
+        self.mode = QComboBox()
+        self.mode.addItems(["One edit at a time", "All edits in sequence"])
+        self.mode.setAccessibleName("How edits are made")
+        self.mode.setToolTip("Each record on fresh weights, or all on one model, which MEMIT writes at once")
+        grid = QGridLayout()
+        for at, check in enumerate(self.methods.values()):
+            grid.addWidget(check, *divmod(at, 3))
+        self.setLayout(column(row(label("Editors", "heading"), STRETCH, self.mode), grid))
+
+    def applied_to(self, selection: Selection) -> list[Selection]:
+        if not makes_edits(selection):
+            return [selection]
+        return [
+            replace(selection, method=each, sequential=bool(self.mode.currentIndex())) for each in ticked(self.methods)
+        ]

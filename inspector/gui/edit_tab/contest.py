@@ -1,0 +1,92 @@
+"""Several editors on one fact: their report cards and generations, side by side."""
+
+from collections.abc import Callable, Iterable
+from html import escape
+from typing import TYPE_CHECKING
+
+from PySide6.QtWidgets import QTextBrowser
+
+from inspector.editing.cards import TITLES, Attempt, Contest
+from inspector.editing.facts import Fact
+from inspector.editing.methods import METHODS
+from inspector.gui import theme
+from inspector.gui.edit_tab.study import Study
+from inspector.gui.session import Session
+from inspector.gui.widgets.basic import column
+from inspector.gui.widgets.editors import editor_checks, ticked
+from inspector.gui.worker import Lane
+
+if TYPE_CHECKING:
+    from inspector.gui.backend import Backend
+
+INVITATION = (
+    "Type a new answer on the left, and click Compare.\n"
+    "Each editor tries it on the original weights. Their report cards and texts will appear here, side by side."
+)
+MUTED = f'style="color: {theme.MUTED}"'
+
+
+def _grade(attempt: Attempt, index: int) -> str:
+    if attempt.card is None:
+        return f"<td>{escape(attempt.problem) * (index == 0)}</td>"
+    grade = attempt.card.grades[index]
+    paper, ink = (
+        (theme.SURFACE, theme.MUTED) if grade.good is None else theme.NOTICES["success" if grade.good else "warning"]
+    )
+    return f'<td style="background-color: {paper}; color: {ink}">{grade}</td>'
+
+
+def _text(text: str, target: str) -> str:
+    marked = f'<span style="background-color: {theme.ADDED}">{escape(target)}</span>'
+    return marked.join(escape(part.replace("\n", " ↵")) for part in text.split(target))
+
+
+def _table(rows: Iterable[str], padding: int) -> str:
+    body = "".join(f"<tr>{cells}</tr>" for cells in rows)
+    return f'<table width="100%" cellpadding="{padding}" cellspacing="2">{body}</table>'
+
+
+def as_html(contest: Contest) -> str:
+    attempts, target = contest.attempts, contest.fact.target.strip()
+    header = "".join(f'<td width="15%" {MUTED}>{title}</td>' for title in TITLES)
+    cards = [
+        f'<td width="9%"></td>{header}<td {MUTED}>Time</td><td></td>',
+        *(
+            f"<td><b>{METHODS[each.method]}</b></td>{''.join(_grade(each, index) for index in range(len(TITLES)))}"
+            + (f'<td>{each.seconds:.1f} s</td><td><a href="{each.method}">Apply</a></td>' if each.card else "")
+            for each in attempts
+        ),
+    ]
+    sides = {"Unedited": contest.unedited} | {METHODS[each.method]: each.texts for each in attempts}
+    parts = [f"<p><b>{escape(str(contest.fact))}</b></p>", _table(cards, 4)]
+    for index, prompt in enumerate(contest.prompts):
+        lines = (
+            f'<td width="9%" {MUTED}>{name}</td><td>{_text(texts[index], target)}</td>'
+            for name, texts in sides.items()
+            if texts
+        )
+        parts += [f'<p style="margin-bottom: 2px"><b>{escape(prompt)} …</b></p>', _table(lines, 1)]
+    return "".join(parts)
+
+
+class ContestPage(Study):
+    def __init__(self, session: Session, fact: Callable[[], Fact], apply: Callable[[Fact, str], None]) -> None:
+        super().__init__(session, Lane.CONTEST, "Compare", INVITATION)
+        self._fact = fact
+        self.contest: Contest | None = None
+        self.methods = editor_checks()
+        for check in self.methods.values():
+            check.setChecked(True)
+        self.view = QTextBrowser(openLinks=False)
+        self.view.anchorClicked.connect(lambda link: self.contest and apply(self.contest.fact, link.toString()))
+        self.arrange(tuple(self.methods.values()), column(self.view))
+
+    def job(self) -> Callable[["Backend"], object]:
+        fact, methods = self._fact(), ticked(self.methods)
+        return lambda backend: backend.contest(fact, methods)
+
+    def show_result(self, result: Contest) -> None:
+        self.contest = result
+        scrolled = self.view.verticalScrollBar().value()
+        self.view.setHtml(as_html(result))
+        self.view.verticalScrollBar().setValue(scrolled)

@@ -1,0 +1,126 @@
+"""The probes of the prompt bar's fact, as a table to edit, with how each fared."""
+
+from functools import partial
+from operator import methodcaller
+
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
+
+from inspector.editing.facts import GENERATION, KINDS, NEIGHBOUR, Fact, Probe
+from inspector.gui.edit_tab.reports import Reports, same_fact
+from inspector.gui.session import Session
+from inspector.gui.widgets.basic import STRETCH, Notice, button, column, label, menu_button, row
+from inspector.gui.widgets.editable import EditableTable
+from inspector.gui.worker import Lane, Task
+from inspector.models.prompts import percent
+
+KIND, PROMPT, ANSWER, MOVED, VERDICT = range(5)
+HELP = (
+    "Paraphrases should give the new answer, neighbours should keep their own, and generations test fluency. "
+    "Double-click a cell to change it."
+)
+
+
+class ProbesPanel(QWidget):
+    def __init__(self, session: Session, reports: Reports) -> None:
+        super().__init__()
+        self._session, self._reports = session, reports
+        self.fact: Fact | None = None  # on show, with its probes
+        self.true = QLineEdit(maxLength=500, placeholderText="the model's own")
+        self.true.setAccessibleName("Old answer")
+        self.true.setToolTip("What the new answer must beat on paraphrases")
+        self.true.setFixedWidth(150)
+        self.table = EditableTable("Probes", ["Kind", "Prompt", "Its own answer", "New answer", ""], PROMPT)
+        for at, width in (KIND, 90), (ANSWER, 105), (MOVED, 125), (VERDICT, 85):
+            self.table.setColumnWidth(at, width)
+        self.kinds = QMenu(self)
+        for kind in KINDS:
+            self.kinds.addAction(kind.capitalize(), partial(self.add, kind))
+        self.remove = button("Remove", self._remove)
+        self.suggest = button("Suggest afresh", self._start_afresh, tip="Replace these probes with suggested ones")
+        self._controls = menu_button("Add", self.kinds), self.remove, self.suggest, self.true
+        self.notice = Notice()
+        top = row(*self._controls[:3], STRETCH, label("Old answer", "muted"), self.true)
+        self.setLayout(column(top, self.notice, self.table, label(HELP, "muted", wrap=True), stretch=self.table))
+
+        self.table.itemChanged.connect(self._keep)
+        self.true.editingFinished.connect(self._keep)
+        session.reading_changed.connect(self._follow_prompt)
+        reports.changed.connect(self._show_results)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._follow_prompt()
+
+    def add(self, kind: str) -> None:
+        self.table.insertRow(at := self.table.rowCount())
+        self._put(at, Probe(kind, ""))
+        self.table.type_in(at, PROMPT)
+
+    def _follow_prompt(self) -> None:
+        fact, runner = self._reports.fact, self._session.runner
+        if not self.isVisible() or runner.is_busy(Lane.PROMPT):
+            return
+        if fact and self.fact and same_fact(fact, self.fact) and fact.probes in (None, self.fact.probes):
+            self._show_results()
+            return
+        runner.discard(Lane.PROBES)
+        self._show(fact if fact and fact.probes is not None else None)
+        self.notice.say(
+            "" if fact else "Type a prompt and select its subject, and its probes will appear here.", "warning"
+        )
+        if fact and fact.probes is None:
+            call = methodcaller("suggest", fact)
+            runner.submit(Task(Lane.PROBES, call, "Suggesting probes", self._show, on_error=self.notice.say))
+
+    def _show(self, fact: Fact | None) -> None:
+        self.fact, probes = fact, (fact.probes if fact else None) or ()
+        self.true.setText(fact.true if fact else "")
+        self.table.setRowCount(0)
+        self.table.setRowCount(len(probes))
+        for at, probe in enumerate(probes):
+            self._put(at, probe)
+        for control in self._controls:
+            control.setEnabled(fact is not None)
+        self._show_results()
+
+    def _put(self, at: int, probe: Probe) -> None:
+        self.table.put(at, KIND, probe.kind.capitalize())
+        self.table.put(at, PROMPT, probe.prompt, editable=True)
+        self.table.put(at, ANSWER, probe.answer, editable=probe.kind == NEIGHBOUR)
+
+    def _probe(self, at: int) -> Probe:
+        return Probe(self.table.text(at, KIND).lower(), self.table.text(at, PROMPT), self.table.text(at, ANSWER))
+
+    def _show_results(self) -> None:
+        card, fact = self._reports.card, self.fact
+        results = {each.probe: each for each in (card and card.probes) or () if fact and same_fact(each.fact, fact)}
+        for at in range(self.table.rowCount()):
+            probe = self._probe(at)
+            moved = verdict = text = ""
+            if result := results.get(probe):
+                moved = f"{percent(result.before)} → {percent(result.after)}"
+                words = ("✗ moved", "✓ stays") if probe.kind == NEIGHBOUR else ("✗ fails", "✓ holds")
+                verdict = words[result.passed]
+            elif card and results and probe.kind == GENERATION and probe.prompt:
+                text = next((after for _, after in card.texts if after.startswith(probe.prompt)), "")
+                moved = " ".join(text.removeprefix(probe.prompt).split())
+            self.table.put(at, MOVED, moved, tip=text)
+            self.table.put(at, VERDICT, verdict)
+
+    def _remove(self) -> None:
+        for at in self.table.selected_rows:
+            self.table.removeRow(at)
+        self._keep()
+
+    def _keep(self) -> None:
+        probes = tuple(probe for probe in map(self._probe, range(self.table.rowCount())) if probe.prompt)
+        if self.fact and (probes, self.true.text().strip()) != (self.fact.probes, self.fact.true):
+            self._reports.set_probes(self.fact, self.true.text().strip(), probes)
+            self.fact = self._reports.completed(self.fact)
+            self._show_results()
+
+    def _start_afresh(self) -> None:
+        if self.fact:
+            self._reports.set_probes(self.fact, "", None)
+            self.fact = None
+            self._follow_prompt()

@@ -1,0 +1,115 @@
+import json
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from inspector import Fact, InspectorError, Probe
+from inspector.benchmarks.edit_data import read_facts
+from inspector.editing.records import bundled
+from inspector.models.examples import examples
+from inspector.models.subjects import occurrences
+from tests.conftest import shared
+
+PARAPHRASE, NEIGHBOUR = Probe("paraphrase", "Łódź lies in"), Probe("neighbour", "Kraków is in", "Poland")
+EXPECTED = Fact("So Łódź is in", "Peru", "Łódź", "Poland", (PARAPHRASE, NEIGHBOUR), 3)
+ORIGINAL = {
+    "requested_rewrite": {
+        "prompt": "So {} is in",
+        "relation_id": "P17",
+        "target_new": {"str": "Peru", "id": "Q419"},
+        "target_true": {"str": "Poland", "id": "Q36"},
+        "subject": "Łódź",
+    },
+    "paraphrase_prompts": ["Łódź lies in"],
+    "neighborhood_prompts": ["Kraków is in"],
+    "attribute_prompts": ["Lima is in"],
+}
+BASE = {"prompt": "So Łódź is in", "subject": "Łódź", "target_new": "Peru", "rephrase_prompt": "Łódź lies in"}
+FLAT = BASE | {"ground_truth": "Poland", "locality_prompt": "Kraków is in", "locality_ground_truth": "Poland"}
+KNOWEDIT = BASE | {
+    "ground_truth": ["Poland"],
+    "locality": {"Relation_Specificity": [{"prompt": "Kraków is in", "ground_truth": [["Poland", "PL"]]}]},
+    "portability": {"Reasoning": [{"prompt": "Ignored", "ground_truth": "x"}]},
+}
+
+
+def read(tmp_path, content, name="facts.json"):
+    (path := tmp_path / name).write_text(content if isinstance(content, str) else json.dumps(content), newline="")
+    return read_facts([path])
+
+
+@pytest.mark.parametrize("record", [ORIGINAL, FLAT, KNOWEDIT])
+def test_the_published_schemas(tmp_path, record):
+    assert read(tmp_path, [record]).facts == read(tmp_path, record).facts == [EXPECTED]
+
+
+def test_zsre_takes_the_first_answer_and_asks_its_unrelated_question(tmp_path):
+    record = {"subject": "Lima", "src": "Where is Lima?", "rephrase": "Lima is where?", "answers": ["Peru", "PE"]}
+    (fact,) = read(tmp_path, [record | {"alt": "Chile", "loc": "nq question: who", "loc_ans": "me"}]).facts
+    assert (fact.target, fact.true, fact.probes[1]) == ("Peru", "", Probe("neighbour", "nq question: who?", "me"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "prompt,subject,target,true,paraphrase,neighbour\nSo Łódź is in,Łódź,Peru,Poland,Łódź lies in,Kraków is in\n",
+        "\ufeffMy facts;;\r\n\r\nPROMPT;Subject;New answer;Old answer;Paraphrase 1;Paraphrase 2;Neighbors\r\n;;;;;;\r\n"
+        "So {} is in ;Łódź; Peru;Poland;Łódź lies in;;Kraków is in\r\n",
+        'prompt\ttarget\ttrue\tparaphrases\tneighbours\nSo Łódź is in\tPeru\tPoland\t"\nŁódź lies in\n"\tKraków is in',
+    ],
+)
+def test_a_users_table_however_it_is_saved(tmp_path, text):
+    assert read(tmp_path, text, "facts.csv").facts == [EXPECTED]
+
+
+def test_a_placeholder_marks_the_occurrence_and_other_braces_stay(tmp_path):
+    rewrite = ORIGINAL["requested_rewrite"] | {"prompt": "Łódź? {} {1} is in"}
+    (fact,) = read(tmp_path, [ORIGINAL | {"requested_rewrite": rewrite}]).facts
+    assert (fact.prompt, fact.subject_at) == ("Łódź? Łódź {1} is in", 6)
+
+
+def test_bad_rows_are_counted_and_named(tmp_path):
+    text = "prompt,subject,target\nRome is in,Rome,Peru\nRome is in,Paris,Peru\nRome is in,Rome,\nthe sky is,,red\n"
+    found = read(tmp_path, text, "facts.csv")
+    assert [fact.probes for fact in found.facts] == [None]
+    assert [reason.split(":")[0] for reason in found.skipped] == [f"facts.csv, line {line}" for line in (3, 4, 5)]
+    with pytest.raises(InspectorError, match="no header row with the columns prompt"):
+        read(tmp_path, "a,b\n1,2\n", "facts.csv")
+    with pytest.raises(InspectorError, match="holds no facts"):
+        read(tmp_path, [{"sentence": "Hello"}])
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(max_size=5),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["str", "prompt", "x"]), inner),
+    max_leaves=4,
+)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=200)
+@given(st.sampled_from([ORIGINAL, FLAT, KNOWEDIT]), st.sampled_from(sorted({*ORIGINAL, *FLAT, *KNOWEDIT})), JSON)
+def test_a_damaged_record_never_costs_the_others(tmp_path, record, field, value):
+    found = read(tmp_path, [record | {field: value}, FLAT])
+    assert found.facts[-1] == EXPECTED
+    assert len(found.facts) + len(found.skipped) == 2
+
+
+def test_the_starter_pack_is_whole_and_covers_the_examples():
+    records = bundled()
+    assert (len({fact.subject for fact in records.facts}), records.skipped) == (60, ())
+    for fact, references, _ in records.records:
+        assert references
+        assert fact.true not in ("", fact.target)
+        assert {probe.kind for probe in fact.probes} == {"paraphrase", "neighbour", "generation"}
+        assert all(bool(occurrences(each.prompt, fact.subject)) == (each.kind != "neighbour") for each in fact.probes)
+    assert {example.prompt for example in examples()} <= {fact.prompt for fact in records.facts}
+
+
+@pytest.mark.parametrize(
+    ("folder", "count"), [("counterfact", 1351), ("counterfact_flat", 2000), ("zsre", 1037), ("knowedit", 1068)]
+)
+def test_the_public_files_are_read_whole(folder, count):
+    found = read_facts([shared(f"data/{folder}")])
+    assert (len(found.facts), found.skipped) == (count, ())
+    assert all(fact.of_kind("paraphrase") and fact.of_kind("neighbour")[0].answer for fact in found.facts)
