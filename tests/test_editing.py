@@ -100,14 +100,14 @@ def test_second_moments_of_several_layers_come_from_one_pass(lm):
         torch.testing.assert_close(moment, keys.T @ keys / len(keys), atol=1e-4, rtol=0)
 
 
-def test_the_update_points_along_the_inverse_moment_of_the_key(lm):
+def test_the_update_points_along_the_inverse_moment_of_the_key(lm, monkeypatch):
     """C, with the subject's and the lookalikes' keys added, is written out and inverted in fp64."""
     model, prompt = lm.model, lm.model.tokenizer.prompt(tiny.PROMPT)
     words = finish(prefixes(model))
     others = lookalikes(model, prompt, words)
     own, other = (
         torch.stack([keys[-1] for keys in plain_keys(1, rows)]).double()
-        for rows in (subject_rows(model, prompt, words), [each.row for each in others])
+        for rows in (subject_rows(model, prompt, words), others)
     )
     np.testing.assert_allclose(edit(lm, statistics="none").edit.updates[0].right[0], own.mean(dim=0), atol=1e-4)
     lm.undo()
@@ -115,12 +115,20 @@ def test_the_update_points_along_the_inverse_moment_of_the_key(lm):
     factor = finish(statistics.key_statistics(model, 1, "sampled")).double()
     c = factor @ factor.T
     unit = (own @ c.inverse() * own).sum(dim=1).mean()
-    slack = torch.tensor([each.slack for each in others])[:, None]
-    expected = torch.linalg.solve(
-        c + (own.T @ own / rome.OWN_SLACK + other.T @ (other / slack)) / unit, own.mean(dim=0)
-    )
+    c += (rome.OWN_WEIGHT * own.T @ own + rome.OTHER_WEIGHT * other.T @ other) / unit
+    expected = torch.linalg.solve(c, own.mean(dim=0))
+    monkeypatch.setattr(rome, "MAX_SPREAD", 1e9)
     actual = torch.tensor(edit(lm).edit.updates[0].right[0]).double()
     torch.testing.assert_close(actual / actual.norm(), expected / expected.norm(), atol=1e-4, rtol=0)
+
+    def spread(limit):
+        """The mean square of the share that ordinary text gets."""
+        lm.undo()
+        monkeypatch.setattr(rome, "MAX_SPREAD", limit)
+        direction = torch.tensor(edit(lm, steps=1).edit.updates[0].right[0]).double()
+        return float((factor.T @ direction).square().sum() / (direction @ own.mean(dim=0)) ** 2)
+
+    assert spread(1) < spread(1.05) <= 1.05 * spread(1) < spread(1e9)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])
@@ -209,10 +217,10 @@ def test_bad_input_is_refused_before_any_work(lm, bad):
 
 
 def test_out_of_memory_uses_fewer_contexts(lm, monkeypatch):
-    def cramped(model, layer, prompts, target):
+    def cramped(model, layer, prompts, *rest):
         if len(prompts) > 3:
             raise torch.OutOfMemoryError
-        return Contexts(model, layer, prompts, target)
+        return Contexts(model, layer, prompts, *rest)
 
     monkeypatch.setattr(editors, "Contexts", cramped)
     result = edit(lm, "golf")

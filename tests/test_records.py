@@ -69,6 +69,11 @@ def test_a_placeholder_marks_the_occurrence_and_other_braces_stay(tmp_path):
     assert (fact.prompt, fact.subject_at) == ("Łódź? Łódź {1} is in", 6)
 
 
+def test_a_line_break_in_one_paraphrase_is_part_of_it(tmp_path):
+    (fact,) = read(tmp_path, [FLAT | {"rephrase_prompt": "Notes\n\nŁódź lies in"}]).facts
+    assert fact.of_kind("paraphrase") == [Probe("paraphrase", "Notes\n\nŁódź lies in")]
+
+
 def test_bad_rows_are_counted_and_named(tmp_path):
     text = "prompt,subject,target\nRome is in,Rome,Peru\nRome is in,Paris,Peru\nRome is in,Rome,\nthe sky is,,red\n"
     found = read(tmp_path, text, "facts.csv")
@@ -112,4 +117,5 @@ def test_the_starter_pack_is_whole_and_covers_the_examples():
 def test_the_public_files_are_read_whole(folder, count):
     found = read_facts([shared(f"data/{folder}")])
     assert (len(found.facts), found.skipped) == (count, ())
+    assert len({len(fact.of_kind("paraphrase")) for fact in found.facts}) == 1
     assert all(fact.of_kind("paraphrase") and fact.of_kind("neighbour")[0].answer for fact in found.facts)

@@ -22,7 +22,8 @@ from inspector.models.tokens import BROKEN
 from inspector.models.tree import pack, padded, prefix_tree
 
 PREFIX_LENGTHS = (5, 10) * 5
-TRAINED_PREFIXES, KEY_PREFIXES = 4, 6
+TRAINED_PREFIXES, KEY_PREFIXES = 3, 6
+ASSOCIATION = " is associated with"
 
 
 def prefixes(model: LanguageModel) -> Steps[list[str]]:
@@ -58,6 +59,15 @@ def training_prompts(model: LanguageModel, taught: Lesson, words: Sequence[str])
     return [each for each in prompts if len(each.ids) + len(taught.target.ids) <= model.info.context]
 
 
+def aiding_prompts(model: LanguageModel, taught: Lesson, words: Sequence[str]) -> tuple[Prompt, ...]:
+    """One wording that fits any fact, and the prompt once more, for a weakened edit. Neither if one is too long."""
+    subject = taught.prompt.subject
+    loose = _behind(model, [f"{words[-2]}. "], subject + ASSOCIATION, (0, len(subject)))
+    prompts = (*loose, *_as_sentence(model, taught.prompt, words[-1:])[1:])
+    fitting = [each for each in prompts if len(each.ids) + len(taught.target.ids) <= model.info.context]
+    return prompts if len(fitting) == 2 else ()
+
+
 def subject_rows(model: LanguageModel, prompt: Prompt, words: Sequence[str]) -> list[Sequence[int]]:
     """Tokens up to the subject's last: first in the prompt, then opening a text or a sentence, and inside one."""
     leads = ["", *(f"{each}. " for each in words[:3]), *(f"{each} " for each in words[: KEY_PREFIXES + 1])]
@@ -74,8 +84,11 @@ class Contexts:
     touches the others, which are recorded once. The first prompt, the user's own, is run whole and so is exact.
     """
 
-    def __init__(self, model: LanguageModel, layer: int, prompts: Sequence[Prompt], target: Answer) -> None:
-        self.model, self.layer = model, layer
+    def __init__(
+        self, model: LanguageModel, layer: int, prompts: Sequence[Prompt], target: Answer, aids: Sequence[Prompt] = ()
+    ) -> None:
+        self.model, self.layer, self.taught = model, layer, len(prompts)
+        prompts = [*prompts, *aids]
         # The paper reads "{subject} is a" at the subject's last token, where the words after it play no part.
         essence = model.tokenizer.prompt(prompts[0].subject, (0, len(prompts[0].subject)))
         requests = [Request(prompt.ids, target.ids) for prompt in prompts]
@@ -88,6 +101,8 @@ class Contexts:
         read = suffix.slot(np.append(read_nodes(tree, requests), self._subject_nodes[-1]))
         self._suffix, self._read_slots = PackedPass(model, suffix, read=read), model.tensor(read)
         self.at_subject = model.tensor(np.isin(suffix.nodes, self._subject_nodes)).float()  # by slot
+        last_aid = tree.node[-2, last_subject[-2] :] if aids else []
+        self.in_last_aid = model.tensor(np.isin(suffix.nodes, last_aid)).float()
         self._targets = model.tensor([target.ids] * len(prompts))[:, :, None]
         self._recorded: dict[int, KeyValues] = {}
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from inspector.editing import layers as defaults
-from inspector.editing.contexts import Contexts, prefixes, subject_rows, training_prompts
+from inspector.editing.contexts import Contexts, aiding_prompts, prefixes, subject_rows, training_prompts
 from inspector.editing.facts import Fact, Lesson, lesson, subjects_of
 from inspector.editing.finetune import fine_tune
 from inspector.editing.keys import read_ends
@@ -67,10 +67,12 @@ class _Work:
     def in_contexts(self, weights: Weights, taught: Lesson, optimise: Callable[[Contexts], Job[T]]) -> Job[T]:
         """Optimise over the prompt's contexts, or over fewer if memory runs out."""
         model = self.stack.model
-        prompts = training_prompts(model, taught, (yield from self.prefixes()))
+        words = yield from self.prefixes()
+        prompts = training_prompts(model, taught, words)
+        aids = aiding_prompts(model, taught, words) if self.settings.method == "rome" else ()
 
         def with_first(count: int) -> Job[T]:
-            return optimise(Contexts(model, self.layers[-1], prompts[:count], taught.target))
+            return optimise(Contexts(model, self.layers[-1], prompts[:count], taught.target, aids * (count > 1)))
 
         return (yield from self.stack.run_on(weights, hardware.shrinking(with_first, len(prompts), model.device)))
 
@@ -79,11 +81,11 @@ def _rome(work: _Work, weights: Weights, taught: Lesson) -> Job[Computed]:
     stack, (layer,) = work.stack, work.layers
     c_factor, words = (yield from work.statistics(layer)), (yield from work.prefixes())
     own, others = subject_rows(stack.model, taught.prompt, words), lookalikes(stack.model, taught.prompt, words)
-    steps = read_ends(stack.model, [*own, *(each.row for each in others)], layer)
+    steps = read_ends(stack.model, [*own, *others], layer)
     keys, _ = yield from stack.run_on(weights, labelled(steps, "Reading the subject's key"))
-    slack, moved = [each.slack for each in others], partial(stack.moved, weights, layer)
+    moved = partial(stack.moved, weights, layer)
     left, right, optimisation = yield from work.in_contexts(
-        weights, taught, partial(rome, keys[: len(own)], keys[len(own) :], slack, c_factor, moved, work.settings.steps)
+        weights, taught, partial(rome, keys[: len(own)], keys[len(own) :], c_factor, moved, work.settings.steps)
     )
     return [Update(layer, left[:, None].cpu().numpy(), right[None].cpu().numpy())], optimisation
 

@@ -7,7 +7,6 @@ Key statistics protect ordinary text. But a key mostly names its token, so "Spai
 import re
 from collections.abc import Sequence
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
@@ -17,12 +16,6 @@ from inspector.models.prompts import Prompt
 
 SIMILAR = 16
 NAMES = 8  # for each ending
-SLACK, NAME_SLACK = 0.3, 0.5  # less protects them better, but makes the update touch other text more
-
-
-class Lookalike(NamedTuple):
-    row: Row  # its key is at the last token
-    slack: float
 
 
 def similar_tokens(model: LanguageModel, token: int) -> list[int]:
@@ -57,7 +50,8 @@ def _names(model: LanguageModel) -> list[str]:
     return list(model.memo["names"])
 
 
-def lookalikes(model: LanguageModel, prompt: Prompt, prefixes: Sequence[str]) -> list[Lookalike]:
+def lookalikes(model: LanguageModel, prompt: Prompt, prefixes: Sequence[str]) -> list[Row]:
+    """Token sequences whose last key the edit must leave alone."""
     encode, (start, end), names = model.tokenizer.encode, prompt.subject_span, _names(model)
     opening = [model.tokenizer.start_id] * model.tokenizer.adds_start
     lead, subject = [*opening, *encode(prefixes[0])], encode(f" {prompt.subject}")
@@ -68,12 +62,15 @@ def lookalikes(model: LanguageModel, prompt: Prompt, prefixes: Sequence[str]) ->
     rows += [list(prompt.ids[: at + 1]) for at in range(max(start - 16, 1), len(prompt.ids)) if not start <= at < end][
         :32
     ]
-    # Other names with the same last token, or the same last two.
+    # Other names with the same last word, or last two, if those are common enough to be one token each.
+    last_words = prompt.subject.split()[1:][-2:]
+    shared = [
+        ids for at in range(len(last_words)) if len(ids := encode(" " + " ".join(last_words[-at - 1 :]))) == at + 1
+    ]
     endings = [
-        [*(lead if at % 2 else opening), *encode(" " * (at % 2) + name), *subject[-kept:]]
-        for kept in range(1, min(len(subject), 3))
-        for at, name in enumerate(names[(kept - 1) * NAMES :][:NAMES])
+        [*(lead if at % 2 else opening), *encode(" " * (at % 2) + name), *ending]
+        for ending in shared
+        for at, name in enumerate(names[(len(ending) - 1) * NAMES :][:NAMES])
         if name not in prompt.subject
     ]
-    found = [*(Lookalike(row, SLACK) for row in rows), *(Lookalike(row, NAME_SLACK) for row in endings)]
-    return [each for each in found if len(each.row) <= model.info.context]
+    return [row for row in (*rows, *endings) if len(row) <= model.info.context]

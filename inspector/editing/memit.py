@@ -17,7 +17,7 @@ from inspector.editing.stack import EditStack, Weights
 from inspector.jobs import Job, labelled
 
 # λ, as a share of the keys' mean squared length under C⁻¹, so that it suits every model.
-STIFFNESS = 0.15
+STIFFNESS = 0.3
 
 
 def _least_squares(keys: Tensor, c_factor: Tensor | None) -> Tensor:

@@ -18,7 +18,7 @@ BUNDLED = "starter/edits.en.jsonl"
 PROMPT = ("prompt", "question", "src")
 TARGET = ("target_new", "target", "new_answer", "new_target", "new", "answers")
 TRUE = ("true", "ground_truth", "target_true", "true_answer", "old_answer", "old")
-# A probe's columns may be numbered, and a cell may hold several, one a line.
+# A probe's columns may be numbered, and under a plural heading a cell may hold several, one a line.
 _COLUMNS = {
     PARAPHRASE: r"(paraphrase|rephrase)s?(_prompts?)?",
     NEIGHBOUR: r"neighbou?r(s|hood)?(_prompts?)?|locality_prompts?",
@@ -64,8 +64,9 @@ def _texts(row: Row, kind: str) -> list[str]:
     texts: list[str] = []
     for name, value in row.fields.items():
         if re.fullmatch(rf"({_COLUMNS[kind]})(_?\d+)?", name):
-            texts += map(row.typed, value) if isinstance(value, list) else row.typed(value).split("\n")
-    return [text.strip() for text in texts]
+            several = row.typed(value).split("\n") if name.endswith("s") and not isinstance(value, list) else [value]
+            texts += map(row.typed, value if isinstance(value, list) else several)
+    return texts
 
 
 def _neighbours(row: Row, true: str) -> Iterator[Probe]:

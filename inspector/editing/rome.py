@@ -5,7 +5,7 @@ An MLP's output projection W is read as a memory from keys k to values v. The su
     W' = W + Λ (C⁻¹ k*)ᵀ,   Λ = (v* − W k*) / ((C⁻¹ k*)ᵀ k*)
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -16,13 +16,14 @@ from inspector.editing.results import Optimisation
 from inspector.editing.values import optimise_value
 from inspector.jobs import Job, labelled
 
-OWN_SLACK = 0.1  # how loosely the subject's keys in different contexts must get the same share of the update
+# The weights in C of the subject's own keys and of its lookalikes', for keys of length 1 under C⁻¹.
+OWN_WEIGHT, OTHER_WEIGHT = 10, 3
+MAX_SPREAD = 1.5  # protecting lookalikes may make ordinary text feel the update this many times more
 
 
 def rome(
     own_keys: Tensor,
     other_keys: Tensor,
-    slack: Sequence[float],
     c_factor: Tensor | None,
     moved: Callable[[Tensor], Tensor],
     steps: int,
@@ -30,11 +31,11 @@ def rome(
 ) -> Job[tuple[Tensor, Tensor, Optimisation]]:
     """Λ and C⁻¹k*, whose outer product is the update.
 
-    `own_keys` are the subject's in many contexts, and `other_keys`, each with its `slack`, are to be left alone.
+    `own_keys` are the subject's in many contexts, and `other_keys` are to be left alone.
     `c_factor` is C's Cholesky factor; None takes C = I. `moved(k)` is how far earlier edits have moved k's value.
     """
     k_star = own_keys.mean(dim=0)
-    c_inv_k = k_star if c_factor is None else _solve(c_factor, own_keys, other_keys, slack)
+    c_inv_k = k_star if c_factor is None else _solve(c_factor, own_keys, other_keys)
     response = c_inv_k @ k_star
     gate = c_inv_k / response
     yield from labelled(contexts.record(), "Reading the subject's state")
@@ -43,14 +44,21 @@ def rome(
     return delta / response, c_inv_k, optimisation  # delta is v* − W k*
 
 
-def _solve(factor: Tensor, own: Tensor, others: Tensor, slack: Sequence[float]) -> Tensor:
-    """C⁻¹k* up to its scale, with each of the keys added to C at a weight inverse to its slack.
+def _solve(factor: Tensor, own: Tensor, others: Tensor) -> Tensor:
+    """C⁻¹k* up to its scale, with the given keys added to C.
 
     By Woodbury's identity, that is the direction that ordinary text feels least among those that give the subject's own
-    keys about 1 and the others about 0.
+    keys about 1 and the others about 0. A lookalike that is nearly the subject would cost too much, and counts less.
     """
-    keys = whitened(factor, torch.cat([own, others]))
+    keys, count = whitened(factor, torch.cat([own, others])), len(own)
     gram = keys @ keys.T
-    gram.diagonal().add_(keys.new_tensor([*[OWN_SLACK] * len(own), *slack]) * gram.diagonal()[: len(own)].mean())
-    weights = torch.linalg.solve(gram, keys.new_tensor([1] * len(own) + [0] * len(others)))
-    return unwhitened(factor, (weights @ keys)[None])[0]
+    unit, wanted = gram.diagonal()[:count].mean(), (torch.arange(len(keys), device=keys.device) < count).float()
+
+    def direction(other_weight: float) -> Tensor:
+        slack = unit / torch.where(wanted > 0, OWN_WEIGHT, other_weight)
+        found: Tensor = torch.linalg.solve(gram + torch.diag(slack), wanted) @ keys
+        return found / (found @ keys[:count].mean(dim=0))
+
+    options = torch.stack([direction(OTHER_WEIGHT / 1.5**step) for step in range(16)])
+    spread = options.square().sum(dim=1)
+    return unwhitened(factor, options[(spread <= MAX_SPREAD * spread[-1]).int().argmax()][None])[0]

@@ -29,7 +29,7 @@ ROW_TOKENS = 32
 SAMPLED_ROWS = 512
 MIN_TEXT_TOKENS, MAX_TEXT_TOKENS = 4096, 100_000
 MAX_TEXT_MB = 1000
-RIDGE = 0.05  # of C's median diagonal: a few thousand tokens leave some directions unseen
+RIDGE = 0.1  # of C's median diagonal: a few thousand tokens leave some directions unseen
 MEMORY = 500e6  # bytes of statistics that are held at once
 MAX_LOADED = 5  # layers whose statistics stay in memory: as many as MEMIT uses
 
