@@ -113,7 +113,7 @@ class EditingResult:
             metrics = {"score": intervals.harmonic_mean(list(columns.values()))} | metrics
         for name, kind in self.rates.items():
             if len(values := _known([each.mean(kind, lambda one: one.magnitude, before) for each in self.scores])):
-                metrics[f"{name}_magnitude"] = intervals.mean(values)
+                metrics[f"{name}_magnitude"] = intervals.mean(values, -1, 1)
         if len(said := _known([each.mean(OWN, lambda one: one.said, before) for each in self.scores])):
             metrics["generated"] = intervals.rate(said)
         return metrics

@@ -68,12 +68,12 @@ def published(result: EditingResult, method: str) -> dict[str, float]:
     return {name: round(value / 100, 4) for name, value in zip(names, rows.get(method, ()), strict=False)}
 
 
-def number(metric: str, value: float) -> str:
+def number(metric: str, value: float, digits: int = 1) -> str:
     if metric == "worst_perplexity_change":
         return signed_percent(value)
     if metric == "seconds_per_edit":
         return f"{value:.2f}"
-    return f"{round(100 * value, 1) + 0:{'+' * metric.endswith('_change')}.1f}".replace("-", "−")
+    return f"{round(100 * value, digits) + 0:{'+' * metric.endswith('_change')}.{digits}f}".replace("-", "−")
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +90,9 @@ class Line:
         estimate = self.metrics.get(metric)
         if estimate is None or math.isnan(estimate.low):
             return ""
+        digits = int(estimate.high - estimate.low < 0.1)  # a decimal would only crowd a wide one
         return (" to " if estimate.low < 0 else "–").join(
-            number(metric, each) for each in (estimate.low, estimate.high)
+            number(metric, each, digits) for each in (estimate.low, estimate.high)
         )
 
     @property

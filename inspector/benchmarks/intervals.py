@@ -67,17 +67,17 @@ def _around(value: float, *influences: Floats) -> Estimate:
     return Estimate(value, value - spread, value + spread)
 
 
-def mean(values: Floats) -> Estimate:
-    return _around(float(values.mean()), values)
+def _within(estimate: Estimate, lowest: float, highest: float) -> Estimate:
+    return Estimate(*np.clip(list(vars(estimate).values()), lowest, highest).tolist())
 
 
-def _within_0_and_1(estimate: Estimate) -> Estimate:
-    return Estimate(*np.clip(list(vars(estimate).values()), 0, 1).tolist())
+def mean(values: Floats, lowest: float = -math.inf, highest: float = math.inf) -> Estimate:
+    return _within(_around(float(values.mean()), values), lowest, highest)
 
 
 def rate(shares: Floats) -> Estimate:
     """The mean of each item's share of successes."""
-    return proportion(shares == 1) if np.isin(shares, (0, 1)).all() else _within_0_and_1(mean(shares))
+    return proportion(shares == 1) if np.isin(shares, (0, 1)).all() else mean(shares, 0, 1)
 
 
 def harmonic_mean(columns: Sequence[Floats]) -> Estimate:
@@ -90,7 +90,7 @@ def harmonic_mean(columns: Sequence[Floats]) -> Estimate:
         np.nan_to_num(column - each) / np.mean(~np.isnan(column)) * (value / each) ** 2 / len(means)
         for column, each in zip(columns, means, strict=True)
     )
-    estimate = _within_0_and_1(_around(value, np.asarray(influence)))
+    estimate = _within(_around(value, np.asarray(influence)), 0, 1)
     return estimate if estimate.low != estimate.high else Estimate(value, math.nan, math.nan)
 
 

@@ -101,7 +101,7 @@ class Contexts:
         read = suffix.slot(np.append(read_nodes(tree, requests), self._subject_nodes[-1]))
         self._suffix, self._read_slots = PackedPass(model, suffix, read=read), model.tensor(read)
         self.at_subject = model.tensor(np.isin(suffix.nodes, self._subject_nodes)).float()  # by slot
-        last_aid = tree.node[-2, last_subject[-2] :] if aids else []
+        last_aid = tree.node[-2, last_subject[-2] :] if aids else np.empty(0)
         self.in_last_aid = model.tensor(np.isin(suffix.nodes, last_aid)).float()
         self._targets = model.tensor([target.ids] * len(prompts))[:, :, None]
         self._recorded: dict[int, KeyValues] = {}

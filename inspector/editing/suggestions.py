@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -16,7 +17,7 @@ from inspector.models.decoding import Decoding
 from inspector.models.generation import next_tokens
 from inspector.models.model import LanguageModel
 from inspector.models.prediction import predict
-from inspector.models.prompts import Prompt, is_filler
+from inspector.models.prompts import MAX_ANSWER_TOKENS, MAX_PROMPT_TOKENS, Answer, Prompt, is_filler
 from inspector.models.subjects import guess_subject, occurrences
 from inspector.models.tokens import BROKEN
 from inspector.storage.paths import resource
@@ -30,14 +31,23 @@ def _wordings() -> Any:
     return json.loads(resource("probes.json").read_bytes())
 
 
+def _likeliest_word(model: LanguageModel, prompt: Prompt, besides: Answer | None = None) -> str:
+    answers = [each.answer for each in predict(model, prompt, 30)]
+    others = (
+        each
+        for each in answers
+        if not besides or (each.ids[0] != besides.ids[0] and each.text.strip() != besides.text.strip())
+    )
+    words = [each.text.strip() for each in others if each.text.strip()]
+    return next((word for word in words if not is_filler(word)), words[0])
+
+
 def old_answer(model: LanguageModel, taught: Lesson, edited_before: bool = False) -> str:
     """What the target has to beat: the true answer, or else the live weights' likeliest other word."""
     true, target = taught.fact.true.strip(), taught.target.text.strip()
     if true and true != target and not edited_before:
         return true
-    answers = [each.answer for each in predict(model, taught.prompt, 30) if each.answer.ids[0] != taught.target.ids[0]]
-    words = [answer.text.strip() for answer in answers if answer.text.strip() not in ("", target)]
-    return next((word for word in words if not is_filler(word)), words[0])
+    return _likeliest_word(model, taught.prompt, besides=taught.target)
 
 
 def _named(prompt: Prompt) -> tuple[str, str, str]:
@@ -91,6 +101,12 @@ def _overlap(one: str, other: str) -> bool:
     return bool(occurrences(one, other) or occurrences(other, one))
 
 
+def _fitting(model: LanguageModel, texts: Iterable[str]) -> list[str]:
+    """Those that leave room for an answer. A prompt near the limit may not."""
+    limit = min(MAX_PROMPT_TOKENS, model.info.context - MAX_ANSWER_TOKENS - 1)
+    return [text for text in texts if len(model.tokenizer.encode(text)) <= limit]
+
+
 def probed(stack: EditStack, fact: Fact) -> Job[Fact]:
     """The fact, with probes if it has none. They depend on neither its target nor any edit."""
     if fact.probes is not None:
@@ -102,9 +118,14 @@ def probed(stack: EditStack, fact: Fact) -> Job[Fact]:
         if known.prompt == prompt.text and str(known.subject).endswith(name):
             return stated(prompt, fact.target, fact.true or known.true, known.probes)
     others = yield from stack.run_on(ORIGINAL, labelled(_similar_subjects(model, prompt), "Suggesting probes"))
+    with stack.using(ORIGINAL):
+        neighbours = [
+            model.tokenizer.free_prompt(text) for text in _fitting(model, (before + each + after for each in others))
+        ]
+        answers = [_likeliest_word(model, each) for each in neighbours]
     probes = (
-        *(Probe(PARAPHRASE, text) for text in _paraphrases(prompt)),
-        *(Probe(NEIGHBOUR, before + other + after) for other in others),
+        *(Probe(PARAPHRASE, text) for text in _fitting(model, _paraphrases(prompt))),
+        *(Probe(NEIGHBOUR, each.text, answer) for each, answer in zip(neighbours, answers, strict=True)),
         *(Probe(GENERATION, _filled(template, before, name)) for template in _wordings()["openings"]),
     )
     return stated(prompt, fact.target, fact.true, probes)

@@ -128,10 +128,10 @@ def test_examples_go_first_when_a_question_is_too_long(lm, tmp_path):
 def test_out_of_memory_shrinks_the_batch(lm, monkeypatch):
     expected, packed = log_likelihoods(lm.bench("choices", limit=9)), scorer.packed_log_probabilities
 
-    def cramped(model, requests, prefix):
+    def cramped(model, requests, *rest):
         if len(requests) > 5:
             raise torch.OutOfMemoryError
-        return packed(model, requests, prefix)
+        return packed(model, requests, *rest)
 
     monkeypatch.setattr(scorer, "packed_log_probabilities", cramped)
     np.testing.assert_allclose(log_likelihoods(lm.bench("choices", limit=9)), expected, atol=1e-4)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from html import escape
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QTextBrowser
 
 from inspector.editing.cards import TITLES, Attempt, Contest
@@ -24,6 +25,7 @@ INVITATION = (
     "Each editor tries it on the original weights. Their report cards and texts will appear here, side by side."
 )
 MUTED = f'style="color: {theme.MUTED}"'
+LINK = f'style="color: {theme.ACCENT}"'
 
 
 def _grade(attempt: Attempt, index: int) -> str:
@@ -53,7 +55,7 @@ def as_html(contest: Contest) -> str:
         f'<td width="9%"></td>{header}<td {MUTED}>Time</td><td></td>',
         *(
             f"<td><b>{METHODS[each.method]}</b></td>{''.join(_grade(each, index) for index in range(len(TITLES)))}"
-            + (f'<td>{each.seconds:.1f} s</td><td><a href="{each.method}">Apply</a></td>' if each.card else "")
+            + (f'<td>{each.seconds:.1f} s</td><td><a href="{each.method}" {LINK}>Apply</a></td>' if each.card else "")
             for each in attempts
         ),
     ]
@@ -78,6 +80,7 @@ class ContestPage(Study):
         for check in self.methods.values():
             check.setChecked(True)
         self.view = QTextBrowser(openLinks=False)
+        self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.view.anchorClicked.connect(lambda link: self.contest and apply(self.contest.fact, link.toString()))
         self.arrange(tuple(self.methods.values()), column(self.view))
 

@@ -87,6 +87,8 @@ class ProbesPanel(QWidget):
         self.table.put(at, KIND, probe.kind.capitalize())
         self.table.put(at, PROMPT, probe.prompt, editable=True)
         self.table.put(at, ANSWER, probe.answer, editable=probe.kind == NEIGHBOUR)
+        if probe.kind == GENERATION:
+            self.table.setSpan(at, MOVED, 1, 2)
 
     def _probe(self, at: int) -> Probe:
         return Probe(self.table.text(at, KIND).lower(), self.table.text(at, PROMPT), self.table.text(at, ANSWER))

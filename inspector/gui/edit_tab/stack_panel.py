@@ -83,7 +83,8 @@ class StackPanel(QWidget):
 
     def _describe(self, item: QListWidgetItem, edit: Edit) -> None:
         standing = self._reports.standings.get(edit.digest)
-        state = "switched off" if not edit.on else f"{'✓' if standing.good else '✗'} {standing}" if standing else "…"
+        mark = "" if standing is None or not standing.checked else "✓ " if standing.good else "✗ "
+        state = f"{mark}{standing or '…'}" if edit.on else "switched off"
         item.setText(f"{edit}\n{edit.how} · {state}")
         item.setToolTip(as_tooltip("\n".join(f"{fact}, subject “{fact.subject}”" for fact in edit.facts[:10])))
         item.setCheckState(Qt.CheckState.Checked if edit.on else Qt.CheckState.Unchecked)
