@@ -7,9 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from inspector.benchmarks.average_results import Average
+from inspector.benchmarks.averages import average
 from inspector.benchmarks.comparisons import Difference
 from inspector.benchmarks.edit_data import EditData, read_facts
 from inspector.benchmarks.edit_results import AnyResult
+from inspector.benchmarks.edit_traces import trace_edits
 from inspector.benchmarks.items import Dataset, Selection
 from inspector.benchmarks.queue import read_data, run_task
 from inspector.benchmarks.results import Result
@@ -24,11 +27,12 @@ from inspector.editing.edit_files import load_edits, save_edits
 from inspector.editing.export import export_model
 from inspector.editing.facts import NEIGHBOUR, PARAPHRASE, Fact, Probe, check_probes, stated
 from inspector.editing.methods import METHODS, EditSettings, Statistics
-from inspector.editing.records import MAX_RECORDS, Records
+from inspector.editing.records import MAX_RECORDS, Record, Records, bundled_facts
 from inspector.editing.report import recheck, report_card
 from inspector.editing.results import BatchResult, Comparison, Edit, EditResult
 from inspector.editing.rewrite import rewrite, rewrite_many
 from inspector.editing.stack import EditStack
+from inspector.editing.suggestions import probed
 from inspector.errors import InspectorError, require_range
 from inspector.jobs import Job, Progress, finish
 from inspector.models import hardware, loading
@@ -38,9 +42,11 @@ from inspector.models.generation import generate
 from inspector.models.info import ModelInfo
 from inspector.models.model import LanguageModel
 from inspector.models.prediction import predict
-from inspector.models.prompts import Prediction, Prompt
-from inspector.tracing.grids import trace
-from inspector.tracing.results import Trace, TraceSettings
+from inspector.models.prompts import Answer, Prediction, Prompt
+from inspector.tracing.grids import heads, severed, trace
+from inspector.tracing.lens import lens
+from inspector.tracing.results import Heads, Lens, Severed, Trace, TraceSettings
+from inspector.tracing.roles import TraceDifference
 
 T = TypeVar("T")
 OnProgress = Callable[[Progress], None] | None
@@ -58,12 +64,12 @@ def _decoding(given: Decoding | int | None) -> Decoding:
     return given if isinstance(given, Decoding) else Decoding() if given is None else Decoding(max_tokens=given)
 
 
-def _facts(given: Facts, limit: int | None) -> tuple[list[Fact], Sequence[str]]:
+def _facts(given: Facts, limit: int | None, known: bool = False) -> tuple[list[Fact], Sequence[str]]:
     """The facts, and the rows of their file that had to be skipped."""
     if limit is not None:
         require_range("The limit", limit, 1, MAX_RECORDS)
     if isinstance(given, str | os.PathLike):
-        given = read_facts([Path(given).expanduser()])
+        given = read_facts([Path(given).expanduser()], known)
     if isinstance(given, Records):
         return given.facts[:limit], given.skipped
     facts = [given] if isinstance(given, Fact) else list(given)
@@ -103,12 +109,69 @@ class Inspector:
         window: int | None = None,
         noise: float | None = None,
         seed: int = TraceSettings.seed,
+        swap: str | None = None,
+        foil: str | None = None,
     ) -> Trace:
         """Trace `answer`, by default the likeliest next token, back to `subject`, by default a guess."""
-        settings = TraceSettings(samples, window, noise, seed)
-        tokenized = self.model.tokenizer.prompt(prompt, subject, occurrence, self.stack.live_subjects)
-        traced = None if answer is None else self.model.tokenizer.answer(tokenized, answer)
-        return self._finish(trace(self.model, tokenized, traced, settings))
+        settings = TraceSettings(samples, window, noise, seed, swap, foil)
+        return self._finish(trace(self.model, *self._asked(prompt, subject, answer, occurrence), settings))
+
+    def severed(
+        self,
+        prompt: str,
+        subject: str | None = None,
+        answer: str | None = None,
+        *,
+        token: int | None = None,
+        occurrence: int | None = None,
+        **settings: Any,
+    ) -> Severed:
+        """A token's effect by layer, with its attention or its MLPs frozen. `settings` are those of `trace`."""
+        asked = self._asked(prompt, subject, answer, occurrence)
+        return self._finish(severed(self.model, *asked, TraceSettings(**settings), token))
+
+    def heads(
+        self,
+        prompt: str,
+        subject: str | None = None,
+        answer: str | None = None,
+        *,
+        token: int,
+        layer: int,
+        occurrence: int | None = None,
+        **settings: Any,
+    ) -> Heads:
+        """Each attention head's effect at one token and layer, and where it looks."""
+        asked = self._asked(prompt, subject, answer, occurrence)
+        return self._finish(heads(self.model, *asked, TraceSettings(**settings), token, layer))
+
+    def lens(
+        self, prompt: str, subject: str | None = None, answer: str | None = None, *, occurrence: int | None = None
+    ) -> Lens:
+        """What every state, MLP and attention says through the logit lens."""
+        return self._finish(lens(self.model, *self._asked(prompt, subject, answer, occurrence)))
+
+    def trace_edits(
+        self,
+        prompt: str,
+        subject: str | None = None,
+        answer: str | None = None,
+        *,
+        new: bool = False,
+        occurrence: int | None = None,
+        **settings: Any,
+    ) -> TraceDifference:
+        """Trace the original and the edited weights: by default for the old answer, or with `new` for the new one."""
+        tokenized = self.model.tokenizer.prompt(prompt, subject, occurrence, self.stack.subjects)
+        return self._finish(trace_edits(self.stack, tokenized, answer, new, TraceSettings(**settings)))
+
+    def trace_average(
+        self, facts: Facts | None = None, *, limit: int | None = None, count: int | None = None, **settings: Any
+    ) -> Average:
+        """The mean trace by token role, over the first `count` known facts among the first `limit`."""
+        chosen, skipped = _facts(bundled_facts() if facts is None else facts, limit, known=True)
+        records = Records(tuple(map(Record, chosen)), tuple(skipped), starter=facts is None)
+        return self._finish(average(self.stack, self.stack.live_edits, records, TraceSettings(**settings), count))
 
     def fact(
         self,
@@ -120,13 +183,16 @@ class Inspector:
         paraphrases: Sequence[str] = (),
         neighbours: Sequence[str] = (),
     ) -> Fact:
-        """A fact with the probes for its report card. Without any, they are suggested."""
+        """A fact with the probes for its report card. Those of a kind that is not given are suggested."""
         given = [(PARAPHRASE, paraphrases), (NEIGHBOUR, neighbours)]
         probes = tuple(
             Probe(kind, text) for kind, texts in given for text in ([texts] if isinstance(texts, str) else texts)
         )
         fact = stated(self.model.tokenizer.prompt(prompt, subject, occurrence), target, true, probes or None)
         check_probes(self.model.tokenizer, fact)
+        if probes and (missing := {PARAPHRASE, NEIGHBOUR} - {probe.kind for probe in probes}):
+            suggested = self._finish(probed(self.stack, replace(fact, probes=None))).probes or ()
+            return replace(fact, probes=(*probes, *(probe for probe in suggested if probe.kind in missing)))
         return fact
 
     def edit(
@@ -144,6 +210,8 @@ class Inspector:
     ) -> EditResult:
         """Rewrite the weights so that `prompt` continues with `target`."""
         settings = EditSettings(method, layer, steps, statistics, keep_harmful)
+        if isinstance(prompt, Fact) and (target or subject or occurrence):
+            raise InspectorError("A Fact has its own target and subject, so give neither beside it.")
         fact = prompt if isinstance(prompt, Fact) else self.fact(prompt, target, subject, occurrence)
         return self._finish(rewrite(self._changeable, fact, settings))
 
@@ -249,6 +317,12 @@ class Inspector:
         if not self.stack.showing_edited:
             raise InspectorError("Edits cannot be made or undone inside `with original()`.")
         return self.stack
+
+    def _asked(
+        self, prompt: str, subject: str | None, answer: str | None, occurrence: int | None
+    ) -> tuple[Prompt, Answer | None]:
+        tokenized = self.model.tokenizer.prompt(prompt, subject, occurrence, self.stack.live_subjects)
+        return tokenized, None if answer is None else self.model.tokenizer.answer(tokenized, answer)
 
     def _free_prompt(self, text: str, subject: str | None = None) -> Prompt:
         if subject is not None:

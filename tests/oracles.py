@@ -11,18 +11,28 @@ import torch
 SITES = {  # blocks, attention, MLP's output projection
     "gpt2": ("transformer.h", "attn", "mlp.c_proj"),
     "gpt_neox": ("gpt_neox.layers", "attention", "mlp.dense_4h_to_h"),
-    "llama": ("model.layers", "self_attn", "mlp.down_proj"),
+    "gptj": ("transformer.h", "attn", "mlp.fc_out"),
+    "phi": ("model.layers", "self_attn", "mlp.fc2"),
+    "opt": ("model.decoder.layers", "self_attn", "fc2"),
+    "gemma3": ("model.language_model.layers", "self_attn", "mlp.down_proj"),
+    "llama": ("model.layers", "self_attn", "mlp.down_proj"),  # and all the others
 }
 
 
 def site(network, kind, layer):
-    blocks, attention, projection = SITES[network.config.model_type]
-    inner = {"hidden": "", "mlp": ".mlp", "attention": f".{attention}", "projection": f".{projection}"}[kind]
+    blocks, attention, projection = SITES.get(network.config.model_type, SITES["llama"])
+    mlp = ".fc2" if projection == "fc2" else ".mlp"
+    inner = {"hidden": "", "mlp": mlp, "attention": f".{attention}", "projection": f".{projection}"}[kind]
     return network.get_submodule(f"{blocks}.{layer}{inner}")
 
 
+def by_token(output, rows):
+    states = output[0] if isinstance(output, tuple) else output
+    return states.view(rows, -1, states.shape[-1])
+
+
 def noise_for(network, span, samples, deviation, seed=1):
-    shape = samples, span[1] - span[0], network.config.hidden_size
+    shape = samples, span[1] - span[0], network.get_input_embeddings().embedding_dim
     return torch.from_numpy(deviation * np.random.RandomState(seed).randn(*shape)).float().to(network.device)
 
 
@@ -34,7 +44,7 @@ def restored_run(network, ids, answer, span, noise, kind="hidden", token=0, laye
         output[1:, span[0] : span[1]] += noise
 
     def restore(module, inputs, output):
-        states = output[0] if isinstance(output, tuple) else output
+        states = by_token(output, 1 + len(noise))
         states[1:, token] = states[0, token]
 
     batch = torch.tensor([[*ids, *answer[:-1]]] * (1 + len(noise)), device=network.device)
@@ -46,13 +56,60 @@ def restored_run(network, ids, answer, span, noise, kind="hidden", token=0, laye
     return probabilities[:, range(len(answer)), list(answer)].double().prod(dim=1).cpu().numpy()
 
 
+@torch.no_grad()
+def patched_run(network, clean_ids, other_ids, span, noise, restored=(), frozen=(), head=None):
+    """The last log-probabilities of the corrupted run, [sample, vocabulary], by three separate passes.
+
+    `restored` holds (kind, layer, clean token, corrupted token), and `frozen` (kind, layer, corrupted token).
+    With `head`, only that head of the attention is restored.
+    """
+    rows, kept = len(noise), {}
+
+    def module(kind, layer):
+        found = site(network, kind, layer)
+        names = "c_proj", "out_proj", "dense", "o_proj"
+        return found if head is None else next(getattr(found, name) for name in names if hasattr(found, name))
+
+    def run(ids, noise, actions):
+        def corrupt(_, inputs, output):
+            output[:, span[0] : span[1]] += noise
+
+        with ExitStack() as hooks:
+            if noise is not None:
+                hooks.enter_context(network.get_input_embeddings().register_forward_hook(corrupt))
+            for (kind, layer), act in actions:
+                if head is None:
+                    hook = module(kind, layer).register_forward_hook(
+                        lambda *call, act=act: act(by_token(call[2], rows))
+                    )
+                else:
+                    hook = module(kind, layer).register_forward_pre_hook(lambda _, x, act=act: act(by_token(x, rows)))
+                hooks.enter_context(hook)
+            return network(torch.tensor([list(ids)] * rows)).logits[:, -1].double().log_softmax(dim=-1).numpy()
+
+    def keep(key, token):
+        return key[:2], lambda states: kept.update({key: states[:, token].clone()})
+
+    def put(key, token):
+        def act(states):
+            width = states.shape[-1] // network.config.get_text_config().num_attention_heads
+            columns = slice(None) if head is None else slice(head * width, (head + 1) * width)
+            states[:, token, columns] = kept[key][:, columns]
+
+        return key[:2], act
+
+    run(clean_ids, None, [keep(each, each[2]) for each in restored])
+    run(other_ids, noise, [keep(each, each[2]) for each in frozen])
+    return run(other_ids, noise, [put(each, each[-1]) for each in (*restored, *frozen)])
+
+
 def restored_layers(kind, layer, window, depth):
     return [layer] if kind == "hidden" else range(max(0, layer - window // 2), min(depth, layer - (-window // 2)))
 
 
 def plain_grids(network, ids, answer, span, noise, window, run=restored_run):
     """One forward pass per cell. Each grid is [token, layer, sample]."""
-    depth = network.config.num_hidden_layers
+    depth = network.config.get_text_config().num_hidden_layers
     return {
         kind: np.array(
             [

@@ -84,6 +84,12 @@ def test_grades_say_what_failed():
     assert [grade.good for grade in replace(card, probes=(), fluency=None).grades][1:4] == [None] * 3
 
 
+def test_paraphrases_that_only_repeat_the_prompt_earn_no_tick():
+    repeated = Probed(FACT, Probe("paraphrase", f"They say that {tiny.PROMPT}"), 0, 1, True)
+    card = Card(Edit((FACT,), "rome", ()), (True,), (repeated,))
+    assert (card.grades[1].good, "only repeat" in card.failures) == (None, True)
+
+
 def test_probes_come_from_the_starter_pack_or_the_prompt(lm):
     known = finish(probed(lm.stack, Fact(tiny.PROMPT, "golf")))
     assert (known.true, known.probes) == ("basketball", bundled().facts[0].probes)

@@ -121,7 +121,9 @@ def test_the_card_many_facts_and_export(run, tmp_path):
     file, table = tmp_path / "edits", tmp_path / "facts.csv"
     options = "--keep-harmful", "--steps", 2, "--save", file
     first = run("edit", tiny.PROMPT, "--target", "golf", "--paraphrase", "Michael Jordan is", *options, "--json")
-    assert [probe["prompt"] for probe in first["card"]["probes"]] == ["Michael Jordan is"]
+    assert [probe["prompt"] for probe in first["card"]["probes"] if probe["kind"] == "paraphrase"] == [
+        "Michael Jordan is"
+    ]
     table.write_text("prompt,subject,target\nSo Rome is in,Rome,Asia\nSo Paris is in,,golf\nRome is,Paris,x\n")
     batch = run("edit-many", table, "--edits", file, *options, "--json")
     assert ([fact["subject"] for fact in batch["facts"]], len(batch["skipped"])) == (["Rome", "Paris"], 1)

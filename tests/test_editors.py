@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import inspector
-from inspector import Fact, InspectorError
+from inspector import Fact, InspectorError, Probe
 from inspector.editing import editors, memit, statistics
 from inspector.editing.contexts import prefixes, subject_rows
 from inspector.editing.export import export_model
@@ -91,9 +91,10 @@ def test_many_facts_in_sequence_equal_one_edit_after_another(lm, method):
 
 def test_facts_that_cannot_be_used_are_named_and_the_last_target_wins(lm):
     facts = [FACTS[0], Fact("Rome is in", "Asia", "Paris"), Fact(tiny.PROMPT, "baseball"), Fact("the sky is", "red")]
+    facts.append(Fact("So Rome is in", "Asia", probes=(Probe("paraphrase", "word " * 300),)))
     result = lm.edit_many(facts, steps=1, keep_harmful=True)
     assert [fact.target for fact in result.edit.facts] == [" baseball"]
-    assert "Rows skipped: 2" in result.summary
+    assert "Rows skipped: 3" in result.summary
     assert "“Paris” is not in the prompt" in result.skipped[0]
     for bad in [], facts[1:2], [("Rome is in", "Asia")]:
         with pytest.raises(InspectorError):
@@ -135,6 +136,14 @@ def test_an_exported_tokenizer_adds_the_start_token_that_an_edit_needs(lm, tmp_p
     assert "start token" in lm.export(tmp_path / "model")
     assert plain_answer(tmp_path / "model", "France is in", 20).rstrip("\ufffd") == result.after
     assert lm.model.tokenizer.backend("France")["input_ids"] == lm.model.tokenizer.encode("France")
+
+
+def test_export_fills_an_empty_working_directory(lm, tmp_path, monkeypatch):
+    (tmp_path / "here").mkdir()
+    monkeypatch.chdir(tmp_path / "here")
+    result = edit(lm, steps=1)
+    lm.export(".")
+    assert plain_answer(".", tiny.PROMPT, 20).rstrip("\ufffd") == result.after
 
 
 def test_export_replaces_nothing_and_leaves_nothing_half_written(lm, tmp_path, monkeypatch):

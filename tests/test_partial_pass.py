@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from inspector.jobs import finish
 from inspector.models import kernels, partial
-from inspector.models.likelihood import Request, packed_log_probabilities, partial_pass_works
+from inspector.models.likelihood import Request, partial_pass_works
 from inspector.models.scorer import Scorer
 from inspector.models.tree import pack, padded, prefix_tree
 from tests import oracles, tiny
@@ -36,22 +36,6 @@ def test_each_slot_sees_exactly_its_ancestors(rows, data):
         box, place = divmod(slot, packing.positions.shape[1])
         seen = sorted(prefixes[each] for each in table[packing.keys[box][packing.visible[box, place]]])
         assert seen == [prefixes[node][:end] for end in range(1, len(prefixes[node]) + 1)]
-
-
-@pytest.mark.parametrize("family", tiny.FAMILIES)
-@pytest.mark.parametrize("fused", [False, True])
-def test_packed_likelihoods_equal_one_plain_pass_each(family, fused, monkeypatch):
-    monkeypatch.setattr(partial, "MANY_KEYS", 0 if fused else 10**6)
-    random = np.random.RandomState(0)
-    stem = random.randint(520, size=70).tolist()
-    requests = [
-        Request(stem[: random.randint(1, 70)], random.randint(520, size=random.randint(1, 40)).tolist())
-        for _ in range(12)
-    ]
-    model, twin = tiny.inspector(family).model, tiny.network(family)
-    assert partial_pass_works(model)
-    for request, values in zip(requests, finish(packed_log_probabilities(model, requests)), strict=True):
-        assert values == pytest.approx(oracles.log_probabilities(twin, request.context, request.continuation), abs=1e-4)
 
 
 def test_a_silently_wrong_partial_pass_is_caught_and_avoided(lm, monkeypatch):

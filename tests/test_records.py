@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from inspector import Fact, InspectorError, Probe
 from inspector.benchmarks.edit_data import read_facts
-from inspector.editing.records import bundled
+from inspector.editing.records import bundled, read_pasted
 from inspector.models.examples import examples
 from inspector.models.subjects import occurrences
 from tests.conftest import shared
@@ -72,6 +72,30 @@ def test_a_placeholder_marks_the_occurrence_and_other_braces_stay(tmp_path):
 def test_a_line_break_in_one_paraphrase_is_part_of_it(tmp_path):
     (fact,) = read(tmp_path, [FLAT | {"rephrase_prompt": "Notes\n\nŁódź lies in"}]).facts
     assert fact.of_kind("paraphrase") == [Probe("paraphrase", "Notes\n\nŁódź lies in")]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        "neighbour 1,neighbour 2,neighbour answer 2\n{0},Lyon is in,Bonn is in,Germany",
+        "neighbour 1,neighbour 2,neighbour 2 answer\n{0},Lyon is in,Bonn is in,Germany",
+        'neighbours,neighbour answer\n{0},"Lyon is in\nBonn is in","\nGermany"',
+        """neighbours,neighbour answers\n{0},"['Lyon is in', 'Bonn is in']","[""France"", ""Germany""]\"""",
+    ],
+)
+def test_each_neighbour_gets_its_own_answer_and_paraphrases_the_subject(tmp_path, columns):
+    text = "prompt,subject,target,true,paraphrase," + columns.format("{} is in,Paris,Peru,France,{} lies in")
+    (fact,) = read(tmp_path, text, "facts.csv").facts
+    expected = [("Paris lies in", ""), ("Lyon is in", "France"), ("Bonn is in", "Germany")]
+    assert [(probe.prompt, probe.answer) for probe in fact.probes] == expected
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["So {} is in\tRome\tPeru\r\n\r\n", "So Rome is in\tPeru", "Prompt\tTarget\tSubject\nSo Rome is in\tPeru\tRome"],
+)
+def test_pasted_rows_go_by_their_header_if_they_have_one(text):
+    assert read_pasted(text.replace("So ", "so ")).facts == [Fact("so Rome is in", "Peru", "Rome", subject_at=3)]
 
 
 def test_bad_rows_are_counted_and_named(tmp_path):

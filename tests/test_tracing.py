@@ -8,7 +8,7 @@ from inspector import InspectorError, summarise
 from inspector.models import hardware, partial
 from inspector.models.examples import opening_example
 from inspector.models.prompts import Answer
-from inspector.tracing import grids
+from inspector.tracing import tally
 from inspector.tracing.results import KINDS
 from tests import oracles, tiny
 from tests.conftest import golden
@@ -54,7 +54,7 @@ def test_the_plain_pass_takes_over_where_the_partial_one_fails(lm, monkeypatch):
 
 
 def test_running_out_of_memory_shrinks_the_work(lm, monkeypatch):
-    planned_pass, calls = grids.planned_pass, []
+    planned_pass, calls = tally.planned_pass, []
 
     def cramped(model, fact, plans, noise):
         plans = list(plans)
@@ -63,13 +63,13 @@ def test_running_out_of_memory_shrinks_the_work(lm, monkeypatch):
             raise torch.OutOfMemoryError
         return planned_pass(model, fact, plans, noise)
 
-    monkeypatch.setattr(grids, "planned_pass", cramped)
+    monkeypatch.setattr(tally, "planned_pass", cramped)
     assert_equals_plain_hooks(lm.trace(tiny.PROMPT, samples=3), tiny.network())
     assert calls[-1] <= 20 < calls[0]
 
 
 def test_running_out_of_memory_for_good_says_what_would_fit(lm, monkeypatch):
-    monkeypatch.setattr(grids, "planned_pass", lambda *_: torch.empty(1 << 50))
+    monkeypatch.setattr(tally, "planned_pass", lambda *_: torch.empty(1 << 50))
     monkeypatch.setattr(hardware, "free_bytes", lambda device: 2.05e9)
     with pytest.raises(InspectorError, match=r"Memory ran out.*gpt2 would fit"):
         lm.trace(tiny.PROMPT)
@@ -95,13 +95,6 @@ def test_default_noise_is_three_deviations(lm):
 def test_bad_settings_are_refused(lm, bad):
     with pytest.raises(InspectorError):
         lm.trace(tiny.PROMPT, **bad)
-
-
-def test_other_families_generate_but_are_not_traced():
-    lm = tiny.inspector("bloom")
-    assert lm.generate("Rome is")
-    with pytest.raises(InspectorError, match=r"“bloom”.*cannot be traced"):
-        lm.trace(tiny.PROMPT)
 
 
 def test_the_sentence_says_when_there_is_little_to_trace(lm):

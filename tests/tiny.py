@@ -13,7 +13,29 @@ from inspector.storage.paths import resource
 END = "<|endoftext|>"
 PROMPT, SUBJECT = "In 1990, Michael Jordan played the sport of", "Michael Jordan"
 WORDS = f"{PROMPT} baseball golf. France is in Asia, Rome or New York. Parisians say Paris is. hello world wor"
-FAMILIES = ("gpt2", "gpt_neox", "llama")
+FAMILIES = ("gpt2", "gpt_neox", "llama")  # one of each kind of block, for tests that are not about families
+_WINDOW = {"sliding_window": 5}  # shorter than the prompts, so that it matters
+_GEMMA = {"head_dim": 16, "initializer_range": 0.05}
+_CAPS = {"attn_logit_softcapping": 0.5, "final_logit_softcapping": 2.0, "query_pre_attn_scalar": 1}
+VARIANTS = {  # the model type, and what differs from the shared settings
+    "gpt2": {},
+    "gptj": {"rotary_dim": 8},
+    "gpt_neox": {},
+    "llama": {},
+    "mistral": _WINDOW,
+    "mixtral": {"num_local_experts": 4},
+    "qwen2": _WINDOW | {"use_sliding_window": True, "max_window_layers": 2},
+    "qwen3": {"head_dim": 16},
+    "gemma": _GEMMA,
+    "gemma2": _GEMMA | _WINDOW | _CAPS,
+    "gemma3_text": _GEMMA | _WINDOW | {"layer_types": ["sliding_attention", "full_attention"] * 2},
+    "phi": {},
+    "phi3": {},
+    "opt": {"ffn_dim": 96, "init_std": 0.2, "word_embed_proj_dim": 48},
+    "opt post-norm": {"ffn_dim": 96, "init_std": 0.2, "word_embed_proj_dim": 32, "do_layer_norm_before": False},
+    "olmo2": {},
+}
+VARIANTS["gemma3"] = VARIANTS["gemma3_text"]
 
 
 @cache
@@ -45,12 +67,22 @@ def network(family="gpt2", seed=0, **changes):
         "bos_token_id": 0,
         "eos_token_id": 0,
     }
-    settings |= {
-        "gpt_neox": {"intermediate_size": 96},
-        "llama": {"intermediate_size": 96, "num_key_value_heads": 2},
-    }.get(family, {})
+    if family not in ("gpt2", "gptj", "bloom"):
+        settings |= {"intermediate_size": 96} | ({} if family == "gpt_neox" else {"num_key_value_heads": 2})
+    if family not in FAMILIES:
+        settings["pad_token_id"] = None
+    settings |= VARIANTS.get(family, {}) | changes
+    if family == "gemma3":
+        eye = {
+            "hidden_size": 8,
+            "intermediate_size": 8,
+            "num_hidden_layers": 1,
+            "num_attention_heads": 1,
+            "image_size": 32,
+        }
+        settings = {"text_config": settings, "vision_config": eye, "mm_tokens_per_image": 4, "initializer_range": 0.05}
     torch.manual_seed(seed)
-    config = transformers.AutoConfig.for_model(family, **settings | changes)
+    config = transformers.AutoConfig.for_model(family.split()[0], **settings)
     return transformers.AutoModelForCausalLM.from_config(config).eval().requires_grad_(False)
 
 

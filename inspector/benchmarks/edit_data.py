@@ -14,7 +14,7 @@ from inspector.benchmarks import sources
 from inspector.benchmarks.items import About, Selection, digest
 from inspector.benchmarks.tasks import Hub, task_named
 from inspector.editing.facts import Fact
-from inspector.editing.records import HEADER, Record, Records, bundled, read_records
+from inspector.editing.records import HEADER, Record, Records, bundled, header, read_records
 from inspector.errors import InspectorError, first_line
 from inspector.storage import tables
 from inspector.storage.files import read_text
@@ -82,9 +82,12 @@ def _hub_rows(task: str) -> Iterator[tables.Row]:
     return tables.read_rows(Path(path), HEADER)
 
 
-def read_facts(paths: Sequence[Path]) -> Records:
+def read_facts(paths: Sequence[Path], known: bool = False) -> Records:
+    """With `known`, each fact's target is its true answer."""
     files = (file for path in paths for file in sources.files_in(path, tables.SUFFIXES))
-    return read_records((row for file in files for row in tables.read_rows(file, HEADER)), sources.name_of(paths))
+    return read_records(
+        (row for file in files for row in tables.read_rows(file, header(known))), sources.name_of(paths), known
+    )
 
 
 def _with_snippets(records: Sequence[Record], path: Path) -> list[Record]:
@@ -116,6 +119,8 @@ def load_edit_data(selection: Selection) -> EditData:
     task, paths = task_named(selection.task), [Path(path).expanduser() for path in selection.paths]
     if selection.text is not None or selection.shots:
         raise InspectorError(f"{task.family} takes neither pasted text nor few-shot examples.")
+    if not paths and selection.language not in (None, "en"):
+        raise InspectorError(f"{task.family} has English records only. Give a file of your own.")
     if paths:
         found, source = read_facts(paths), sources.name_of(paths)
     elif selection.hub:

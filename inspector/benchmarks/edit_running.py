@@ -51,7 +51,7 @@ def _tests(model: LanguageModel, fact: Fact, task: str, edited: Sequence[str]) -
     for probe in fact.probes or ():
         if probe.kind == PARAPHRASE:
             rows.append((probe.kind, probe.prompt, fact.target, fact.true))
-        elif probe.kind != GENERATION and probe.answer:
+        elif probe.kind != GENERATION and probe.answer and (task == "zsre" or probe.answer != fact.target):
             rows.append((probe.kind, probe.prompt, probe.answer, fact.target))
     return [
         _Test(
@@ -178,6 +178,8 @@ def benchmark_editor(
 ) -> Job[EditingResult]:
     """Score an editor on top of `edits`. An interrupted run goes on; a finished one is redone unless `reuse`."""
     store, data = Store(), narrowed(data, selection)
+    if all(problem := _problem_with(stack.model, case.fact, data.about.task) for case in data.items):
+        raise InspectorError(f"None of these records can be put to this model. {problem}")
     run = describe_run(stack.model, edits, selection, data.about, data.digest, _protocol(stack.model, selection, data))
     run, outcomes = store.begin_editing(run, redo=not reuse)
     bench, resumed, reported = _Bench(stack, edits, selection, data), len(outcomes), 0.0

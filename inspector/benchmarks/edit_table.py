@@ -52,7 +52,7 @@ _PUBLISHED = {
 }
 _IDENTITIES = {
     "649598ec5ccbcd793eae95ca62c7a672": "gpt2-medium",
-    "@LARGE@": "gpt2-large",
+    "f1be0a444edc21582cc65492b1fb945a": "gpt2-large",
 }  # so that a copy in a folder is known too
 
 

@@ -75,6 +75,17 @@ def mean(values: Floats, lowest: float = -math.inf, highest: float = math.inf) -
     return _within(_around(float(values.mean()), values), lowest, highest)
 
 
+def means(table: Floats) -> tuple[Floats, Floats, Floats]:
+    """`mean` along the first axis, as its value, low and high. NaN marks a missing value."""
+    from scipy import special
+
+    n = (~np.isnan(table)).sum(axis=0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        value = np.nansum(table, axis=0) / n
+        spread = special.stdtrit(n - 1, 0.975) * np.sqrt(np.nansum((table - value) ** 2, axis=0) / (n - 1) / n)
+    return value, value - spread, value + spread
+
+
 def rate(shares: Floats) -> Estimate:
     """The mean of each item's share of successes."""
     return proportion(shares == 1) if np.isin(shares, (0, 1)).all() else mean(shares, 0, 1)

@@ -7,7 +7,7 @@ import numpy as np
 
 from inspector.benchmarks.sweep_results import SCORES, TRACES, Sweep
 from inspector.editing.editors import compute_edit, layers_for
-from inspector.editing.facts import NEIGHBOUR, PARAPHRASE, Fact, Lesson, lesson
+from inspector.editing.facts import NEIGHBOUR, PARAPHRASE, Fact, Lesson, lesson, usable
 from inspector.editing.methods import EditSettings
 from inspector.editing.questions import ask, own_question
 from inspector.editing.report import put_probes
@@ -16,8 +16,9 @@ from inspector.editing.statistics import key_statistics
 from inspector.editing.suggestions import old_answer, probed
 from inspector.errors import InspectorError
 from inspector.jobs import Job, Progress, labelled, retold
-from inspector.models.prompts import Prompt, visible
+from inspector.models.prompts import Prompt
 from inspector.tracing.grids import trace
+from inspector.tracing.roles import token_labels
 
 ROLES = ("first subject token", "last subject token", "next token", "last token")
 MAX_TOKEN_ROWS = 10  # a longer prompt is swept by role
@@ -25,9 +26,15 @@ MAX_DEFAULT_LAYERS = 12
 MAX_FACTS = 1000
 
 
+def _whole_tokens(prompt: Prompt) -> list[int]:
+    """From the subject on. Of tokens that share a character, only the last can end a subject."""
+    following = [start for start, _ in prompt.offsets[1:]] + [len(prompt.text)]
+    return [at for at in range(prompt.subject_span[0], len(prompt.ids)) if prompt.offsets[at][1] <= following[at]]
+
+
 def _by_role(prompt: Prompt) -> list[int]:
-    (start, end), last = prompt.subject_span, len(prompt.ids) - 1
-    return [start, end - 1, min(end, last), last]
+    tokens, end = _whole_tokens(prompt), prompt.subject_span[1]
+    return [tokens[0], end - 1, next((at for at in tokens if at >= end), tokens[-1]), tokens[-1]]
 
 
 def _cell(stack: EditStack, taught: Lesson, token: int, layer: int) -> Job[list[float]]:
@@ -57,22 +64,15 @@ def sweep(
     stack: EditStack, facts: Sequence[Fact], layers: Sequence[int] | None = None, skipped: Sequence[str] = ()
 ) -> Job[Sweep]:
     """By default, up to twelve evenly spaced layers. Partial results are `Sweep`s too."""
-    model, lessons, problems = stack.model, [], list(skipped)
+    model = stack.model
     if not 0 < len(facts) <= MAX_FACTS:
         raise InspectorError(f"A sweep takes between 1 and {MAX_FACTS:,} facts, not {len(facts):,}.")
     every = range(0, model.info.layers, math.ceil(model.info.layers / MAX_DEFAULT_LAYERS))
     layers = sorted({layers_for(model, EditSettings(layer=layer))[0] for layer in layers or every})
-    for fact in facts:
-        try:
-            lessons.append(lesson(model.tokenizer, fact))
-        except InspectorError as error:
-            problems.append(f"“{fact.prompt[:60]}”: {error}" if len(facts) > 1 else str(error))
-    if not lessons:
-        raise InspectorError(problems[-1])
-    first = lessons[0].prompt
-    (start, end), rows = first.subject_span, ROLES
-    if by_token := len(lessons) == 1 and len(first.ids) - start <= MAX_TOKEN_ROWS:
-        rows = tuple(f"“{visible(text)}”" + " *" * (at < end) for at, text in enumerate(first.tokens[start:], start))  # type: ignore[assignment]
+    lessons, problems = usable(model.tokenizer, facts, skipped)
+    own = _whole_tokens(lessons[0].prompt)
+    by_token = len(lessons) == 1 and len(own) <= MAX_TOKEN_ROWS
+    rows = tuple(token_labels(lessons[0].prompt)[token] for token in own) if by_token else ROLES
     names = [*TRACES, *SCORES]
     sums, counts = np.zeros((2, len(names), len(rows), len(layers)))
 
@@ -82,7 +82,7 @@ def sweep(
 
     def so_far(done: int) -> Sweep:
         means = np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
-        result = Sweep(rows, tuple(layers), dict(zip(names, means, strict=True)), len(lessons), done, tuple(problems))
+        result = Sweep(rows, tuple(layers), dict(zip(names, means, strict=True)), len(lessons), done, problems)
         _ = result.sentence  # worked out here, not in the window's thread
         return result
 
@@ -91,7 +91,7 @@ def sweep(
     for done, taught in enumerate(lessons):
         title = f"Fact {done + 1} of {len(lessons)}" if len(lessons) > 1 else "Sweeping"
         taught = lesson(model.tokenizer, (yield from retold(probed(stack, taught.fact), title, done / len(lessons))))
-        tokens = np.array(range(start, len(first.ids)) if by_token else _by_role(taught.prompt))
+        tokens = np.array(own if by_token else _by_role(taught.prompt))
         effects = yield from retold(_traced(stack, taught), title, done / len(lessons))
         add((slice(len(TRACES)),), np.array(effects)[:, tokens][:, :, layers])
         # The two tokens that the paper is about come first.

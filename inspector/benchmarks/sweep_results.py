@@ -52,7 +52,7 @@ class Sweep:
 
     def _peak(self, grid: Floats) -> str:
         row, column = np.unravel_index(np.nanargmax(grid), grid.shape)
-        return f"{self.rows[row].removesuffix(' *')}, layer {self.layers[column]}"
+        return f"“{self.rows[row].removesuffix(' *')}”, layer {self.layers[column]}"
 
     @cached_property
     def sentence(self) -> str:

@@ -42,6 +42,8 @@ def print_card(console: Console, card: Card) -> None:
         for each in card.probes or ()
         if len(card.held) == 1 or not each.passed
     )
+    if card.failures and len(card.held) == 1:
+        console.print(card.failures)
     if rows := list(probes):
         console.print("", table(("", "Probe", "", "New answer"), rows))
 

@@ -61,6 +61,8 @@ def sweep(
 
     if (prompt is None) == (data is None) or (prompt is None) != (target is None):
         raise InspectorError("Give either a prompt and --target, or a file of facts with --data.")
+    if data and (subject or occurrence or true or paraphrase or neighbour):
+        raise InspectorError("A file of facts has its own subjects and probes, so give none beside it.")
     if prompt is not None:
         check_prompt(prompt, subject, occurrence)
     records = data and read_facts([data])

@@ -28,6 +28,10 @@ class Probed:
     passed: bool
 
 
+def _repeats(each: Probed) -> bool:
+    return each.probe.prompt.lower().endswith(each.fact.prompt.lower())
+
+
 class Grade(NamedTuple):
     title: str
     figure: str
@@ -67,18 +71,22 @@ class Card:
 
     @property
     def failures(self) -> str:
-        """The probes that failed, in words."""
+        """The probes that failed, or that test little, in words."""
         lines = []
         for kind, verb in (NEIGHBOUR, "Moved too"), (PARAPHRASE, "Did not hold"):
             if failed := [f"“{each.probe.prompt}”" for each in self.of_kind(kind) if not each.passed]:
                 lines.append(f"{verb}: {failed[0]}" + f" and {len(failed) - 1} more" * (len(failed) > 1) + ".")
+        if (paraphrases := self.of_kind(PARAPHRASE)) and all(map(_repeats, paraphrases)):
+            lines.append("The paraphrases only repeat the prompt behind other words, so add real ones to the probes.")
         return " ".join(lines)
 
     def _share(self, kind: str, verb: str, enough: float) -> tuple[str, bool | None]:
         passed = [each.passed for each in self.of_kind(kind)]
         if not passed:
             return "…" if self.probes is None else "No probes", None
-        return f"{sum(passed)} of {len(passed)} {verb}", sum(passed) / len(passed) >= enough
+        good = sum(passed) / len(passed) >= enough
+        tests_little = kind == PARAPHRASE and all(map(_repeats, self.of_kind(kind)))
+        return f"{sum(passed)} of {len(passed)} {verb}", None if good and tests_little else good
 
 
 @dataclass(frozen=True)

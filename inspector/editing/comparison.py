@@ -26,7 +26,8 @@ def row_wise(stack: EditStack, sides: Sequence[Weights], rows: Sequence[int]) ->
 
     def project(layer: int, x: Tensor) -> Tensor:
         projection = stack.model.mlp_out(layer)
-        parts = zip(x.split(list(rows)), sides, strict=True)
+        per_row = len(x) // sum(rows)  # OPT flattens the tokens in its MLP
+        parts = zip(x.split([count * per_row for count in rows]), sides, strict=True)
         return torch.cat(
             [type(projection).forward(projection, part, stack.weight(layer, side)) for part, side in parts]
         )

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from inspector.editing import layers as defaults
@@ -36,12 +38,13 @@ USE_STATISTICS = ("rome", "memit")
 
 def layers_for(model: LanguageModel, settings: EditSettings) -> list[int]:
     """The layers that an edit changes. Refuses a model that cannot be edited."""
-    _ = model.family
+    model.mlp_out(0)
     if not partial_pass_works(model):
         raise InspectorError(f"{model.info.name} cannot be edited: its blocks fail the check of the partial pass.")
     if settings.layer is not None:
         require_range("The layer", settings.layer, 0, model.info.layers - 1)
-    return defaults.edited_layers(model.info, settings.method, settings.layer)
+    layers = defaults.edited_layers(model.info, settings.method, settings.layer)
+    return layers[-1:] if model.norms_mlp_output else layers  # shares that pass through norms would not add up
 
 
 @dataclass(frozen=True)
@@ -106,13 +109,21 @@ def _in_sequence(
     editor: Callable[[_Work, Weights, Lesson], Job[Computed]], work: _Work, lessons: Sequence[Lesson]
 ) -> Job[Computed]:
     """Each fact is written on top of those before it."""
-    total: Sequence[Update] = ()
+    (layer,), factors = work.layers, []
+    total: NDArray[np.float32] | None = None  # kept whole, so that a late fact costs no more than an early one
     for index, taught in enumerate(lessons):
-        updates, optimisation = yield from _numbered(
-            editor(work, work.weights_with(total), taught), index, len(lessons)
-        )
-        total = [old + new for old, new in zip(total, updates, strict=True)] if total else updates
-    return total, optimisation
+        weights = work.weights_with([] if total is None else [Update(layer, None, total)])
+        (update,), optimisation = yield from _numbered(editor(work, weights, taught), index, len(lessons))
+        change = update.right if update.left is None else update.left * update.right  # one column by one row
+        total = change if total is None else total + change
+        factors += [] if update.left is None else [(update.left, update.right)]
+    assert total is not None
+    left, right = (
+        (np.hstack([each[0] for each in factors]), np.vstack([each[1] for each in factors]))
+        if factors
+        else (None, total)
+    )
+    return [Update(layer, left, right)], optimisation
 
 
 def _memit(work: _Work, lessons: Sequence[Lesson]) -> Job[Computed]:

@@ -1,6 +1,6 @@
 """A fact to write into a model, with the prompts that test it. Nothing here needs torch."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -86,6 +86,22 @@ def check_probes(tokenizer: "Tokenizer", fact: Fact) -> None:
             tokenizer.answer(tokenizer.free_prompt(probe.prompt), probe.answer.strip() or "x")
         except InspectorError as error:
             raise InspectorError(f"The probe “{probe.prompt[:40]}” cannot be used. {error}") from error
+
+
+def usable(
+    tokenizer: "Tokenizer", facts: Sequence[Fact], skipped: Sequence[str]
+) -> tuple[list[Lesson], tuple[str, ...]]:
+    """The facts that a model can read, probes and all, and the others' names and reasons after those already `skipped`."""
+    lessons, problems = [], list(skipped)
+    for fact in facts:
+        try:
+            check_probes(tokenizer, fact)
+            lessons.append(lesson(tokenizer, fact))
+        except InspectorError as error:
+            problems.append(f"“{fact.prompt[:60]}”: {error}")
+    if not lessons:
+        raise InspectorError(" ".join(["There is no fact that can be used.", *problems[-1:]]))
+    return lessons, tuple(problems)
 
 
 def subjects_of(facts: Iterable[Fact]) -> list[str]:

@@ -27,6 +27,7 @@ class Reply(NamedTuple):
     log_probabilities: Floats  # of the answer's tokens
     likeliest: float  # the share of them that are the model's first choice, given those before
     said: bool  # whether greedy text begins with the answer
+    instead: tuple[int, ...] = ()  # if not, its tokens up to the first that differs
 
     @property
     def probability(self) -> float:
@@ -57,7 +58,8 @@ def ask(model: LanguageModel, questions: Sequence[Question]) -> Steps[list[Reply
         hits = np.equal(ids, chosen[: len(ids)])
         following = model.tokenizer.continuation(ids, chosen[len(ids) :]) if each.whole_word else ""
         said = bool(hits.all()) and not splits_word(each.answer.text, following)
-        replies.append(Reply(values[: len(ids), 0], float(hits.mean()), said))
+        instead = chosen[: int(np.append(hits, False).argmin()) + 1]
+        replies.append(Reply(values[: len(ids), 0], float(hits.mean()), said, () if said else tuple(instead)))
     return replies
 
 

@@ -31,12 +31,6 @@ class Update:
         left = b"" if self.left is None else self.left.tobytes()
         return hashlib.sha256(b"%d" % self.layer + left + self.right.tobytes()).hexdigest()
 
-    def __add__(self, other: "Update") -> "Update":
-        """The sum of two updates to one layer, made by one method."""
-        if self.left is None or other.left is None:
-            return Update(self.layer, None, self.right + other.right)
-        return Update(self.layer, np.hstack([self.left, other.left]), np.vstack([self.right, other.right]))
-
 
 @dataclass(frozen=True, eq=False)
 class Edit:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from inspector.editing.comparison import compare
 from inspector.editing.editors import compute_edit
-from inspector.editing.facts import Fact, lesson
+from inspector.editing.facts import Fact, lesson, usable
 from inspector.editing.methods import EditSettings
 from inspector.editing.questions import ask, hold, own_question, perplexity_change, unrelated_loss
 from inspector.editing.results import BatchResult, EditResult, edited_subjects
@@ -56,18 +56,11 @@ def rewrite_many(
     stack: EditStack, facts: Sequence[Fact], settings: EditSettings, skipped: Sequence[str] = ()
 ) -> Job[BatchResult]:
     """Write many facts as one edit. Those that the model cannot read are named, after any already `skipped`."""
-    model, usable, problems = stack.model, [], list(skipped)
-    for fact in facts:
-        try:
-            usable.append(lesson(model.tokenizer, fact).fact)
-        except InspectorError as error:
-            problems.append(f"“{fact.prompt[:60]}”: {error}")
-    if problems and not usable:
-        raise InspectorError(f"None of these facts can be used. {problems[0]}")
-    edit, _ = yield from compute_edit(stack, stack.edits, usable, settings)
+    model, (lessons, problems) = stack.model, usable(stack.model.tokenizer, facts, skipped)
+    edit, _ = yield from compute_edit(stack, stack.edits, [each.fact for each in lessons], settings)
     edits = [*stack.edits, edit]
     trial = stack.weights_with(edits)
     change = yield from _harm(stack, trial, HARMFUL_BATCH if len(edit.facts) > 1 else HARMFUL, settings)
     held = yield from stack.run_on(trial, labelled(hold(model, edit.facts, edited_subjects(edits)), CHECKING))
     stack.push(edit)
-    return BatchResult(edit, tuple(held), change, tuple(problems))
+    return BatchResult(edit, tuple(held), change, problems)

@@ -33,6 +33,14 @@ def _updates(edits: Sequence[Edit]) -> dict[int, list[Update]]:
     return by_layer
 
 
+def _merged(old: Edit, again: Edit) -> Edit:
+    """An edit that comes again is switched on if either is, and takes any probes that come with it."""
+    facts = again.facts if any(fact.probes is not None for fact in again.facts) else old.facts
+    return (
+        old if (facts, old.on or again.on) == (old.facts, old.on) else replace(old, facts=facts, on=old.on or again.on)
+    )
+
+
 class _Change(NamedTuple):
     edits: tuple[Edit, ...]  # the stack on the other side of the change
     edit: Edit  # the one that was added or removed
@@ -88,7 +96,7 @@ class EditStack:
     def push(self, *edits: Edit) -> None:
         # Applying one update twice doubles it, which is never what opening a file again is meant to do.
         given, known = {edit.digest: edit for edit in edits}, {edit.digest for edit in self.edits}
-        old = [replace(edit, on=True) if given.get(edit.digest, edit).on > edit.on else edit for edit in self.edits]
+        old = [_merged(edit, given.get(edit.digest, edit)) for edit in self.edits]
         new = [edit for digest, edit in given.items() if digest not in known]
         self._become((*old, *new))
         self.past += [_Change((*old, *new[:index]), edit) for index, edit in enumerate(new)]

@@ -16,8 +16,8 @@ from inspector.jobs import Job, Steps, labelled
 from inspector.models.decoding import Decoding
 from inspector.models.generation import next_tokens
 from inspector.models.model import LanguageModel
-from inspector.models.prediction import predict
-from inspector.models.prompts import MAX_ANSWER_TOKENS, MAX_PROMPT_TOKENS, Answer, Prompt, is_filler
+from inspector.models.prediction import likeliest_word
+from inspector.models.prompts import MAX_ANSWER_TOKENS, MAX_PROMPT_TOKENS, Prompt
 from inspector.models.subjects import guess_subject, occurrences
 from inspector.models.tokens import BROKEN
 from inspector.storage.paths import resource
@@ -31,23 +31,12 @@ def _wordings() -> Any:
     return json.loads(resource("probes.json").read_bytes())
 
 
-def _likeliest_word(model: LanguageModel, prompt: Prompt, besides: Answer | None = None) -> str:
-    answers = [each.answer for each in predict(model, prompt, 30)]
-    others = (
-        each
-        for each in answers
-        if not besides or (each.ids[0] != besides.ids[0] and each.text.strip() != besides.text.strip())
-    )
-    words = [each.text.strip() for each in others if each.text.strip()]
-    return next((word for word in words if not is_filler(word)), words[0])
-
-
 def old_answer(model: LanguageModel, taught: Lesson, edited_before: bool = False) -> str:
     """What the target has to beat: the true answer, or else the live weights' likeliest other word."""
     true, target = taught.fact.true.strip(), taught.target.text.strip()
     if true and true != target and not edited_before:
         return true
-    return _likeliest_word(model, taught.prompt, besides=taught.target)
+    return likeliest_word(model, taught.prompt, besides=taught.target).text.strip()
 
 
 def _named(prompt: Prompt) -> tuple[str, str, str]:
@@ -92,8 +81,11 @@ def _similar_subjects(model: LanguageModel, prompt: Prompt) -> Steps[list[str]]:
             found += [words] if guess_subject(words) == (0, len(words)) and name[0].isupper() else []
     ranked = sorted(dict.fromkeys(found), key=lambda each: -found.count(each))
     ids = model.tokenizer.encode(f" {name}")
-    swapped = [model.tokenizer.decode([*ids[:-1], token]).strip() for token in similar_tokens(model, ids[-1])]
-    candidates = dict.fromkeys([*ranked, *swapped])
+    spaced = {token: model.tokenizer.continuation(ids, [token])[:1] == " " for token in similar_tokens(model, ids[-1])}
+    opens_word = len(ids) == 1 or model.tokenizer.continuation(ids[:-1], ids[-1:])[:1] == " "
+    swapped = [model.tokenizer.decode([*ids[:-1], token]).strip() for token in spaced if spaced[token] == opens_word]
+    # For one token, its nearest are surer to be of its kind than what the model lists.
+    candidates = dict.fromkeys([*swapped, *ranked] if len(ids) == 1 else [*ranked, *swapped])
     return [each for each in candidates if each and BROKEN not in each and not _overlap(each, name)][:NEIGHBOURS]
 
 
@@ -122,7 +114,7 @@ def probed(stack: EditStack, fact: Fact) -> Job[Fact]:
         neighbours = [
             model.tokenizer.free_prompt(text) for text in _fitting(model, (before + each + after for each in others))
         ]
-        answers = [_likeliest_word(model, each) for each in neighbours]
+        answers = [likeliest_word(model, each).text.strip() for each in neighbours]
     probes = (
         *(Probe(PARAPHRASE, text) for text in _fitting(model, _paraphrases(prompt))),
         *(Probe(NEIGHBOUR, each.text, answer) for each, answer in zip(neighbours, answers, strict=True)),

@@ -1,5 +1,7 @@
 """The output head, applied only to the states at which a probability is read."""
 
+from operator import attrgetter
+
 import torch
 from torch import Tensor
 
@@ -11,14 +13,19 @@ _CPU_LOGITS, _GPU_LOGITS = 1 << 20, 1 << 26
 
 
 def _normed(model: LanguageModel, hidden: Tensor) -> Tensor:
-    normed: Tensor = model.network.get_submodule(model.family.final_norm)(hidden)
-    return normed
+    for path in model.family.before_head:
+        if (module := attrgetter(path)(model.network)) is not None:
+            hidden = module(hidden)
+    return hidden
+
+
+def _capped(model: LanguageModel, logits: Tensor) -> Tensor:
+    return logits.float() if model.logit_cap is None else (logits.float() / model.logit_cap).tanh() * model.logit_cap
 
 
 def log_distribution(model: LanguageModel, hidden: Tensor) -> Tensor:
     """Log-probabilities of every token after the last block's outputs: [..., vocabulary]."""
-    logits: Tensor = model.network.get_output_embeddings()(_normed(model, hidden))
-    return logits.float().log_softmax(dim=-1)
+    return _capped(model, model.network.get_output_embeddings()(_normed(model, hidden))).log_softmax(dim=-1)
 
 
 def log_probabilities(
@@ -34,7 +41,7 @@ def log_probabilities(
     peaks, sums, places = [], [], []
     for start in range(0, len(head.weight), step):
         bias = None if head.bias is None else head.bias[start : start + step]
-        logits = linear(normed, head.weight[start : start + step], bias).float()
+        logits = _capped(model, linear(normed, head.weight[start : start + step], bias))
         here = logits[states, (tokens - start).clamp(0, logits.shape[1] - 1)]
         chosen = torch.where(tokens >= start, here, chosen)
         peaks.append(logits.amax(dim=1))

@@ -21,8 +21,16 @@ def replaced_forward(module: nn.Module, forward: Callable[..., Any]) -> Iterator
 
 
 def changed_output(module: nn.Module, change: Callable[[Tensor, Tensor], Tensor]) -> AbstractContextManager[object]:
-    """Replace a module's output by `change(input, output)`."""
-    return module.register_forward_hook(lambda _, inputs, output: change(inputs[0], output))
+    """Replace a module's output by `change(input, output)`. Of several outputs, the first is meant."""
+
+    def hook(_: nn.Module, inputs: tuple[Tensor, ...], output: Any) -> Any:
+        return (change(inputs[0], output[0]), *output[1:]) if isinstance(output, tuple) else change(inputs[0], output)
+
+    return module.register_forward_hook(hook)
+
+
+def changed_input(module: nn.Module, change: Callable[[Tensor], Tensor]) -> AbstractContextManager[object]:
+    return module.register_forward_pre_hook(lambda _, inputs: (change(inputs[0]), *inputs[1:]))
 
 
 def only_at(module: nn.Module, computed: Tensor, source: Tensor) -> AbstractContextManager[None]:

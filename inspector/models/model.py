@@ -51,6 +51,10 @@ class LanguageModel:
             device=hardware.device_name(self.device),
             precision=hardware.precision_name(self.dtype),
         )
+        self.heads: int = getattr(config, "num_attention_heads", 1)
+        self.logit_cap: float | None = getattr(config, "final_logit_softcapping", None)
+        # torch's fused attention has no soft cap.
+        self.can_fuse_attention = network._supports_sdpa and not getattr(config, "attn_logit_softcapping", None)
         self.tokenizer = Tokenizer(tokenizer, self.info.context)
         ends = network.generation_config.eos_token_id
         self.end_ids = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
@@ -60,7 +64,7 @@ class LanguageModel:
     @property
     def family(self) -> Family:
         if self.info.model_type not in FAMILIES:
-            known = ", ".join(family.name for family in FAMILIES.values())
+            known = ", ".join(dict.fromkeys(family.name for family in FAMILIES.values()))
             raise InspectorError(
                 f"Models of type “{self.info.model_type}” can generate and run benchmarks, "
                 f"but cannot be traced or edited. These families can: {known}."
@@ -84,7 +88,22 @@ class LanguageModel:
 
     def mlp_out(self, layer: int) -> nn.Module:
         """The projection W that ROME treats as a memory."""
+        if self.family.mlp_out is None:
+            raise InspectorError(
+                f"{self.family.name} is a mixture of experts, so it can be traced and benchmarked but not edited: "
+                "its router sends a subject to different experts in different contexts, and no one matrix holds the fact."
+            )
         return self.block(layer).get_submodule(self.family.mlp_out)
+
+    @property
+    def norms_mlp_output(self) -> bool:
+        """Whether a norm stands between the MLP's output and the hidden state."""
+        return bool(self.family.post_norms) or not getattr(self.network.config, "do_layer_norm_before", True)
+
+    def added(self, layer: int) -> tuple[nn.Module, nn.Module]:
+        """The modules whose outputs a layer's attention and MLP add to the hidden state."""
+        attention, mlp = self.family.post_norms or (self.family.attention_out, self.family.mlp)
+        return self.block(layer).get_submodule(attention), self.block(layer).get_submodule(mlp)
 
     def tensor(self, values: Any) -> Tensor:
         return torch.as_tensor(values).to(self.device, non_blocking=self.device.type == "cuda")

@@ -30,15 +30,26 @@ class _BlockCall:
     kwargs: dict[str, Any]
 
 
+def _blocks_give_tuples(model: LanguageModel) -> bool:
+    """GPT-J's do in some versions of transformers."""
+    if "blocks give tuples" not in model.memo:
+        outputs = []
+        with model.block(0).register_forward_hook(lambda *call: outputs.append(call[2])):
+            model.network.base_model(model.tensor([[0]]), use_cache=False)
+        model.memo["blocks give tuples"] = isinstance(outputs[0], tuple)
+    return bool(model.memo["blocks give tuples"])
+
+
 def _block_calls(model: LanguageModel, length: int) -> list[_BlockCall]:
     """What the model passes to each block for one sequence of at least `length` tokens."""
     known, calls = model.memo.get("block calls", (0, []))
     if known < length:
         known, calls = min(max(2 * length, 64), max(model.info.context, length)), []
+        tuples = _blocks_give_tuples(model)
 
-        def note(hidden: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        def note(hidden: Tensor, *args: Any, **kwargs: Any) -> Tensor | tuple[Tensor, None]:
             calls.append(_BlockCall(args, kwargs))
-            return hidden
+            return (hidden, None) if tuples else hidden
 
         with ExitStack() as stack:
             for layer in range(model.info.layers):
@@ -61,7 +72,7 @@ def embed(model: LanguageModel, ids: Ints, positions: Ints) -> Tensor:
 
 @contextmanager
 def _fused_attention(model: LanguageModel) -> Iterator[None]:
-    config = model.network.config
+    config = model.network.config.get_text_config()
     config._attn_implementation = "sdpa"
     try:
         yield
@@ -113,13 +124,14 @@ class PackedPass:
         call = self._calls[layer]
         selection = self._last_mlp if layer == self.model.info.layers - 1 else None
         skipping = only_at(self.model.mlp(layer), *selection) if selection else nullcontext()
-        with skipping, _fused_attention(self.model) if self._keys.shape[1] > MANY_KEYS else nullcontext():
+        fused = self.model.can_fuse_attention and self._keys.shape[1] > MANY_KEYS
+        with skipping, _fused_attention(self.model) if fused else nullcontext():
             output = self.model.block(layer)(
                 hidden.view(-1, self._positions.shape[1], hidden.shape[-1]),
                 *(self._adapt(value, cache) for value in call.args),
                 **{name: self._adapt(value, cache) for name, value in call.kwargs.items()},
             )
-        return output.view(hidden.shape), cache.computed
+        return (output[0] if isinstance(output, tuple) else output).view(hidden.shape), cache.computed
 
     def _adapt(self, value: Any, cache: _AncestorCache) -> Any:
         if isinstance(value, Cache):

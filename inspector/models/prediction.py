@@ -7,7 +7,7 @@ from torch import Tensor
 
 from inspector.errors import InspectorError, require_range
 from inspector.models.model import LanguageModel
-from inspector.models.prompts import Answer, Prediction, Prompt
+from inspector.models.prompts import Answer, Prediction, Prompt, is_filler
 from inspector.models.tokens import BROKEN
 
 MAX_CHARACTER_BYTES = 4
@@ -36,3 +36,13 @@ def predict(model: LanguageModel, prompt: Prompt, count: int = 5) -> tuple[Predi
     top = _next_distribution(model, prompt.ids).topk(count)
     pairs = zip(top.indices.tolist(), top.values.tolist(), strict=True)
     return tuple(_completed(model, prompt, token, probability) for token, probability in pairs)
+
+
+def likeliest_word(model: LanguageModel, prompt: Prompt, besides: Answer | None = None) -> Answer:
+    """The likeliest next token that says something, and that is not how `besides` begins."""
+    answers = [each.answer for each in predict(model, prompt, 30) if each.answer.text.strip()]
+    if besides:
+        answers = [
+            each for each in answers if each.ids[0] != besides.ids[0] and each.text.strip() != besides.text.strip()
+        ]
+    return next((each for each in answers if not is_filler(each.text)), answers[0])

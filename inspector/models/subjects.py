@@ -22,6 +22,8 @@ _TITLES = "Dr Ft Gen Mr Mrs Ms Mt Prof Rev Sen St".split()
 _BYSTANDERS = """January February March April May June July August September October November December Monday Tuesday
 Wednesday Thursday Friday Saturday Sunday American British Chinese English French German Italian Japanese Russian
 Spanish""".split()
+# Japanese and Chinese have no capitals. A fact there opens with its subject, before a particle or a verb such as "is".
+_TOPIC = re.compile(r"(?:[^、，。]{1,12}[、，])?([^\s、，。ぁ-ゖ]{1,20}?)(?:は|が|の|を|的|是|位于|位於)")
 _WORD = re.compile(r"(?:\w\.){2,}|\w+(?:(?:[-.&+]|['’](?!s\b))\w+)*\+*|&")
 
 
@@ -63,7 +65,7 @@ def find_subject(text: str, subject: str, occurrence: int | None = None) -> Span
 
 
 def guess_subject(text: str) -> Span | None:
-    """The longest run of capitalised words, or None if there is none."""
+    """The longest run of capitalised words, or the topic of a Japanese or Chinese sentence, if any."""
     runs: list[list[re.Match[str]]] = []
     pending: list[re.Match[str]] = []  # words that belong to the run only if a capitalised one follows
     previous_end, in_run = 0, False
@@ -84,6 +86,8 @@ def guess_subject(text: str) -> Span | None:
             pending.append(word)
         else:
             in_run, pending = False, []
+    if topic := _TOPIC.match(text):
+        return topic.span(1)
     if not runs:
         return None
     best = max(runs, key=lambda run: _weight(text, run))

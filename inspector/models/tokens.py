@@ -91,7 +91,7 @@ class Tokenizer:
         prompt = replace(prompt, subject_chars=chars or guess_subject(text), subject_guessed=chars is None)
         # Position 0 is an attention sink: a subject that ends there cannot be traced, and editing it ruins the model.
         ends_at_sink = prompt.subject_chars is not None and prompt.subject_span[1] == 1
-        return self._behind_start(prompt) if ends_at_sink else prompt
+        return self.behind_start(prompt) if ends_at_sink else prompt
 
     def free_prompt(self, text: str, edited: Iterable[str] = ()) -> Prompt:
         """Tokenize a prompt with no subject of its own. If an `edited` subject opens it, it gets that edit's tokens."""
@@ -99,7 +99,7 @@ class Tokenizer:
         opening = prompt.chars_of(0, 0)
         letters = opening[1] - opening[0] if opening else 0  # spares thousands of edits a search each
         at_sink = any(len(subject) == letters and opening in occurrences(prompt.text, subject) for subject in edited)
-        return self._behind_start(prompt) if self.adds_start or at_sink else prompt
+        return self.behind_start(prompt) if self.adds_start or at_sink else prompt
 
     def answer(self, prompt: Prompt, text: str) -> Answer:
         if not text.strip():
@@ -120,7 +120,7 @@ class Tokenizer:
             raise InspectorError(f"The prompt has {len(ids):,} tokens; the limit is {limit}.")
         return Prompt(text, tuple(ids), tuple(token_labels(text, offsets)), tuple(offsets))
 
-    def _behind_start(self, prompt: Prompt) -> Prompt:
+    def behind_start(self, prompt: Prompt) -> Prompt:
         return replace(
             prompt,
             ids=(self.start_id, *prompt.ids),

@@ -41,9 +41,11 @@ def new_folder(path: Path) -> Iterator[Path]:
         check_new_folder(path)
         draft.mkdir(parents=True)
         yield draft
-        if path.exists():
-            path.rmdir()
-        draft.rename(path)
+        if not path.exists():
+            draft.rename(path)
+        # An existing folder may be someone's working directory, so it stays. Without its config, it is not yet a model.
+        for file in sorted(draft.glob("*"), key=lambda each: each.name == "config.json"):
+            shutil.move(file, path)
     except OSError as error:
         raise InspectorError(f"Cannot write {path}: {error.strerror}.") from error
     finally:

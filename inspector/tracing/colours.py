@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from inspector.tracing.results import Floats, Trace
+from inspector.tracing.results import Floats
 
 # From no effect to the strongest: purple, green and red, as in the paper.
 RAMPS = {
@@ -11,15 +11,14 @@ RAMPS = {
     "mlp": ((247, 252, 246), (108, 192, 116), (0, 75, 30)),
     "attention": ((255, 248, 245), (248, 112, 80), (112, 0, 14)),
     "score": ((246, 250, 255), (112, 170, 216), (8, 52, 112)),  # how well edits work
+    "negative": ((247, 247, 247), (103, 169, 207), (5, 48, 97)),
+    "signed": ((247, 247, 247), (239, 138, 98), (103, 0, 31)),  # with the one above for values under zero
 }
 
 
-def scale_top(trace: Trace, kind: str) -> float:
-    """The effect that gets the darkest colour. The floor keeps a grid with nothing in it pale."""
-    return max(float(np.nan_to_num(trace.grids[kind].effect).max()), 0.25 * trace.p_clean, 1e-4)
-
-
 def colours(kind: str, shares: Floats) -> NDArray[np.uint8]:
-    """RGB for shares of the scale's top. Negative effects are as pale as none."""
-    channels = [np.interp(np.nan_to_num(shares), (0, 0.5, 1), ramp) for ramp in zip(*RAMPS[kind], strict=True)]
+    """RGB for shares of the scale's top. Negative ones are as pale as none, except on the signed scale."""
+    stops = (*RAMPS["negative"][:0:-1], *RAMPS[kind]) if kind == "signed" else RAMPS[kind]
+    places = np.linspace(-1 if kind == "signed" else 0, 1, len(stops))
+    channels = [np.interp(np.nan_to_num(shares), places, ramp) for ramp in zip(*stops, strict=True)]
     return np.stack(channels, axis=-1).round().astype(np.uint8)

@@ -1,159 +1,134 @@
-"""The tracing job: three grids that come early and sharpen as noise samples arrive."""
+"""The tracing jobs: the three grids, severed paths, and single heads. Each yields its result so far."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from inspector.errors import InspectorError
-from inspector.jobs import Job, Progress, labelled
-from inspector.models import hardware
-from inspector.models.likelihood import Request, partial_pass_works
+from inspector.errors import InspectorError, require_range
+from inspector.jobs import Job
 from inspector.models.model import LanguageModel
 from inspector.models.prediction import predict
 from inspector.models.prompts import Answer, Prompt
-from inspector.tracing.passes import plain_pass, planned_pass
-from inspector.tracing.plan import LayerPlan, plan_layers
+from inspector.tracing.lens import attention_weights
 from inspector.tracing.results import (
     KINDS,
-    MAX_TRACED_TOKENS,
+    PATHS,
     Floats,
-    Grid,
+    Heads,
+    Logits,
+    Severed,
     Trace,
     TraceSettings,
     default_window,
     window_layers,
 )
-from inspector.tracing.runs import CLEAN, CORRUPTED, RESTORED, Fact, Restoration, default_noise, draw_noise
-
-Cell = tuple[int, int, int]  # kind, token, layer
-
-
-class _Tally:
-    """Running sums over noise samples. Cells before the subject are never run: they equal the corrupted run."""
-
-    def __init__(self, tokens: int, layers: int, first_token: int, samples: int) -> None:
-        self.count = np.zeros((len(KINDS), tokens, layers), dtype=np.int64)
-        self.count[:, :first_token] = samples
-        self.effects, self.squares = np.zeros((2, *self.count.shape))
-        self.clean = 0.0
-        self.corrupted: dict[int, float] = {}  # by sample
-
-    def add(self, cells: Sequence[Cell], first_sample: int, probabilities: Floats) -> None:
-        if not np.isfinite(probabilities).all():
-            raise InspectorError("The model's output is not finite on this prompt. Try less noise or full precision.")
-        where = tuple(np.array(cells).T)
-        effects = probabilities[:, RESTORED:] - probabilities[:, CORRUPTED, None]
-        self.effects[where] += effects.sum(axis=0)
-        self.squares[where] += (effects**2).sum(axis=0)
-        self.count[where] += len(effects)
-        self.clean = float(probabilities[0, CLEAN])
-        self.corrupted.update(enumerate(probabilities[:, CORRUPTED], first_sample))
-
-    @property
-    def p_corrupted(self) -> float:
-        return float(np.mean(list(self.corrupted.values())))
-
-    def grids(self) -> dict[str, Grid]:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            effect = self.effects / self.count
-            variance = (self.squares - self.effects * effect).clip(min=0) / (self.count - 1)
-            error = np.where(self.count > 1, np.sqrt(variance / self.count), np.nan)
-        probability = (self.p_corrupted + effect).clip(0, 1)
-        return {kind: Grid(probability[index], effect[index], error[index]) for index, kind in enumerate(KINDS)}
-
-
-@dataclass
-class _Chunk:
-    """Cells that go through the model together."""
-
-    fact: Fact
-    layers: int
-    cells: list[Cell] = field(default_factory=list)
-    restorations: list[Restoration] = field(default_factory=list)
-    tokens: int = 0  # an upper bound on the states in one layer
-
-    def plan(self) -> Iterator[LayerPlan]:
-        return plan_layers(self.fact, self.restorations, self.layers)
-
-    @cached_property
-    def kept_plan(self) -> list[LayerPlan]:
-        return list(self.plan())
-
-
-def _chunks(fact: Fact, cells: Sequence[Cell], layers: int, window: int, budget: int) -> list[_Chunk]:
-    chunks = [_Chunk(fact, layers)]
-    for kind, token, layer in cells:
-        tokens = len(fact.request.inputs) - token
-        if chunks[-1].cells and chunks[-1].tokens + tokens > budget:
-            chunks.append(_Chunk(fact, layers))
-        restored = window_layers(layer, 1 if KINDS[kind] == "hidden" else window, layers)
-        chunks[-1].cells.append((kind, token, layer))
-        chunks[-1].restorations.append(Restoration(KINDS[kind], token, restored))
-        chunks[-1].tokens += tokens
-    return chunks
+from inspector.tracing.runs import LOGIT_DIFFERENCE, Restoration, Setup, set_up
+from inspector.tracing.tally import Tally, restore_all
 
 
 def trace(
     model: LanguageModel, prompt: Prompt, answer: Answer | None = None, settings: TraceSettings | None = None
 ) -> Job[Trace]:
-    """Trace `answer`, by default the likeliest next token. Partial results are `Trace`s too."""
-    settings = settings or TraceSettings()
-    subject, layers = prompt.subject_span, model.info.layers
-    _ = model.family  # refuses a model that cannot be traced
-    if len(prompt.ids) - subject[0] > MAX_TRACED_TOKENS:
-        raise InspectorError(
-            f"The prompt has {len(prompt.ids) - subject[0]} tokens from the subject on; "
-            f"a trace takes up to {MAX_TRACED_TOKENS}."
-        )
+    """Trace `answer`, by default the likeliest next token."""
+    settings, layers = settings or TraceSettings(), model.info.layers
+    _ = prompt.subject_span, model.family  # each refuses what cannot be traced, before any work
     predictions = predict(model, prompt)
-    traced = answer or predictions[0].answer
-    fact = Fact(Request(prompt.ids, traced.ids), subject)
-    window = settings.window or default_window(layers)
-    deviation = default_noise(model) if settings.noise is None else settings.noise
-    noise = draw_noise(model, subject, settings.samples, deviation, settings.seed)
-    tally = _Tally(len(prompt.ids), layers, subject[0], settings.samples)
+    setup = set_up(model, prompt, answer or predictions[0].answer, settings)
+    prompt, window = setup.prompt, settings.window or default_window(layers)
+    start = prompt.subject_span[0]
+    places = {token: at for token in range(start, len(prompt.ids)) if (at := setup.corrupted_token(token)) is not None}
+    restorations = [
+        Restoration(kind, at, window_layers(layer, 1 if kind == "hidden" else window, layers))
+        for kind in KINDS
+        for at in places.values()
+        for layer in range(layers)
+    ]
 
-    def so_far() -> Trace:
+    def as_grids(values: Floats, before_subject: float = 0) -> Floats:
+        """Cells before the subject are never run: they equal the corrupted run."""
+        grids = np.full((len(KINDS), len(prompt.ids), layers), np.nan)
+        grids[:, :start] = before_subject
+        grids[:, list(places)] = values.reshape(len(KINDS), len(places), layers)
+        return grids
+
+    def so_far(tally: Tally) -> Trace:
+        effect, error = tally.effects()
+        grids = map(tally.grid, as_grids(effect), as_grids(error, 0 if len(setup.noise) > 1 else np.nan))
+        logits = setup.swap and Logits(
+            float(tally.clean[LOGIT_DIFFERENCE]),
+            float(tally.corrupted[LOGIT_DIFFERENCE]),
+            dict(zip(KINDS, as_grids(tally.effects(LOGIT_DIFFERENCE)[0]), strict=True)),
+        )
         return Trace(
-            prompt=prompt,
-            answer=traced,
-            p_clean=tally.clean,
-            p_corrupted=tally.p_corrupted,
-            grids=tally.grids(),
-            samples_done=int(tally.count.min()),
-            samples=settings.samples,
+            prompt,
+            setup.answer,
+            *tally.probabilities,
+            grids=dict(zip(KINDS, grids, strict=True)),
+            samples_done=tally.samples_done,
+            samples=len(setup.noise),
             window=window,
-            noise=deviation,
+            noise=setup.deviation,
             seed=settings.seed,
             predictions=predictions,
+            swap=setup.swap,
+            logits=logits,
         )
 
-    def fill(budget: int) -> Job[None]:
-        """Run what the tally still lacks, so that a retry with a smaller budget loses nothing."""
-        chunks: list[_Chunk] = []
-        while (first := int(tally.count.min())) < settings.samples:
-            cells = [(kind, token, layer) for kind, token, layer in np.argwhere(tally.count == first).tolist()]
-            if cells != [cell for chunk in chunks for cell in chunk.cells]:
-                chunks = _chunks(fact, cells, layers, window, budget)
-            work = sum(chunk.tokens for chunk in chunks)
-            # The first sample goes alone, to give a picture early.
-            batch = noise[first : first + (max(budget // work, 1) if first else 1)]
-            message = f"Tracing, noise sample {first + len(batch)} of {settings.samples}"
-            done = first / settings.samples
-            for chunk in chunks:
-                if partial_pass_works(model):
-                    # Plans for a long prompt are large and cheap beside their work, so they are made afresh.
-                    steps = planned_pass(model, fact, chunk.kept_plan if len(chunks) <= 8 else chunk.plan(), batch)
-                else:
-                    steps = plain_pass(model, fact, chunk.restorations, batch)
-                share = len(batch) / settings.samples * chunk.tokens / work
-                tally.add(chunk.cells, first, (yield from labelled(steps, message, done, share)))
-                done += share
-                yield Progress(message, done, so_far())
+    return (yield from restore_all(model, setup, restorations, so_far))
 
-    # Each chunk repeats the clean and the corrupted run, which must stay a small part of it.
-    budget = max(hardware.chunk_tokens(model.device, model.info.width), 32 * len(prompt.ids))
-    yield from hardware.shrinking(fill, budget, model.device, smallest=len(prompt.ids))
-    return so_far()
+
+def _at_token(
+    model: LanguageModel, prompt: Prompt, answer: Answer | None, settings: TraceSettings | None, token: int
+) -> tuple[Setup, int, int]:
+    """The set-up, and where one of `prompt`'s tokens is in its clean and its corrupted prompt."""
+    require_range("The token", token, 0, len(prompt.ids) - 1)
+    setup = set_up(model, prompt, answer, settings or TraceSettings())
+    token += len(setup.prompt.ids) - len(prompt.ids)  # a swap can add a start token
+    if token < setup.prompt.subject_span[0]:
+        return setup, token, token
+    if (at := setup.corrupted_token(token)) is None:
+        raise InspectorError("The swapped subject is shorter, and has no token in this one's place.")
+    return setup, token, at
+
+
+def severed(
+    model: LanguageModel,
+    prompt: Prompt,
+    answer: Answer | None = None,
+    settings: TraceSettings | None = None,
+    token: int | None = None,
+    paths: Sequence[str] = PATHS,
+) -> Job[Severed]:
+    """Restore one token's hidden state, by default the subject's last, while its MLPs or attention stay corrupted."""
+    setup, token, at = _at_token(
+        model, prompt, answer, settings, prompt.subject_span[1] - 1 if token is None else token
+    )
+    intact = [Restoration("hidden", at, range(layer, layer + 1)) for layer in range(model.info.layers)]
+    restorations = [replace(each, frozen=None if path == "intact" else path) for path in paths for each in intact]
+
+    def so_far(tally: Tally) -> Severed:
+        grids = map(tally.grid, *(values.reshape(len(paths), -1) for values in tally.effects()))
+        done = tally.samples_done == len(setup.noise)
+        return Severed(
+            setup.prompt, setup.answer, *tally.probabilities, token, dict(zip(paths, grids, strict=True)), done
+        )
+
+    return (yield from restore_all(model, setup, restorations, so_far))
+
+
+def heads(
+    model: LanguageModel, prompt: Prompt, answer: Answer | None, settings: TraceSettings | None, token: int, layer: int
+) -> Job[Heads]:
+    """Restore each attention head of one layer alone at one token, and see where it looks in the clean run."""
+    require_range("The layer", layer, 0, model.info.layers - 1)
+    setup, token, at = _at_token(model, prompt, answer, settings, token)
+    looks = attention_weights(model, setup.prompt, layer)[:, token]
+    restorations = [Restoration("attention", at, range(layer, layer + 1), head=head) for head in range(len(looks))]
+
+    def so_far(tally: Tally) -> Heads:
+        return Heads(
+            setup.prompt, setup.answer, *tally.probabilities, token, layer, tally.grid(*tally.effects()), looks
+        )
+
+    return (yield from restore_all(model, setup, restorations, so_far))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from inspector.errors import require_range
+from inspector.errors import InspectorError, require_range
 from inspector.models.decoding import MAX_SEED
 from inspector.models.prompts import Answer, Prediction, Prompt
 
@@ -13,6 +13,8 @@ Floats = NDArray[np.float64]
 
 KINDS = ("hidden", "mlp", "attention")
 TITLES = {"hidden": "Hidden state", "mlp": "MLP", "attention": "Attention"}
+PATHS = ("intact", "attention", "mlp")  # of a severed trace: which sublayer is frozen
+PATH_TITLES = {"intact": "Nothing severed", "attention": "Attention severed", "mlp": "MLP severed"}
 MAX_SAMPLES = 1000
 MAX_WINDOW = 1000
 MAX_NOISE = 1000
@@ -25,8 +27,14 @@ class TraceSettings:
     window: int | None = None  # layers restored together in the MLP and attention grids; None scales with depth
     noise: float | None = None  # standard deviation; None is three times the embeddings'
     seed: int = 1
+    swap: str | None = None  # corrupt by putting this subject in the prompt's place, instead of by noise
+    foil: str | None = None  # the answer to set the traced one against; None is the swapped prompt's own
 
     def __post_init__(self) -> None:
+        if self.swap is not None and not self.swap.strip():
+            raise InspectorError("The subject to swap in is empty.")
+        if self.foil is not None and self.swap is None:
+            raise InspectorError("A second answer belongs to a swapped subject. Give that subject too.")
         require_range("The number of samples", self.samples, 1, MAX_SAMPLES)
         require_range("The seed", self.seed, 0, MAX_SEED)
         if self.window is not None:
@@ -54,11 +62,36 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class Trace:
+class Swap:
+    prompt: Prompt  # with the other subject
+    foil: Answer
+
+
+@dataclass(frozen=True)
+class Logits:
+    """A trace read as the logit of the answer's first token less that of the foil's."""
+
+    clean: float
+    corrupted: float
+    effects: dict[str, Floats]  # by kind, as [token, layer]
+
+
+@dataclass(frozen=True)
+class Traced:
+    """What every kind of trace knows."""
+
     prompt: Prompt
     answer: Answer
     p_clean: float
     p_corrupted: float
+
+    @property
+    def total_effect(self) -> float:
+        return self.p_clean - self.p_corrupted
+
+
+@dataclass(frozen=True)
+class Trace(Traced):
     grids: dict[str, Grid]  # by kind
     samples_done: int  # that every cell has
     samples: int
@@ -66,11 +99,43 @@ class Trace:
     noise: float
     seed: int
     predictions: tuple[Prediction, ...]  # the likeliest next tokens, to offer as other answers
-
-    @property
-    def total_effect(self) -> float:
-        return self.p_clean - self.p_corrupted
+    swap: Swap | None = None
+    logits: Logits | None = None  # with a swap
 
     @property
     def complete(self) -> bool:
         return self.samples_done == self.samples
+
+
+@dataclass(frozen=True)
+class Severed(Traced):
+    token: int
+    paths: dict[str, Grid]  # each by layer
+    complete: bool
+
+
+@dataclass(frozen=True)
+class Heads(Traced):
+    token: int
+    layer: int
+    effects: Grid  # by head
+    looks: Floats  # [head, token]: the clean run's attention weights
+
+
+@dataclass(frozen=True)
+class Sayings:
+    """What one kind of state says through the logit lens."""
+
+    words: NDArray[np.object_]  # [token, layer, rank]: the likeliest tokens' texts
+    probabilities: Floats  # of those
+    answer: Floats  # [token, layer]: the probability of the answer's first token
+
+    def at(self, token: int, layer: int) -> list[tuple[str, float]]:
+        return list(zip(self.words[token, layer].tolist(), self.probabilities[token, layer].tolist(), strict=True))
+
+
+@dataclass(frozen=True)
+class Lens:
+    prompt: Prompt
+    answer: Answer
+    sayings: dict[str, Sayings]  # by kind

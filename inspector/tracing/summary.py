@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inspector.models.prompts import is_filler, percent, visible
-from inspector.tracing.results import Trace
+from inspector.tracing.results import Heads, Severed, Trace
 
 # A total effect counts if it is this large both in itself and as a share of the clean probability.
 MIN_EFFECT, MIN_SHARE = 0.005, 0.25
@@ -32,7 +32,7 @@ def _nothing_to_trace(trace: Trace) -> str | None:
         return f"the model gives {answer} only {percent(trace.p_clean)}, so it does not seem to know this"
     if trace.total_effect < max(MIN_EFFECT, MIN_SHARE * trace.p_clean):
         change = f"{percent(trace.p_clean)} clean, {percent(trace.p_corrupted)} corrupted"
-        return f"corrupting “{trace.prompt.subject}” does little to lower {answer} ({change})"
+        return f"{'swapping' if trace.swap else 'corrupting'} “{trace.prompt.subject}” does little to lower {answer} ({change})"
     return None
 
 
@@ -41,6 +41,47 @@ def _carrier(trace: Trace, token: int) -> str:
     if max(mlp, attention) < 1.5 * min(mlp, attention) or max(mlp, attention) < 0.1 * trace.total_effect:
         return ""
     return ", mostly through MLPs" if mlp > attention else ", mostly through attention"
+
+
+def alignment(trace: Trace) -> str:
+    """What a reader must know where a swapped subject has another length."""
+    if trace.swap is None:
+        return ""
+    own, other = (end - start for start, end in (trace.prompt.subject_span, trace.swap.prompt.subject_span))
+    if own == other:
+        return ""
+    rest = (
+        f"the first {own - other} of the original have no counterpart"
+        if own > other
+        else "its first are never restored"
+    )
+    return (
+        f"“{trace.swap.prompt.subject}” has {other} token{'s' * (other > 1)} against {own}, so the subjects are aligned at "
+        f"their ends, and {rest}."
+    )
+
+
+def describe_severed(severed: Severed) -> str:
+    effects = {path: np.nan_to_num(grid.effect) for path, grid in severed.paths.items()}
+    layer, word = int(effects["intact"].argmax()), visible(severed.prompt.tokens[severed.token])
+    if effects["intact"][layer] < max(MIN_EFFECT, MIN_SITE * severed.total_effect) / 2:
+        return f"Restoring “{word}” brings back little in any layer, so there is little to sever."
+    # Late layers have few sublayers left to freeze, so the comparison is over the lower half.
+    lower = {path: float(values[: max(len(values) // 2, 1)].mean()) for path, values in effects.items()}
+    return (
+        f"Over the lower half of the layers, restoring “{word}” brings back {percent(lower['intact'])} on average: "
+        f"{percent(lower['attention'])} with its attention severed, and {percent(lower['mlp'])} with its MLPs severed."
+    )
+
+
+def describe_heads(heads: Heads) -> str:
+    effect = np.nan_to_num(heads.effects.effect)
+    head = int(effect.argmax())
+    token = int(heads.looks[head].argmax())
+    return (
+        f"Head {head} brings back the most, {percent(effect[head])}. It gives {heads.looks[head, token]:.0%} of its "
+        f"attention to “{visible(heads.prompt.tokens[token])}”."
+    )
 
 
 def summarise(trace: Trace) -> Summary:

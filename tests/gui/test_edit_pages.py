@@ -147,7 +147,7 @@ def test_a_sweep_fills_in_and_can_be_stopped(user, tab, hold, tmp_path):
     assert np.isfinite(tab.sweep.sweep.score).all()
     assert tab.sweep.grids.panels[1].image.image.shape == (3, 2, 3)
     tab.sweep.grids.pointed.emit((0, 1))
-    assert tab.sweep.cell.text().startswith("“France” *, layer 2: ")
+    assert tab.sweep.cell.text().startswith("France *, layer 2: ")
     assert not changed(user, before)
 
     user.type(user.bar.model_bar.picker.lineEdit(), str(tiny.save(tmp_path / "other", "llama")), enter=True)

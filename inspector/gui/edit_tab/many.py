@@ -1,5 +1,6 @@
 """A table of facts, typed, pasted or read from files, to write as one edit."""
 
+import csv
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,10 +9,11 @@ from PySide6.QtGui import QGuiApplication, QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QMenu, QTableWidgetItem, QWidget
 
 from inspector.benchmarks.edit_data import read_facts
-from inspector.editing.facts import Fact
+from inspector.editing.facts import NEIGHBOUR, Fact
 from inspector.editing.methods import MAX_FACTS
-from inspector.editing.records import HEADER, Records, bundled
+from inspector.editing.records import Records, bundled, read_pasted
 from inspector.editing.results import skipped_rows
+from inspector.errors import InspectorError
 from inspector.gui.edit_tab.reports import Reports
 from inspector.gui.session import Session
 from inspector.gui.widgets.basic import STRETCH, Notice, button, column, label, menu_button, number_box, row
@@ -20,7 +22,6 @@ from inspector.gui.widgets.editable import EditableTable
 from inspector.gui.widgets.editors import editor_box
 from inspector.gui.worker import Lane, Task
 from inspector.jobs import Progress, in_background
-from inspector.storage.tables import column_name
 
 PROMPT, SUBJECT, TARGET, STATE = range(4)
 HELP = (
@@ -71,12 +72,10 @@ class FactsPanel(QWidget):
         return any(fact.prompt or fact.target for fact in self._facts)
 
     def paste(self) -> None:
-        rows = [[cell.strip() for cell in line.split("\t")] for line in QGuiApplication.clipboard().text().splitlines()]
-        rows = [cells for cells in rows if any(cells) and not HEADER.matches(list(map(column_name, cells)))]
-        if not rows or any(len(cells) not in (2, 3) for cells in rows):
-            self.notice.say("Copy three columns (prompt, subject, new answer) or two (prompt, new answer).")
-            return
-        self._append([Fact(cells[0], cells[-1], (cells[1] if len(cells) == 3 else None) or None) for cells in rows])
+        try:
+            self._add(read_pasted(QGuiApplication.clipboard().text()))
+        except (InspectorError, csv.Error) as error:
+            self.notice.say(str(error))
 
     def _add_row(self) -> None:
         self._append([Fact("", "")])
@@ -106,12 +105,16 @@ class FactsPanel(QWidget):
     def _take_typing(self, item: QTableWidgetItem) -> None:
         at = item.row()
         prompt, subject, target = (self.table.text(at, place) for place in (PROMPT, SUBJECT, TARGET))
-        # Probes belong to a prompt and its subject, so they outlast only a new target.
-        self._facts[at] = (
-            replace(self._facts[at], target=target)
-            if item.column() == TARGET
-            else Fact(prompt, target, subject or None)
-        )
+        fact = self._facts[at]
+        if item.column() != TARGET:
+            fact = replace(fact, prompt=prompt, subject=subject or None, subject_at=None)
+        if (old := self._facts[at].subject) and subject not in ("", old) and fact.probes:  # they follow their subject
+            probes = (
+                each if each.kind == NEIGHBOUR else replace(each, prompt=each.prompt.replace(old, subject))
+                for each in fact.probes
+            )
+            fact = replace(fact, probes=tuple(probes))
+        self._facts[at] = replace(fact, target=target)
         self.table.put(at, STATE, "")
         self.changed.emit()
 

@@ -26,6 +26,7 @@ class ProbesPanel(QWidget):
         super().__init__()
         self._session, self._reports = session, reports
         self.fact: Fact | None = None  # on show, with its probes
+        self._asked: Fact | None = None  # whose probes are being suggested
         self.true = QLineEdit(maxLength=500, placeholderText="the model's own")
         self.true.setAccessibleName("Old answer")
         self.true.setToolTip("What the new answer must beat on paraphrases")
@@ -46,7 +47,8 @@ class ProbesPanel(QWidget):
         self.table.itemChanged.connect(self._keep)
         self.true.editingFinished.connect(self._keep)
         session.reading_changed.connect(self._follow_prompt)
-        reports.changed.connect(self._show_results)
+        session.model_opened.connect(lambda: self._show(None))  # suggestions are a model's own
+        reports.changed.connect(self._follow_prompt)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._follow_prompt()
@@ -63,6 +65,9 @@ class ProbesPanel(QWidget):
         if fact and self.fact and same_fact(fact, self.fact) and fact.probes in (None, self.fact.probes):
             self._show_results()
             return
+        if fact == self._asked and runner.is_busy(Lane.PROBES):
+            return
+        self._asked = fact
         runner.discard(Lane.PROBES)
         self._show(fact if fact and fact.probes is not None else None)
         self.notice.say(

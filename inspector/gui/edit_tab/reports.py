@@ -84,6 +84,8 @@ class Reports(QObject):
             return
         self.standings, known = {}, {edit.digest for edit in before}
         new = [edit for edit in self._edits if edit.digest not in known]
+        brought = [fact for edit in new for fact in edit.facts if fact.probes is not None]
+        self._drafts = [draft for draft in self._drafts if not any(same_fact(draft, fact) for fact in brought)]
         kept = [edit for edit in self._edits if self.selected and edit.digest == self.selected.digest]
         self.select(next(reversed(new or kept or self._edits), None))
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtWidgets import QLineEdit, QTabWidget, QWidget
 
 from inspector.editing.facts import Fact
+from inspector.editing.methods import EditSettings
 from inspector.editing.results import BatchResult, Edit, EditResult, Optimisation
 from inspector.errors import InspectorError
 from inspector.gui.edit_tab.card import CardView
@@ -149,7 +150,7 @@ class EditTab(QWidget):
             self.method.setCurrentIndex(self.method.findData(method))
             self._suit_settings()
             self.show_page(self.generations)
-            settings = self.settings.for_method(method)
+            settings = EditSettings(method, keep_harmful=self.settings.keep_harmful.isChecked())  # as compared
             self._submit(lambda backend: backend.rewrite(fact, settings))
 
     def _apply_many(self) -> None:

@@ -1,0 +1,39 @@
+"""One prompt traced before and after the edits."""
+
+from inspector.editing.stack import ORIGINAL, EditStack
+from inspector.errors import InspectorError
+from inspector.jobs import Job, Progress, mapped
+from inspector.models.prediction import likeliest_word
+from inspector.models.prompts import Answer, Prompt
+from inspector.tracing.grids import trace
+from inspector.tracing.results import Trace, TraceSettings
+from inspector.tracing.roles import TraceDifference, compare_traces
+
+
+def _answer(stack: EditStack, prompt: Prompt, new: bool) -> Answer:
+    """The answer that an edit of this prompt names, or else the likeliest word of the edited or original weights."""
+    facts = [fact for edit in stack.active for fact in edit.facts if fact.prompt == prompt.text]
+    if named := facts and (facts[-1].target if new else facts[-1].true):
+        return stack.model.tokenizer.answer(prompt, named)
+    with stack.using(stack.edited if new else ORIGINAL):
+        return likeliest_word(stack.model, prompt)
+
+
+def trace_edits(
+    stack: EditStack, prompt: Prompt, answer: str | None, new: bool, settings: TraceSettings
+) -> Job[TraceDifference]:
+    """Both traces get the same tokens, answer and noise. Partial results are `TraceDifference`s too."""
+    if not stack.active:
+        raise InspectorError("No edit is switched on, so there is no before and after.")
+    model, edited = stack.model, stack.edited
+    traced = _answer(stack, prompt, new) if answer is None else model.tokenizer.answer(prompt, answer)
+    job = stack.run_on(ORIGINAL, trace(model, prompt, traced, settings))
+    before = yield from mapped(job, lambda step: Progress(f"Original: {step.message}", (step.fraction or 0) / 2))
+
+    def beside(step: Progress) -> Progress:
+        partial = compare_traces(before, step.partial) if isinstance(step.partial, Trace) else None
+        return Progress(f"Edited: {step.message}", (1 + (step.fraction or 0)) / 2, partial)
+
+    return compare_traces(
+        before, (yield from mapped(stack.run_on(edited, trace(model, prompt, traced, settings)), beside))
+    )

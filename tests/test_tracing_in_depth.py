@@ -1,0 +1,269 @@
+"""Severed paths, swapped subjects, the logit lens, differences and averages."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+from scipy import stats
+
+from inspector import Fact, InspectorError, compare_traces
+from inspector.benchmarks.edit_data import read_facts
+from inspector.editing.records import bundled_facts
+from inspector.tracing.results import KINDS
+from inspector.tracing.roles import ROLES
+from inspector.tracing.summary import alignment
+from tests import oracles, tiny
+from tests.conftest import golden, shared
+from tests.test_editing import edit, plain_twin
+from tests.test_records import FLAT, ORIGINAL
+from tests.test_tracing import assert_equals_plain_hooks
+
+both_passes = pytest.mark.parametrize("plain", [False, True])
+
+
+def model(family, plain):
+    lm = tiny.inspector(family)
+    lm.model.memo["partial pass works"] = not plain
+    return lm
+
+
+@both_passes
+@pytest.mark.parametrize("family", [*tiny.FAMILIES, "opt", "gemma2"])
+@pytest.mark.parametrize("token", [None, 0, -1])
+def test_severed_paths_equal_plain_hooks(family, plain, token):
+    lm, twin = model(family, plain), tiny.network(family)
+    prompt = lm.model.tokenizer.prompt(tiny.PROMPT)
+    result = lm.severed(tiny.PROMPT, answer="golf", token=token and len(prompt.ids) - 1, samples=3, noise=0.5)
+    ids, span, at = prompt.ids, prompt.subject_span, result.token
+    noise = oracles.noise_for(twin, span, 3, 0.5)
+    for path, grid in result.paths.items():
+        frozen = [(path, layer, at) for layer in range(4)] * (path != "intact")
+        runs = [
+            oracles.patched_run(twin, ids, ids, span, noise, [("hidden", each, at, at)], frozen) for each in range(4)
+        ]
+        np.testing.assert_allclose(grid.probability, np.exp(runs)[:, :, result.answer.ids[0]].mean(axis=1), rtol=2e-4)
+
+
+@both_passes
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+@pytest.mark.parametrize(
+    ("prompt", "subject", "other"),
+    [
+        ("So Michael Jordan played in", "Michael Jordan", "New York"),
+        ("So Michael Jordan played in", "Michael Jordan", "Rome"),
+        ("So Rome played in", "Rome", "New York Paris"),
+        ("Michael Jordan is", "Michael Jordan", "France"),  # only the swapped prompt needs the start token
+        ("They say New York", "New York", "Asia"),
+    ],
+)
+def test_a_swapped_subject_equals_plain_hooks(family, plain, prompt, subject, other):
+    trace = model(family, plain).trace(prompt, subject, "golf", swap=other, foil="baseball", window=2)
+    twin, clean, swapped = tiny.network(family), trace.prompt, trace.swap.prompt
+    assert (swapped.text, trace.samples) == (prompt.replace(subject, other), 1)
+    shift, start = len(swapped.ids) - len(clean.ids), clean.subject_span[0]
+    assert bool(alignment(trace)) == bool(shift)
+
+    def read(ids, restored=()):
+        log_p = oracles.patched_run(twin, clean.ids, ids, (0, 0), torch.zeros(1, 0, 48), restored)[0]
+        return np.exp(log_p[trace.answer.ids[0]]), log_p[trace.answer.ids[0]] - log_p[trace.swap.foil.ids[0]]
+
+    np.testing.assert_allclose((trace.p_clean, trace.logits.clean), read(clean.ids), rtol=1e-3)
+    np.testing.assert_allclose((trace.p_corrupted, trace.logits.corrupted), read(swapped.ids), rtol=1e-3)
+    for kind in KINDS:
+        expected = np.full((len(clean.ids), 4, 2), np.nan)
+        expected[:start] = read(swapped.ids)
+        for token in range(start + max(-shift, 0), len(clean.ids)):
+            for layer in range(4):
+                layers = oracles.restored_layers(kind, layer, 2, 4)
+                expected[token, layer] = read(swapped.ids, [(kind, each, token, token + shift) for each in layers])
+        np.testing.assert_allclose(trace.grids[kind].probability, expected[..., 0], rtol=5e-4)
+        np.testing.assert_allclose(trace.logits.effects[kind] + trace.logits.corrupted, expected[..., 1], atol=2e-4)
+
+
+def test_a_swap_with_an_answer_of_several_tokens_reads_them_all(lm):
+    fast, plain = (each.trace(tiny.PROMPT, answer="New York", swap="Rome") for each in (lm, model("gpt2", True)))
+    for kind in KINDS:
+        np.testing.assert_allclose(fast.grids[kind].probability, plain.grids[kind].probability, rtol=5e-4)
+    expected = oracles.log_probabilities(tiny.network(), fast.swap.prompt.ids, fast.answer.ids)
+    assert fast.p_corrupted == pytest.approx(np.exp(expected.sum()), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        ({"swap": " "}, "empty"),
+        ({"swap": "Michael Jordan"}, "own"),
+        ({"foil": "golf"}, "swapped subject"),
+        ({"swap": "Rome", "answer": "New York", "foil": "New Rome"}, "same one"),
+    ],
+)
+def test_bad_swaps_are_refused(lm, bad, message):
+    with pytest.raises(InspectorError, match=message):
+        lm.trace(tiny.PROMPT, **bad)
+
+
+@pytest.mark.parametrize("family", ["gpt2", "olmo2"])
+def test_the_lens_reads_what_each_sublayer_adds(family):
+    lm, twin, seen = tiny.inspector(family), tiny.network(family), {}
+    lens = lm.lens(tiny.PROMPT, answer="golf")
+    block = oracles.site(twin, "hidden", 2)
+    block.register_forward_hook(lambda _, inputs, output: seen.update(before=inputs[0], hidden=output))
+    middle = block.ln_2 if family == "gpt2" else block.mlp
+    middle.register_forward_pre_hook(lambda _, inputs: seen.update(middle=inputs[0]))
+    twin(torch.tensor([lens.prompt.ids]))
+    norm = twin.transformer.ln_f if family == "gpt2" else twin.model.norm
+    added = {
+        "hidden": seen["hidden"],
+        "attention": seen["middle"] - seen["before"],
+        "mlp": seen["hidden"] - seen["middle"],
+    }
+    for kind, states in added.items():
+        top = twin.lm_head(norm(states))[0].softmax(dim=1).topk(5)
+        np.testing.assert_allclose(lens.sayings[kind].probabilities[:, 2], top.values, rtol=1e-3)
+        words = [lm.model.tokenizer.decode([each]).replace("\ufffd", "…") for each in top.indices[:, 0].tolist()]
+        assert lens.sayings[kind].words[:, 2, 0].tolist() == words
+
+
+def test_before_and_after_an_edit_share_tokens_and_noise(lm):
+    with pytest.raises(InspectorError, match="No edit"):
+        lm.trace_edits(tiny.PROMPT)
+    lm.edit(Fact(tiny.PROMPT, "golf", true="baseball"), keep_harmful=True)
+    old, new = (lm.trace_edits(tiny.PROMPT, new=each, samples=2) for each in (False, True))
+    assert [each.before.answer.text for each in (old, new)] == [" baseball", " golf"]
+    assert_equals_plain_hooks(new.before, tiny.network())
+    assert_equals_plain_hooks(new.after, plain_twin(lm))
+    np.testing.assert_array_equal(new.effects["mlp"], new.after.grids["mlp"].effect - new.before.grids["mlp"].effect)
+    edit(lm, "Asia", "France is in", "France", steps=1)
+    with lm.original():
+        assert not lm.trace_edits("France is in New York", "New York", samples=1).note
+
+
+def test_other_prompts_and_depths_are_compared_by_role(lm):
+    deep = tiny.inspector(num_hidden_layers=7).trace(tiny.PROMPT, samples=1, window=2)
+    short = lm.trace("France is", samples=1, window=2)
+    difference = compare_traces(deep, short)
+    assert difference.rows == ROLES
+    assert all(words in difference.note for words in ("by their role", "7 layers"))
+    expected = short.grids["mlp"].effect[-1] - deep.grids["mlp"].effect[-1, [0, 2, 4, 6]]
+    np.testing.assert_array_equal(difference.effects["mlp"][-1], expected)
+    assert np.isnan(difference.effects["mlp"][1]).all()
+
+
+def known_facts(lm, count=4):
+    """Prompts that the random model continues with a whole word, which so counts as known."""
+    facts = []
+    for number in range(2000):
+        prompt = f"So New York {'Rome ' * (number % 2)}Paris is the {number} sport of"
+        first, text = lm.predict(prompt, 1)[0].answer.text, lm.generate(prompt, 2)
+        if first[0] == " " and first[1:].isalpha() and not text[len(first) :][:1].isalnum():
+            facts.append(Fact(prompt, first))
+        if len(facts) == count:
+            return facts
+
+
+def test_the_average_is_the_mean_by_role_of_the_known_facts(lm):
+    facts = known_facts(lm)
+    given = [Fact("Rome is in", "Asia"), *facts, Fact("the sky is", "red")]
+    result = lm.trace_average(given, samples=2)
+    assert (result.facts, [each.prompt for each in result.unknown], len(result.skipped)) == (4, ["Rome is in"], 1)
+    assert lm.generate("Rome is in", 1).strip() in (result.unknown[0].said, "")
+    traces = [lm.trace(fact.prompt, answer=fact.target, samples=2) for fact in facts]
+    assert result.total_effect.value == pytest.approx(np.mean([each.total_effect for each in traces]))
+    for kind in KINDS:
+        rows = []
+        for trace in traces:
+            (start, end), grid = trace.prompt.subject_span, trace.grids[kind].effect
+            middle, further = grid[start + 1 : end - 1].mean(axis=0), grid[end + 1 : -1].mean(axis=0)
+            rows.append([grid[start], middle, grid[end - 1], grid[end], further, grid[-1]])
+        np.testing.assert_allclose(result.grids[kind].value, np.mean(rows, axis=0), atol=1e-9)
+    interval = stats.ttest_1samp(np.array(rows)[:, 2, 1], 0).confidence_interval()
+    assert (result.grids[kind].low[2, 1], result.grids[kind].high[2, 1]) == pytest.approx(tuple(interval))
+    cuts = [lm.severed(fact.prompt, answer=fact.target, samples=2) for fact in facts]
+    for path, means in result.paths.items():
+        np.testing.assert_allclose(means.value, np.mean([cut.paths[path].effect for cut in cuts], axis=0), atol=1e-6)
+    with pytest.raises(InspectorError, match="knows none"):
+        lm.trace_average(given, limit=1)
+
+
+def test_an_interrupted_average_goes_on_but_not_across_edits_or_settings(lm):
+    facts, seen = known_facts(lm), []
+
+    def stop(progress):
+        seen.extend([progress.partial.facts] if progress.partial else [])
+        if seen[-1:] == [2]:
+            raise KeyboardInterrupt
+
+    lm.on_progress = stop
+    with pytest.raises(KeyboardInterrupt):
+        lm.trace_average(facts, samples=1)
+    lm.on_progress = None
+    assert lm.trace_average(facts, samples=1, seed=2).resumed == 0
+    resumed, again = (lm.trace_average(facts, samples=1) for _ in range(2))
+    assert (seen, resumed.resumed, again.resumed) == ([1, 2], 2, 0)
+    np.testing.assert_array_equal(resumed.effects, again.effects)
+    assert lm.trace_average(facts, samples=1, count=3).facts == 3
+
+
+def test_facts_to_trace_take_their_true_answer(tmp_path):
+    known = {
+        "subject": "Łódź",
+        "attribute": "Poland",
+        "template": "{} is",
+        "prediction": " in",
+        "prompt": "So Łódź is in",
+    }
+    (tmp_path / "facts.json").write_text(json.dumps([ORIGINAL, FLAT, known]))
+    (tmp_path / "facts.csv").write_text("Prompt;Answer\nSo Łódź is in;Poland\n")
+    facts = read_facts([tmp_path], known=True).facts
+    assert [(fact.prompt, fact.subject, fact.target) for fact in facts] == [("So Łódź is in", "Łódź", "Poland")] * 4
+    assert (len({fact.subject for fact in bundled_facts().facts}), bundled_facts().skipped) == (150, ())
+
+
+@pytest.mark.parametrize(
+    ("prompt", "subject"),
+    [
+        ("東京タワーは日本の", "東京タワー"),
+        ("1958年、東京タワーが建てられた都市は", "東京タワー"),
+        ("日本の首都は", "日本"),
+        ("中国的首都是", "中国"),
+        ("Seit 1889 steht der Eiffelturm in", "Eiffelturm"),
+        ("Im Jahr 1749 wurde Johann Wolfgang von Goethe geboren in", "Johann Wolfgang von Goethe"),
+    ],
+)
+def test_other_languages_trace_with_readable_labels(lm, prompt, subject):
+    trace = lm.trace(prompt, samples=2, window=2)
+    assert trace.prompt.subject == subject
+    assert "\ufffd" not in "".join([*trace.prompt.tokens, *lm.lens(prompt).sayings["mlp"].words.ravel()])
+    np.testing.assert_allclose(
+        trace.p_clean, np.exp(oracles.log_probabilities(tiny.network(), trace.prompt.ids, trace.answer.ids).sum()), 1e-3
+    )
+
+
+@pytest.mark.real
+def test_severed_paths_equal_the_authors_code(real):
+    case = golden("traces")["cases"][0]
+    result = real().severed(
+        case["prompt"], case["subject"], **{name: case[name] for name in ("samples", "noise", "seed")}
+    )
+    for path, expected in case["severed_at_last_subject_token"].items():
+        np.testing.assert_allclose(result.paths[path].probability, expected, rtol=0, atol=1e-5)
+
+
+@pytest.mark.real
+def test_gpt2_knows_about_a_quarter_of_known_1000(real):
+    lm, path = real(), shared("data/known_1000/known_1000.json")
+    assert len(read_facts([path], known=True).facts) == 1209
+    result = lm.trace_average(path, limit=40, samples=1)
+    assert result.facts + len(result.unknown) == 40
+    assert 5 <= result.facts <= 18
+
+
+@pytest.mark.real
+def test_a_swap_moves_gpt2_from_one_sport_to_the_other(real):
+    trace = real().trace("In 1990, Michael Jordan played the sport of", swap="Tiger Woods")
+    assert (trace.answer.text, trace.swap.foil.text) == (" basketball", " golf")
+    assert trace.logits.corrupted < 0 < trace.logits.clean
+    assert trace.logits.effects["hidden"][-1, -1] == pytest.approx(
+        trace.logits.clean - trace.logits.corrupted, abs=1e-3
+    )
