@@ -114,42 +114,21 @@ class Inspector:
     ) -> Trace:
         """Trace `answer`, by default the likeliest next token, back to `subject`, by default a guess."""
         settings = TraceSettings(samples, window, noise, seed, swap, foil)
-        return self._finish(trace(self.model, *self._asked(prompt, subject, answer, occurrence), settings))
+        tokenized = self.model.tokenizer.prompt(prompt, subject, occurrence, self.stack.live_subjects)
+        traced = None if answer is None else self.model.tokenizer.answer(tokenized, answer)
+        return self._finish(trace(self.model, tokenized, traced, settings))
 
-    def severed(
-        self,
-        prompt: str,
-        subject: str | None = None,
-        answer: str | None = None,
-        *,
-        token: int | None = None,
-        occurrence: int | None = None,
-        **settings: Any,
-    ) -> Severed:
-        """A token's effect by layer, with its attention or its MLPs frozen. `settings` are those of `trace`."""
-        asked = self._asked(prompt, subject, answer, occurrence)
-        return self._finish(severed(self.model, *asked, TraceSettings(**settings), token))
+    def severed(self, traced: Trace, *, token: int | None = None) -> Severed:
+        """For a trace's prompt and settings, one token's effect by layer with its attention or its MLPs frozen."""
+        return self._finish(severed(self.model, *self._again(traced), traced.settings, token))
 
-    def heads(
-        self,
-        prompt: str,
-        subject: str | None = None,
-        answer: str | None = None,
-        *,
-        token: int,
-        layer: int,
-        occurrence: int | None = None,
-        **settings: Any,
-    ) -> Heads:
-        """Each attention head's effect at one token and layer, and where it looks."""
-        asked = self._asked(prompt, subject, answer, occurrence)
-        return self._finish(heads(self.model, *asked, TraceSettings(**settings), token, layer))
+    def heads(self, traced: Trace, *, token: int, layer: int) -> Heads:
+        """Each attention head's effect at one cell of a trace, and where it looks."""
+        return self._finish(heads(self.model, *self._again(traced), traced.settings, token, layer))
 
-    def lens(
-        self, prompt: str, subject: str | None = None, answer: str | None = None, *, occurrence: int | None = None
-    ) -> Lens:
-        """What every state, MLP and attention says through the logit lens."""
-        return self._finish(lens(self.model, *self._asked(prompt, subject, answer, occurrence)))
+    def lens(self, traced: Trace) -> Lens:
+        """What every state, MLP and attention of a trace's clean run says through the logit lens."""
+        return self._finish(lens(self.model, *self._again(traced)))
 
     def trace_edits(
         self,
@@ -318,11 +297,10 @@ class Inspector:
             raise InspectorError("Edits cannot be made or undone inside `with original()`.")
         return self.stack
 
-    def _asked(
-        self, prompt: str, subject: str | None, answer: str | None, occurrence: int | None
-    ) -> tuple[Prompt, Answer | None]:
-        tokenized = self.model.tokenizer.prompt(prompt, subject, occurrence, self.stack.live_subjects)
-        return tokenized, None if answer is None else self.model.tokenizer.answer(tokenized, answer)
+    def _again(self, traced: Trace) -> tuple[Prompt, Answer]:
+        if not isinstance(traced, Trace) or traced.model != self.info.identity:
+            raise InspectorError("Give a trace of this model, as `trace` returns it.")
+        return traced.prompt, traced.answer
 
     def _free_prompt(self, text: str, subject: str | None = None) -> Prompt:
         if subject is not None:

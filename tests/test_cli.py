@@ -10,6 +10,7 @@ from rich.console import Console
 
 from inspector.cli.grids import print_trace
 from tests import tiny
+from tests.test_tracing_in_depth import known_facts
 
 ROOT = Path(__file__).parents[1]
 
@@ -143,3 +144,37 @@ def test_editors_and_sweep(run):
     assert np.shape(run(*arguments, "--json")["grids"]["efficacy"]) == (3, 1)
     assert "Neighbourhood" in run(*arguments)
     assert "Give either" in run("sweep", "France is in")
+
+
+def test_tracing_in_depth(run, lm, tmp_path):
+    arguments = "trace", tiny.PROMPT, "--answer", "golf", "--samples", 2, "--severed", "--lens", "--inside", 2
+    result, trace = run(*arguments, "--json"), lm.trace(tiny.PROMPT, answer="golf", samples=2)
+    for path in "mlp", "attention":
+        np.testing.assert_allclose(result["severed"][path], lm.severed(trace).paths[path].probability)
+    np.testing.assert_allclose(result["inside"]["head_effects"], lm.heads(trace, token=-1, layer=2).effects.effect)
+    assert np.shape(result["lens"]["mlp"]["words"]) == (len(trace.prompt.ids), 4, 5)
+    assert all(words in run(*arguments) for words in ("MLP severed", "Logit lens", "Looks at"))
+
+    swapped = run("trace", tiny.PROMPT, "--swap", "Rome", "--json")
+    assert swapped["logit_difference"]["effects"]["mlp"][swapped["subject_span"][0]] == [None] * 4
+    assert "aligned at" in run("trace", tiny.PROMPT, "--swap", "Rome")
+    assert "belongs to" in run("trace", tiny.PROMPT, "--token", 3)
+
+
+def test_traces_are_compared(run, tmp_path):
+    run("edit", tiny.PROMPT, "--target", "golf", "--keep-harmful", "--no-card", "--save", file := tmp_path / "edits")
+    arguments = "trace", tiny.PROMPT, "--samples", 1
+    result = run(*arguments, "--edits", file, "--against-original", "--new-answer", "--json")
+    assert result["answer"] == result["against"]["answer"] == " golf"
+    assert result["p_clean"] > result["against"]["p_clean"]
+    assert "by their role" in run(*arguments, "--against", "France is in")
+    other = tiny.save(tmp_path / "other", "llama", num_hidden_layers=2)
+    assert "relative depth" in run(*arguments, "--against-model", other, "--json")["difference"]["note"]
+
+
+def test_the_average_of_a_table(run, lm, tmp_path):
+    rows = [f"{fact.prompt},{fact.target}" for fact in known_facts(lm, 3)]
+    (path := tmp_path / "facts.csv").write_text("\n".join(["prompt,answer", "Rome is in,Asia", *rows]))
+    result = run("trace-average", "--data", path, "--samples", 1, "--json")
+    assert (result["facts"], len(result["unknown"]), np.shape(result["grids"]["mlp"]["low"])) == (3, 1, (6, 4))
+    assert "does not know: 1" in run("trace-average", "--data", path, "--samples", 1)

@@ -57,7 +57,8 @@ def test_an_edit_is_what_plain_transformers_sees(family, method, monkeypatch):
     result, twin = edit(lm, "golf", method=method, steps=4), plain_twin(lm, family)
     prompt = lm.model.tokenizer.prompt(tiny.PROMPT)
     expected = math.exp(oracles.log_probabilities(twin, prompt.ids, lm.model.tokenizer.encode(" golf")).sum())
-    assert result.p_target_before < result.p_target_after == pytest.approx(expected, rel=1e-3)
+    assert result.p_target_before != result.p_target_after == pytest.approx(expected, rel=1e-3)
+    assert result.optimisation.probabilities[-1] > result.optimisation.probabilities[0]
     assert result.after == lm.model.tokenizer.decode(oracles.greedy(twin, prompt.ids, 20)).partition(tiny.END)[
         0
     ].rstrip("\ufffd")
@@ -69,16 +70,16 @@ def test_an_edit_is_what_plain_transformers_sees(family, method, monkeypatch):
 def test_the_lens_ends_at_the_output_and_heads_look_as_transformers_says(family):
     lm, twin = tiny.inspector(family), tiny.network(family)
     twin.set_attn_implementation("eager")
-    lens = lm.lens(tiny.PROMPT, answer="golf")
+    lens = lm.lens(trace := lm.trace(tiny.PROMPT, answer="golf", samples=2))
     output = twin(torch.tensor([lens.prompt.ids]), output_attentions=True)
     expected = output.logits[0].softmax(dim=1)
     np.testing.assert_allclose(lens.sayings["hidden"].answer[:, -1], expected[:, lens.answer.ids[0]], rtol=1e-3)
     np.testing.assert_allclose(lens.sayings["hidden"].probabilities[:, -1], expected.topk(5).values, rtol=1e-3)
 
-    heads = lm.heads(tiny.PROMPT, answer="golf", token=6, layer=1, samples=2)
+    heads = lm.heads(trace, token=6, layer=1)
     np.testing.assert_allclose(heads.looks, output.attentions[1][0, :, 6], atol=1e-5)
     ids, span = heads.prompt.ids, heads.prompt.subject_span
-    noise = oracles.noise_for(twin, span, 2, lm.trace(tiny.PROMPT, samples=1).noise)
+    noise = oracles.noise_for(twin, span, 2, trace.noise)
     runs = [oracles.patched_run(twin, ids, ids, span, noise, [("attention", 1, 6, 6)], head=head) for head in range(4)]
     np.testing.assert_allclose(
         heads.effects.probability, np.exp(runs)[:, :, heads.answer.ids[0]].mean(axis=1), rtol=2e-4
@@ -88,7 +89,9 @@ def test_the_lens_ends_at_the_output_and_heads_look_as_transformers_says(family)
 @every_family
 def test_default_noise_follows_the_embeddings_as_the_model_scales_them(family):
     embedded = tiny.network(family).get_input_embeddings()(torch.arange(520))
-    assert tiny.inspector(family).trace("So Rome is", samples=1).noise == pytest.approx(3 * embedded.std(), rel=1e-3)
+    assert tiny.inspector(family).trace("So Rome is", samples=1).noise == pytest.approx(
+        3 * float(embedded.std()), rel=1e-3
+    )
 
 
 def test_a_mixture_of_experts_says_why_it_is_not_edited():
@@ -107,6 +110,6 @@ def test_other_families_generate_and_score_but_are_not_traced(family, changes):
         "\ufffd"
     )
     assert lm.bench("choices", limit=2).metrics
-    for job in lm.trace, lm.severed, lm.lens, lambda _: lm.trace_average():
+    for job in lm.trace, lambda _: lm.trace_average():
         with pytest.raises(InspectorError, match=rf"“{family}”.*cannot be traced"):
             job(tiny.PROMPT)

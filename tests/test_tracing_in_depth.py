@@ -34,7 +34,7 @@ def model(family, plain):
 def test_severed_paths_equal_plain_hooks(family, plain, token):
     lm, twin = model(family, plain), tiny.network(family)
     prompt = lm.model.tokenizer.prompt(tiny.PROMPT)
-    result = lm.severed(tiny.PROMPT, answer="golf", token=token and len(prompt.ids) - 1, samples=3, noise=0.5)
+    result = lm.severed(lm.trace(tiny.PROMPT, answer="golf", samples=3, noise=0.5), token=token)
     ids, span, at = prompt.ids, prompt.subject_span, result.token
     noise = oracles.noise_for(twin, span, 3, 0.5)
     for path, grid in result.paths.items():
@@ -81,6 +81,26 @@ def test_a_swapped_subject_equals_plain_hooks(family, plain, prompt, subject, ot
         np.testing.assert_allclose(trace.logits.effects[kind] + trace.logits.corrupted, expected[..., 1], atol=2e-4)
 
 
+def test_severing_and_heads_follow_a_swapped_subject(lm):
+    trace, twin = lm.trace("So Rome played in", "Rome", "golf", swap="New York Paris"), tiny.network()
+    token, shift = trace.prompt.subject_span[1] - 1, len(trace.swap.prompt.ids) - len(trace.prompt.ids)
+
+    def read(restored, **more):
+        runs = trace.prompt.ids, trace.swap.prompt.ids, (0, 0), torch.zeros(1, 0, 48)
+        return np.exp(
+            oracles.patched_run(twin, *runs, [(*restored, token, token + shift)], **more)[0, trace.answer.ids[0]]
+        )
+
+    frozen = [("mlp", layer, token + shift) for layer in range(4)]
+    expected = [read(("hidden", layer), frozen=frozen) for layer in range(4)]
+    np.testing.assert_allclose(lm.severed(trace).paths["mlp"].probability, expected, rtol=5e-4)
+    expected = [read(("attention", 1), head=head) for head in range(4)]
+    for each in lm, model("gpt2", plain=True):
+        np.testing.assert_allclose(each.heads(trace, token=token, layer=1).effects.probability, expected, rtol=5e-4)
+    with pytest.raises(InspectorError, match="trace of this model"):
+        tiny.inspector(seed=1).severed(trace)
+
+
 def test_a_swap_with_an_answer_of_several_tokens_reads_them_all(lm):
     fast, plain = (each.trace(tiny.PROMPT, answer="New York", swap="Rome") for each in (lm, model("gpt2", True)))
     for kind in KINDS:
@@ -106,7 +126,7 @@ def test_bad_swaps_are_refused(lm, bad, message):
 @pytest.mark.parametrize("family", ["gpt2", "olmo2"])
 def test_the_lens_reads_what_each_sublayer_adds(family):
     lm, twin, seen = tiny.inspector(family), tiny.network(family), {}
-    lens = lm.lens(tiny.PROMPT, answer="golf")
+    lens = lm.lens(lm.trace(tiny.PROMPT, answer="golf", samples=1))
     block = oracles.site(twin, "hidden", 2)
     block.register_forward_hook(lambda _, inputs, output: seen.update(before=inputs[0], hidden=output))
     middle = block.ln_2 if family == "gpt2" else block.mlp
@@ -179,7 +199,7 @@ def test_the_average_is_the_mean_by_role_of_the_known_facts(lm):
         np.testing.assert_allclose(result.grids[kind].value, np.mean(rows, axis=0), atol=1e-9)
     interval = stats.ttest_1samp(np.array(rows)[:, 2, 1], 0).confidence_interval()
     assert (result.grids[kind].low[2, 1], result.grids[kind].high[2, 1]) == pytest.approx(tuple(interval))
-    cuts = [lm.severed(fact.prompt, answer=fact.target, samples=2) for fact in facts]
+    cuts = list(map(lm.severed, traces))
     for path, means in result.paths.items():
         np.testing.assert_allclose(means.value, np.mean([cut.paths[path].effect for cut in cuts], axis=0), atol=1e-6)
     with pytest.raises(InspectorError, match="knows none"):
@@ -234,7 +254,7 @@ def test_facts_to_trace_take_their_true_answer(tmp_path):
 def test_other_languages_trace_with_readable_labels(lm, prompt, subject):
     trace = lm.trace(prompt, samples=2, window=2)
     assert trace.prompt.subject == subject
-    assert "\ufffd" not in "".join([*trace.prompt.tokens, *lm.lens(prompt).sayings["mlp"].words.ravel()])
+    assert "\ufffd" not in "".join([*trace.prompt.tokens, *lm.lens(trace).sayings["mlp"].words.ravel()])
     np.testing.assert_allclose(
         trace.p_clean, np.exp(oracles.log_probabilities(tiny.network(), trace.prompt.ids, trace.answer.ids).sum()), 1e-3
     )
@@ -243,8 +263,9 @@ def test_other_languages_trace_with_readable_labels(lm, prompt, subject):
 @pytest.mark.real
 def test_severed_paths_equal_the_authors_code(real):
     case = golden("traces")["cases"][0]
-    result = real().severed(
-        case["prompt"], case["subject"], **{name: case[name] for name in ("samples", "noise", "seed")}
+    lm = real()
+    result = lm.severed(
+        lm.trace(case["prompt"], case["subject"], **{name: case[name] for name in ("samples", "noise", "seed")})
     )
     for path, expected in case["severed_at_last_subject_token"].items():
         np.testing.assert_allclose(result.paths[path].probability, expected, rtol=0, atol=1e-5)

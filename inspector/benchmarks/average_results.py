@@ -10,9 +10,11 @@ from inspector.benchmarks import intervals
 from inspector.benchmarks.intervals import Estimate, Floats
 from inspector.editing.results import skipped_rows
 from inspector.models.prompts import percent
-from inspector.tracing.results import KINDS, PATHS
-from inspector.tracing.roles import LAST, LAST_SUBJECT
+from inspector.tracing.results import KINDS, PATHS, TITLES
+from inspector.tracing.roles import LAST, LAST_SUBJECT, ROLES
+from inspector.tracing.sheets import Sheet, largest, window_note
 
+MAX_FACTS = 10_000
 MIN_SITE = 0.1  # the share of the total effect that a site must bring back
 STARTER_NOTE = "These facts are model-written."
 
@@ -67,6 +69,23 @@ class Average:
     def paths(self) -> dict[str, Means]:
         return {path: _means(self.severed[:, at]) for at, path in enumerate(PATHS)}
 
+    @property
+    def sheets(self) -> list[Sheet]:
+        floor = max(0.1 * self.total_effect.value, 1e-4)
+        return [
+            Sheet(
+                kind,
+                TITLES[kind],
+                value,
+                ROLES,
+                kind,
+                largest(value, floor=floor),
+                "mean effect",
+                window_note(kind, self.window),
+            )
+            for kind, (value, _, _) in self.grids.items()
+        ]
+
     def _peak(self, kind: str, role: int) -> tuple[int, float]:
         row = self.grids[kind].value[role]
         return int(row.argmax()), float(row.max())
@@ -86,7 +105,8 @@ class Average:
     def sentence(self) -> str:
         if self.facts < 3:
             return ""
-        return f"{self._site('early', LAST_SUBJECT, 'the last subject token')} {self._site('late', LAST, 'the last token')}"
+        early = self._site("early", LAST_SUBJECT, "the last subject token")
+        return f"{early} {self._site('late', LAST, 'the last token')}"
 
     @property
     def headline(self) -> str:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from inspector.benchmarks.average_results import Average, Unknown
+from inspector.benchmarks.average_results import MAX_FACTS, Average, Unknown
 from inspector.benchmarks.intervals import Floats
 from inspector.editing.facts import Fact, Lesson, lesson
 from inspector.editing.questions import ask, own_question
@@ -22,7 +22,6 @@ from inspector.tracing.grids import severed, trace
 from inspector.tracing.results import KINDS, MAX_TRACED_TOKENS, PATHS, TraceSettings, default_window
 from inspector.tracing.roles import ROLES, by_role
 
-MAX_FACTS = 10_000
 ASKED_AT_ONCE = 64
 _ROLE_ROWS = len(KINDS) * len(ROLES)
 

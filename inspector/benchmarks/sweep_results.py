@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from inspector.benchmarks.intervals import Floats
+from inspector.tracing.sheets import Sheet, largest
 
 TRACES = {"hidden": "Trace: hidden state", "mlp": "Trace: MLP"}
 SCORES = {"efficacy": "Efficacy", "paraphrase": "Paraphrase", "neighborhood": "Neighbourhood"}
@@ -39,6 +40,23 @@ class Sweep:
             self.grids["efficacy"]
         ]
         return np.asarray(len(grids) / sum(1 / np.maximum(grid, 1e-9) for grid in grids))
+
+    def sheets(self, trace: str) -> list[Sheet]:
+        """One of the traces, and the three scores."""
+        scales = {trace: (trace, largest(self.grids[trace], floor=1e-3))} | dict.fromkeys(SCORES, ("score", 1.0))
+        return [
+            Sheet(
+                name,
+                (TRACES | SCORES)[name],
+                self.grids[name],
+                self.rows,
+                ramp,
+                top,
+                MEANINGS[name],
+                layers=self.layers,
+            )
+            for name, (ramp, top) in scales.items()
+        ]
 
     def correlation(self, trace: str) -> float | None:
         """Spearman's, over the cells, between a trace and the score."""

@@ -8,6 +8,7 @@ from rich.console import Console
 
 from inspector.benchmarks.sweep_results import MEANINGS, SCORES, TRACES, Sweep
 from inspector.cli.common import console, table
+from inspector.cli.trace_records import listed
 from inspector.editing.cards import TITLES, Card, Contest
 from inspector.editing.methods import METHODS
 from inspector.editing.results import Edit, skipped_rows
@@ -97,10 +98,7 @@ def print_contest(console: Console, contest: Contest) -> None:
 
 
 def sweep_record(sweep: Sweep) -> dict[str, Any]:
-    grids = {
-        name: [[None if math.isnan(value) else value for value in row] for row in grid.tolist()]
-        for name, grid in sweep.grids.items()
-    }
+    grids = {name: listed(grid) for name, grid in sweep.grids.items()}
     correlations = {name: sweep.correlation(name) for name in TRACES}
     about = {"facts": sweep.facts, "skipped": sweep.skipped, "summary": sweep.sentence}
     return {"rows": sweep.rows, "layers": sweep.layers, "grids": grids, "correlations": correlations} | about

@@ -12,11 +12,11 @@ from inspector.cli.bench import bench, results
 from inspector.cli.edit import card, edit, edit_many, export
 from inspector.cli.generate import generate
 from inspector.cli.studies import editors, sweep
-from inspector.cli.trace import trace
+from inspector.cli.trace import trace, trace_average
 from inspector.errors import InspectorError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in trace, edit, edit_many, card, editors, sweep, export, generate, bench, results:
+for command in trace, trace_average, edit, edit_many, card, editors, sweep, export, generate, bench, results:
     app.command()(command)
 
 

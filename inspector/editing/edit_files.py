@@ -78,7 +78,8 @@ def load_edits(path: Path, model: ModelInfo) -> list[Edit]:
         with safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
             _check_header(path, metadata, model)
-            records, tensors = json.loads(metadata["edits"]), {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            names, records = file.keys(), json.loads(metadata["edits"])
+            tensors = {name: file.get_tensor(name) for name in names}
             if int(metadata["version"]) == 1:
                 records, tensors = _from_version_1(records, tensors)
             return [_edit(index, record, tensors) for index, record in enumerate(records)]

@@ -91,7 +91,7 @@ def check_probes(tokenizer: "Tokenizer", fact: Fact) -> None:
 def usable(
     tokenizer: "Tokenizer", facts: Sequence[Fact], skipped: Sequence[str]
 ) -> tuple[list[Lesson], tuple[str, ...]]:
-    """The facts that a model can read, probes and all, and the others' names and reasons after those already `skipped`."""
+    """The facts that a model can read, probes and all, and why each other is skipped, after those that were."""
     lessons, problems = [], list(skipped)
     for fact in facts:
         try:

@@ -87,7 +87,7 @@ def _listed(row: Row, value: Any, split: bool) -> list[str]:
 
 def _numbered(row: Row, kind: str) -> dict[str, list[str]]:
     """The entries of a kind's columns, by each column's number."""
-    found = defaultdict(list)
+    found: dict[str, list[str]] = defaultdict(list)
     for name, value in row.fields.items():
         name = re.sub(r"^(neighbou?r)_?(\d+)(_answers?)$", r"\1\3_\2", name)
         if match := re.fullmatch(rf"(?:{_COLUMNS[kind]})(?:_?(?P<number>\d+))?", name):
@@ -166,7 +166,7 @@ def read_records(rows: Iterable[Row], name: str, known: bool = False) -> Records
 
 
 def read_pasted(text: str) -> Records:
-    """Rows copied from a spreadsheet: under their header, or else as prompt, subject (which may be left out), target."""
+    """Rows copied from a spreadsheet: under their header, or else as prompt, subject (optional) and target."""
     lines = [
         (number, cells) for number, cells in enumerate(csv.reader(io.StringIO(text), "excel-tab"), 1) if any(cells)
     ]

@@ -2,9 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from inspector.benchmarks.average_results import Average
+from inspector.benchmarks.averages import average
+from inspector.benchmarks.edit_data import read_facts
+from inspector.benchmarks.edit_traces import trace_edits
 from inspector.benchmarks.items import Selection
 from inspector.benchmarks.queue import Entry, run_queue
 from inspector.benchmarks.results import Run
@@ -17,6 +22,7 @@ from inspector.editing.edit_files import load_edits, save_edits
 from inspector.editing.export import export_model
 from inspector.editing.facts import Fact
 from inspector.editing.methods import EditSettings
+from inspector.editing.records import bundled_facts
 from inspector.editing.recovery import Recovery
 from inspector.editing.report import recheck, report_card
 from inspector.editing.results import BatchResult, Comparison, Edit, EditResult
@@ -25,14 +31,16 @@ from inspector.editing.stack import EditStack
 from inspector.editing.suggestions import probed
 from inspector.errors import InspectorError
 from inspector.gui.state import ModelState, Reading
-from inspector.jobs import Job, Progress
+from inspector.jobs import Job, Progress, in_background, mapped
 from inspector.models import hardware, loading
 from inspector.models.decoding import Decoding
 from inspector.models.prediction import predict
 from inspector.models.prompts import Answer, Prompt
 from inspector.models.subjects import Span
-from inspector.tracing.grids import trace
-from inspector.tracing.results import Trace, TraceSettings
+from inspector.tracing.grids import heads, severed, trace
+from inspector.tracing.lens import lens
+from inspector.tracing.results import Heads, Lens, Severed, Trace, TraceSettings
+from inspector.tracing.roles import TraceDifference
 
 T = TypeVar("T")
 
@@ -84,11 +92,36 @@ class Backend:
         prompt = self.stack.model.tokenizer.prompt(text, subject, edited=self.stack.live_subjects)
         return Reading(prompt, predict(self.stack.model, prompt))
 
+    def _answer(self, prompt: Prompt, answer: Answer | str | None) -> Answer | None:
+        return self.stack.model.tokenizer.answer(prompt, answer) if isinstance(answer, str) else answer
+
     def trace(self, prompt: Prompt, answer: Answer | str | None, settings: TraceSettings) -> Job[Trace]:
-        model = self.stack.model
-        return trace(
-            model, prompt, model.tokenizer.answer(prompt, answer) if isinstance(answer, str) else answer, settings
-        )
+        return trace(self.stack.model, prompt, self._answer(prompt, answer), settings)
+
+    def severed(self, prompt: Prompt, answer: Answer | str | None, settings: TraceSettings, token: int) -> Job[Severed]:
+        return severed(self.stack.model, prompt, self._answer(prompt, answer), settings, token)
+
+    def lens(self, prompt: Prompt, answer: Answer | str | None) -> Job[Lens]:
+        return lens(self.stack.model, prompt, self._answer(prompt, answer))
+
+    def inside(
+        self, prompt: Prompt, answer: Answer | str | None, settings: TraceSettings, token: int, layer: int
+    ) -> Job[tuple[Lens, Heads]]:
+        job = heads(self.stack.model, prompt, self._answer(prompt, answer), settings, token, layer)
+        found = yield from mapped(job, lambda step: replace(step, partial=None))
+        return (yield from self.lens(found.prompt, found.answer)), found
+
+    def trace_edits(
+        self, prompt: Prompt, answer: str | None, new: bool, settings: TraceSettings
+    ) -> Job[TraceDifference]:
+        both = self.stack.model.tokenizer.prompt(prompt.text, prompt.subject_chars, edited=self.stack.subjects)
+        return trace_edits(self.stack, both, answer, new, settings)
+
+    def average(self, path: str | None, settings: TraceSettings, count: int | None) -> Job[Average]:
+        stack, edits = self.stack, self.stack.live_edits
+        read = partial(read_facts, [Path(path)], known=True) if path else bundled_facts
+        facts = yield from in_background(read, lambda: Progress("Reading the facts"))
+        return (yield from average(stack, edits, facts, settings, count, reuse=True))
 
     def rewrite(self, fact: Fact, settings: EditSettings) -> Job[EditResult]:
         # The window streams its own comparison, so a few tokens are enough to tell whether the edit took.

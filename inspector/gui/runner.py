@@ -24,9 +24,13 @@ class Runner(QObject):
 
     def discard(self, *lanes: Lane) -> None:
         """Stop these lanes' tasks and forget them, because their results would be stale."""
-        for task in [task for task in self._progress if task.lane in lanes]:
-            task.cancelled = True
-            del self._progress[task]
+        self.forget(*(task for task in self._progress if task.lane in lanes))
+
+    def forget(self, *tasks: Task | None) -> None:
+        for task in tasks:
+            if task in self._progress:
+                task.cancelled = True
+                del self._progress[task]
         self.changed.emit()
 
     def cancel(self, lane: Lane | None = None) -> None:

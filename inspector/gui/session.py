@@ -42,7 +42,7 @@ class Session(QObject):
         self._answered_subject = ""
 
     def load(self, name: str | None) -> None:
-        self.runner.discard(Lane.PROMPT, Lane.COMPARE, Lane.TRACE, Lane.PROBES)
+        self.runner.discard(Lane.PROMPT, Lane.COMPARE, Lane.PROBES)
         self.runner.submit(
             Task(
                 Lane.MODEL,

@@ -42,6 +42,8 @@ class MainWindow(QMainWindow):
         self.trace_tab.edit_requested.connect(self._start_editing)
         self.edit_tab.generations.measure.clicked.connect(self._measure_edits)
         session.command_failed.connect(lambda: self.tabs.setCurrentWidget(self.edit_tab))  # where the reason shows
+        self.trace_tab.enlarge.toggled.connect(self.prompt_bar.setHidden)
+        self.tabs.currentChanged.connect(lambda: self.trace_tab.enlarge.setChecked(False))
         self.prompt_bar.text.setFocus()
 
     def _add_menus(self) -> None:
@@ -54,7 +56,7 @@ class MainWindow(QMainWindow):
         edit = self.menuBar().addMenu("&Edit")
         edit.addActions([stack.undo, stack.redo, stack.remove])
         edit.addSeparator()
-        edit.addAction("&Type a Prompt", QKeySequence("Ctrl+L"), lambda: _type_in(self.prompt_bar.text))
+        edit.addAction("&Type a Prompt", QKeySequence("Ctrl+L"), self._start_typing)
         view = self.menuBar().addMenu("&View")
         view.addAction("&Trace", QKeySequence("Ctrl+1"), lambda: self.tabs.setCurrentWidget(self.trace_tab))
         view.addAction("&Edit", QKeySequence("Ctrl+2"), self._start_editing)
@@ -65,6 +67,10 @@ class MainWindow(QMainWindow):
             QKeySequence("Ctrl+T"),
             lambda: model_bar.show_edited(not self.session.state.showing_edited),
         )
+
+    def _start_typing(self) -> None:
+        self.trace_tab.enlarge.setChecked(False)
+        _type_in(self.prompt_bar.text)
 
     def _start_editing(self) -> None:
         self.tabs.setCurrentWidget(self.edit_tab)

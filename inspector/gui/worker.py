@@ -34,13 +34,16 @@ class Lane(IntEnum):
     PROMPT = auto()
     EDIT = auto()
     COMPARE = auto()
+    DETAIL = auto()  # a page of the Trace tab other than the grids
     TRACE = auto()
+    LENS = auto()
     FILE = auto()  # reading a table of facts
     PROBES = auto()
     CARD = auto()
     RESULTS = auto()
     CONTEST = auto()
     SWEEP = auto()
+    AVERAGE = auto()
     BENCHMARK = auto()
 
 

@@ -91,7 +91,7 @@ class LanguageModel:
         if self.family.mlp_out is None:
             raise InspectorError(
                 f"{self.family.name} is a mixture of experts, so it can be traced and benchmarked but not edited: "
-                "its router sends a subject to different experts in different contexts, and no one matrix holds the fact."
+                "its router sends a subject to different experts in different contexts, so no one matrix holds a fact."
             )
         return self.block(layer).get_submodule(self.family.mlp_out)
 

@@ -55,7 +55,7 @@ def trace(
     def so_far(tally: Tally) -> Trace:
         effect, error = tally.effects()
         grids = map(tally.grid, as_grids(effect), as_grids(error, 0 if len(setup.noise) > 1 else np.nan))
-        logits = setup.swap and Logits(
+        logits = Logits(
             float(tally.clean[LOGIT_DIFFERENCE]),
             float(tally.corrupted[LOGIT_DIFFERENCE]),
             dict(zip(KINDS, as_grids(tally.effects(LOGIT_DIFFERENCE)[0]), strict=True)),
@@ -71,8 +71,9 @@ def trace(
             noise=setup.deviation,
             seed=settings.seed,
             predictions=predictions,
+            model=model.info.identity,
             swap=setup.swap,
-            logits=logits,
+            logits=logits if setup.swap else None,
         )
 
     return (yield from restore_all(model, setup, restorations, so_far))
@@ -82,7 +83,8 @@ def _at_token(
     model: LanguageModel, prompt: Prompt, answer: Answer | None, settings: TraceSettings | None, token: int
 ) -> tuple[Setup, int, int]:
     """The set-up, and where one of `prompt`'s tokens is in its clean and its corrupted prompt."""
-    require_range("The token", token, 0, len(prompt.ids) - 1)
+    require_range("The token", token, -len(prompt.ids), len(prompt.ids) - 1)
+    token %= len(prompt.ids)
     setup = set_up(model, prompt, answer, settings or TraceSettings())
     token += len(setup.prompt.ids) - len(prompt.ids)  # a swap can add a start token
     if token < setup.prompt.subject_span[0]:

@@ -99,8 +99,15 @@ class Trace(Traced):
     noise: float
     seed: int
     predictions: tuple[Prediction, ...]  # the likeliest next tokens, to offer as other answers
+    model: str  # its identity
     swap: Swap | None = None
     logits: Logits | None = None  # with a swap
+
+    @property
+    def settings(self) -> TraceSettings:
+        """That give this trace again."""
+        swap = (self.swap.prompt.subject, self.swap.foil.text) if self.swap else (None, None)
+        return TraceSettings(self.samples, self.window, self.noise, self.seed, *swap)
 
     @property
     def complete(self) -> bool:

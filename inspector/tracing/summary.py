@@ -1,11 +1,13 @@
 """One sentence that says what a trace shows. Nothing here needs torch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from inspector.models.prompts import is_filler, percent, visible
-from inspector.tracing.results import Heads, Severed, Trace
+from inspector.tracing.results import Heads, Lens, Severed, Trace
+from inspector.tracing.roles import TraceDifference
 
 # A total effect counts if it is this large both in itself and as a share of the clean probability.
 MIN_EFFECT, MIN_SHARE = 0.005, 0.25
@@ -20,8 +22,8 @@ class Summary:
 
 def _other_answers(trace: Trace) -> str:
     others = [each.answer.text for each in trace.predictions if each.answer != trace.answer]
-    words = [f"“{visible(text)}”" for text in others if not is_filler(text)][:3]
-    return f"Try another answer, such as {' or '.join(words)}." if words else "Type the answer you expect, or reword."
+    some = [f"“{visible(text)}”" for text in others if not is_filler(text)][:3]
+    return f"Try another answer, such as {' or '.join(some)}." if some else "Type the answer you expect, or reword."
 
 
 def _nothing_to_trace(trace: Trace) -> str | None:
@@ -32,7 +34,8 @@ def _nothing_to_trace(trace: Trace) -> str | None:
         return f"the model gives {answer} only {percent(trace.p_clean)}, so it does not seem to know this"
     if trace.total_effect < max(MIN_EFFECT, MIN_SHARE * trace.p_clean):
         change = f"{percent(trace.p_clean)} clean, {percent(trace.p_corrupted)} corrupted"
-        return f"{'swapping' if trace.swap else 'corrupting'} “{trace.prompt.subject}” does little to lower {answer} ({change})"
+        verb = "swapping" if trace.swap else "corrupting"
+        return f"{verb} “{trace.prompt.subject}” does little to lower {answer} ({change})"
     return None
 
 
@@ -41,6 +44,47 @@ def _carrier(trace: Trace, token: int) -> str:
     if max(mlp, attention) < 1.5 * min(mlp, attention) or max(mlp, attention) < 0.1 * trace.total_effect:
         return ""
     return ", mostly through MLPs" if mlp > attention else ", mostly through attention"
+
+
+def words(ranked: Sequence[tuple[str, float]], between: str = ", ") -> str:
+    return between.join(f"{visible(text)}\xa0{percent(probability)}" for text, probability in ranked)
+
+
+def figures(trace: Trace, in_logits: bool = False) -> str:
+    answer = f"“{visible(trace.answer.text)}”"
+    corrupted = f"with “{trace.swap.prompt.subject}”" if trace.swap else "with the subject (*) corrupted"
+    if in_logits and trace.swap and trace.logits:
+        clean, other = trace.logits.clean, trace.logits.corrupted
+        against = f"{answer} against “{visible(trace.swap.foil.text)}”"
+        return f"{against}:  {clean:+.2f} clean  ·  {other:+.2f} {corrupted}  ·  total effect {clean - other:.2f}"
+    return (
+        f"{answer}:  {percent(trace.p_clean)} clean  ·  {percent(trace.p_corrupted)} {corrupted}  ·  "
+        f"total effect {percent(trace.total_effect)}"
+    )
+
+
+def describe_lens(lens: Lens) -> str:
+    sayings, answer = lens.sayings["hidden"], visible(lens.answer.text)
+    leads = sayings.answer[-1] >= sayings.probabilities[-1, :, 0]
+    if not leads[-1]:
+        layer = int(sayings.answer[-1].argmax())
+        peak = f"it peaks in layer {layer}, at {percent(sayings.answer[-1, layer])}"
+        return f"At the last token, “{answer}” does not end in the lead; {peak}."
+    return (
+        f"At the last token, “{answer}” leads from layer {len(leads) - int(np.append(leads[::-1], False).argmin())} on."
+    )
+
+
+def describe_difference(difference: TraceDifference, kind: str) -> str:
+    before, after, change = difference.before, difference.after, np.nan_to_num(difference.effects[kind])
+    row, layer = np.unravel_index(np.abs(change).argmax(), change.shape)
+    second = "" if before.answer.text == after.answer.text else f" for “{visible(after.answer.text)}”"
+    place = f"“{difference.rows[row].removesuffix(' *')}” in layer {layer}"
+    largest = f"The largest change is {change[row, layer]:+.1%}, at {place}." if change.any() else "No cell changes."
+    return (
+        f"The total effect goes from {percent(before.total_effect)} for “{visible(before.answer.text)}” to "
+        f"{percent(after.total_effect)}{second}. {largest} {difference.note}"
+    ).strip()
 
 
 def alignment(trace: Trace) -> str:
@@ -56,8 +100,8 @@ def alignment(trace: Trace) -> str:
         else "its first are never restored"
     )
     return (
-        f"“{trace.swap.prompt.subject}” has {other} token{'s' * (other > 1)} against {own}, so the subjects are aligned at "
-        f"their ends, and {rest}."
+        f"“{trace.swap.prompt.subject}” has {other} token{'s' * (other > 1)} against {own}, so the subjects are "
+        f"aligned at their ends, and {rest}."
     )
 
 

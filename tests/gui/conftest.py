@@ -26,9 +26,9 @@ class User:
         self.wait(lambda: not self.session.runner.is_busy())
 
     def traced(self):
-        self.wait(lambda: self.trace_tab.trace and self.trace_tab.trace.complete)
+        self.wait(lambda: self.trace_tab.main.trace and self.trace_tab.main.trace.complete)
         self.settle()
-        return self.trace_tab.trace
+        return self.trace_tab.main.trace
 
     def click(self, widget):
         assert widget.isVisible()

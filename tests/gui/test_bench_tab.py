@@ -131,7 +131,7 @@ def test_a_run_goes_on_behind_a_trace_and_can_be_stopped_and_resumed(user, tab, 
     user.wait(lambda: tab.ledger.results)
     user.window.tabs.setCurrentWidget(user.trace_tab)
     user.type(user.bar.text, "So Rome is in")
-    user.wait(lambda: user.trace_tab.trace and user.trace_tab.trace.complete)
+    user.wait(lambda: user.trace_tab.main.trace and user.trace_tab.main.trace.complete)
     assert user.session.runner.is_busy(Lane.BENCHMARK)
 
     user.window.tabs.setCurrentWidget(tab)

@@ -146,7 +146,7 @@ def test_a_sweep_fills_in_and_can_be_stopped(user, tab, hold, tmp_path):
     user.settle()
     assert np.isfinite(tab.sweep.sweep.score).all()
     assert tab.sweep.grids.panels[1].image.image.shape == (3, 2, 3)
-    tab.sweep.grids.pointed.emit((0, 1))
+    user.qtbot.keyClick(tab.sweep.grids, Qt.Key.Key_Right)
     assert tab.sweep.cell.text().startswith("France *, layer 2: ")
     assert not changed(user, before)
 

@@ -23,7 +23,7 @@ def test_the_main_job_on_gpt2(start):
     assert (trace.prompt.subject, trace.answer.text) == ("Michael Jordan", " basketball")
     assert trace.p_clean == pytest.approx(0.3388746, abs=1e-5)
 
-    user.click(user.trace_tab.card.edit)
+    user.click(user.trace_tab.main.card.edit)
     assert user.edit("baseball").took
     (pair,) = user.compared()
     assert (pair.before.split()[0], pair.after.split()[0].rstrip(".")) == ("basketball", "baseball")
@@ -48,7 +48,7 @@ def test_the_switch_flips_the_live_weights(user):
         user.traced()
         assert button.isChecked()
         assert not changed(user, expected)
-        assert f"{name} weights" in user.trace_tab.sampling.text()
+        assert f"{name} weights" in user.trace_tab.main.sampling.text()
 
 
 def test_other_prompts_are_compared_with_the_same_seed(user, lm):

@@ -2,8 +2,7 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel
 
-from inspector.gui.trace_tab.grids import Cell
-from inspector.tracing.colours import colours, scale_top
+from inspector.gui.widgets.sheets import Cell
 from tests import tiny
 
 LEFT = Qt.MouseButton.LeftButton
@@ -17,16 +16,16 @@ def test_it_opens_on_a_traced_example(user, lm):
 
 
 def test_each_cell_is_drawn_and_hovered_where_it_belongs(user, qtbot):
-    trace, grids = user.traced(), user.trace_tab.grids
+    trace, grids = user.traced(), user.trace_tab.main.grids
     picture = grids.grab().toImage()
     for kind, grid in trace.grids.items():
         token, layer = np.unravel_index(grid.effect.argmax(), grid.effect.shape)
         point = grids.centre_of(cell := Cell(kind, token, layer)).toPoint()
-        expected = colours(kind, np.array([grid.effect.max() / scale_top(trace, kind)]))[0]
+        expected = grids.sheets[kind].colours(np.array(grid.effect.max()))
         assert picture.pixelColor(point).getRgb()[:3] == tuple(expected)
         qtbot.mouseMove(grids.viewport(), point)
         user.wait(lambda cell=cell: grids.cell == cell)
-        effect, error = (float(part.strip("% ")) / 100 for part in user.trace_tab.card.effect.text().split("±"))
+        effect, error = (float(part.strip("% ")) / 100 for part in user.trace_tab.main.card.effect.text().split("±"))
         np.testing.assert_allclose([effect, error], [grid.effect.max(), grid.standard_error[token, layer]], atol=6e-4)
     qtbot.keyClick(grids, Qt.Key.Key_Up)
     assert grids.cell == cell._replace(token=token - 1)
@@ -71,17 +70,17 @@ def test_the_answer_is_clicked_or_typed(user):
 def test_no_capital_letter_asks_for_a_subject(user):
     user.type(user.bar.text, "the sky is")
     user.settle()
-    assert user.trace_tab.empty.isVisible()
-    assert "Select the subject" in user.trace_tab.empty.text()
+    assert user.trace_tab.main.empty.isVisible()
+    assert "Select the subject" in user.trace_tab.main.empty.text()
 
 
 def test_a_newer_prompt_supersedes_the_running_trace(user, hold):
     release = hold("trace")
     user.type(user.bar.text, "So Rome is in")
-    user.wait(lambda: user.trace_tab.trace)
-    assert not user.trace_tab.trace.complete
+    user.wait(lambda: user.trace_tab.main.trace)
+    assert not user.trace_tab.main.trace.complete
     user.type(user.bar.text, "So France is in")
-    assert user.trace_tab.trace is None
+    assert user.trace_tab.main.trace is None
     release.set()
     assert user.traced().prompt.text == "So France is in"
 
@@ -89,27 +88,27 @@ def test_a_newer_prompt_supersedes_the_running_trace(user, hold):
 def test_a_cancelled_trace_keeps_its_picture_and_can_run_again(user, hold):
     release = hold("trace")
     user.trace_tab.settings.samples.setValue(4)
-    user.wait(lambda: user.trace_tab.trace)
+    user.wait(lambda: user.trace_tab.main.trace)
     assert user.window.status.bar.isVisible()
     user.click(user.window.status.cancel)
     user.settle()
-    assert user.trace_tab.sampling.text().startswith("1 of 4 samples")
+    assert user.trace_tab.main.sampling.text().startswith("1 of 4 samples")
     release.set()
-    user.click(user.trace_tab.again)
+    user.click(user.trace_tab.main.again)
     assert user.traced().samples == 4
 
 
 def test_an_overlong_prompt_is_refused_in_place(user):
     user.session.set_text("Rome " * 300)
     user.settle()
-    assert "the limit is" in user.trace_tab.notice.text()
+    assert "the limit is" in user.trace_tab.main.notice.text()
 
 
 def test_markup_stays_text(user):
     user.type(user.bar.text, "<b>Rome</b> {1, 2} =SUM(A1) is")
     user.type(user.bar.answers.typed, "<i>x</i>")
     user.traced()
-    assert "<i>x</i>" in user.trace_tab.figures.text()
+    assert "<i>x</i>" in user.trace_tab.main.figures.text()
     assert all(label.textFormat() == Qt.TextFormat.PlainText for label in user.window.findChildren(QLabel))
     user.edit("<i>x</i>")
     user.compared()

@@ -23,7 +23,7 @@ sys.exit(app.run(sys.argv[1], "cpu"))
 """
 
 
-@pytest.mark.parametrize("condition", ["True", "window.trace_tab.trace"])
+@pytest.mark.parametrize("condition", ["True", "window.trace_tab.main.trace"])
 def test_closing_in_mid_job_exits_cleanly(folder, condition):
     command = [sys.executable, "-c", CLOSE_WHEN.format(condition=condition), str(folder)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=120, cwd=Path(__file__).parents[2])
@@ -53,7 +53,7 @@ def test_a_first_download_is_shown_cancelled_and_retried(start, hub):
     user.wait(lambda: "model.safetensors" in status.message.text() and status.bar.value() > 0)
     user.click(status.cancel)
     user.settle()
-    assert "Choose a model" in user.trace_tab.empty.text()
+    assert "Choose a model" in user.trace_tab.main.empty.text()
     hub.flowing.set()
     user.type(user.bar.model_bar.picker.lineEdit(), "someone/tiny", enter=True)
     assert user.traced().complete

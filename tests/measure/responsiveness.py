@@ -30,7 +30,7 @@ def main():
         """Yields each stage's name with the condition that ends it."""
         session, edit, bench = window.session, window.edit_tab, window.bench_tab
         yield "opening the model", lambda: session.reading
-        yield "tracing", lambda: window.trace_tab.trace and window.trace_tab.trace.complete
+        yield "tracing", lambda: window.trace_tab.main.trace and window.trace_tab.main.trace.complete
         window.tabs.setCurrentWidget(edit)
         for name, target in ("first edit ever", "baseball"), ("second edit", "golf"):
             edit.target.setText(target)

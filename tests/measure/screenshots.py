@@ -41,8 +41,10 @@ def main():
         wait(window, condition)
         window.grab().save(str(options.out / f"{name}.png"))
 
-    shoot("trace", lambda: window.trace_tab.trace)
-    window.trace_tab.card.edit.click()
+    shoot("trace", lambda: window.trace_tab.main.trace)
+    window.trace_tab.pages.setCurrentWidget(window.trace_tab.severed)
+    shoot("severed", lambda: window.trace_tab.severed.result)
+    window.trace_tab.main.card.edit.click()
     edit.target.setText("baseball")
     edit.generations.others.setPlainText("Michael Jordan is famous for playing\nLionel Messi plays the sport of")
     edit.generations.length.setValue(20)

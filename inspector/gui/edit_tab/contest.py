@@ -11,8 +11,8 @@ from inspector.editing.cards import TITLES, Attempt, Contest
 from inspector.editing.facts import Fact
 from inspector.editing.methods import METHODS
 from inspector.gui import theme
-from inspector.gui.edit_tab.study import Study
 from inspector.gui.session import Session
+from inspector.gui.study import Study
 from inspector.gui.widgets.basic import column
 from inspector.gui.widgets.editors import editor_checks, ticked
 from inspector.gui.worker import Lane

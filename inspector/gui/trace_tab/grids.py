@@ -1,155 +1,83 @@
-"""The three grids with their colour bars, side by side on one axis of tokens."""
+"""The three grids, with the figures of the cell under the mouse."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
 
 import numpy as np
-import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QPointF, Qt, Signal
-from PySide6.QtGui import QFontMetrics, QKeyEvent, QMouseEvent, QResizeEvent
-from PySide6.QtWidgets import QGraphicsRectItem
+from PySide6.QtWidgets import QComboBox, QSizePolicy
 
-from inspector.gui import theme
-from inspector.gui.widgets.heatmap import Heatmap, axis
-from inspector.models.prompts import visible
-from inspector.tracing.colours import scale_top
-from inspector.tracing.results import KINDS, TITLES, Trace
-
-MIN_ROW, MAX_ROW, FURNITURE = 4, 56, 135  # pixels: for each token, and for titles, axes and colour bars
-SMALLEST_FONT = 9
-
-
-class Cell(NamedTuple):
-    kind: str
-    token: int
-    layer: int
+from inspector.gui.session import Session
+from inspector.gui.state import Reading
+from inspector.gui.trace_tab.cell_card import CellCard
+from inspector.gui.trace_tab.page import Call, LivePage
+from inspector.gui.trace_tab.settings import TraceSettingsPanel
+from inspector.gui.widgets.basic import button, label, row, scrolling
+from inspector.gui.widgets.sheets import Cell, Sheets
+from inspector.gui.worker import Lane, Task
+from inspector.tracing.results import KINDS, Lens, Trace
+from inspector.tracing.sheets import trace_sheets
+from inspector.tracing.summary import alignment, figures, summarise
 
 
-class _Panel(Heatmap):
-    def __init__(self, layout: Any, column: int, kind: str) -> None:
-        super().__init__(layout, column)
-        self.kind = kind
-        self.marker = QGraphicsRectItem()
-        self.marker.setPen(pg.mkPen(theme.TEXT, width=2))
-        self.view.addItem(self.marker, ignoreBounds=True)
+class GridsPage(LivePage):
+    lane = Lane.TRACE
+    invitation = "Three grids will appear here. They show which tokens and layers carry the answer."
 
-    def show_trace(self, trace: Trace) -> None:
-        kind, effect = self.kind, trace.grids[self.kind].effect
-        span = "" if kind == "hidden" else f' <span style="color: {theme.MUTED}">window {trace.window}</span>'
-        title = f"<b>{TITLES[kind]}</b>{span}"
-        self.show(title, effect, kind, scale_top(trace, kind), "indirect effect", range(effect.shape[1]))
-
-
-class Grids(pg.GraphicsLayoutWidget):  # type: ignore[misc]
-    cell_changed = Signal()
-
-    def __init__(self) -> None:
-        self.trace: Trace | None = None
-        super().__init__()
-        self.setBackground(theme.SURFACE)
-        self.setMouseTracking(True)
-        self.setAccessibleName("Trace grids")
-        self.hovered: Cell | None = None
-        self.selected: Cell | None = None
-        self.panels = {kind: _Panel(self.ci, column, kind) for column, kind in enumerate(KINDS, 1)}
-        self.tokens = axis("left", self.panels["hidden"].view)
-        self.ci.addItem(self.tokens, row=1, col=0)
-        layout = self.ci.layout
-        layout.setContentsMargins(0, 0, 6, 0)
-        layout.setHorizontalSpacing(16)
-        layout.setColumnSpacing(0, 2)
-        layout.setVerticalSpacing(3)
+    def __init__(
+        self, session: Session, settings: TraceSettingsPanel, on_edit: Callable[[], None], on_pin: Callable[[], None]
+    ) -> None:
+        super().__init__(session, settings)
+        self.lens: Lens | None = None
+        self.figures, self.sampling = label(), label(role="muted")
+        self.sampling.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        self.reading = QComboBox()
+        self.reading.addItems(["Probability", "Logit difference"])
+        self.reading.setAccessibleName("What the grids show")
+        self.reading.hide()
+        self.pin = button("Pin", on_pin, tip="Keep this trace, to compare it with another prompt's or model's")
+        self.grids = Sheets("Trace grids", len(KINDS))
+        self.card = CellCard(on_edit)
+        self.arrange((self.figures, 8, self.sampling, self.reading, self.pin), row(scrolling(self.grids), 6, self.card))
+        self.grids.cell_changed.connect(self._show_cell)
+        self.reading.activated.connect(self.redraw)
 
     @property
-    def cell(self) -> Cell | None:
-        """The cell under the mouse, else the one clicked, else the strongest in the subject."""
-        if self.trace is None:
-            return None
-        start, end = self.trace.prompt.subject_span
-        effect = np.nan_to_num(self.trace.grids["hidden"].effect[start:end])
+    def trace(self) -> Trace | None:
+        return self.result if isinstance(self.result, Trace) else None
+
+    def call(self, reading: Reading) -> Call:
+        request = reading.prompt, self.session.answer, self.settings.settings
+        return lambda backend: backend.trace(*request)
+
+    def outdate(self) -> None:
+        super().outdate()
+        self.session.runner.discard(Lane.LENS)
+        self.lens = None
+        self.figures.clear()
+        self.sampling.clear()
+        self.pin.setEnabled(False)
+
+    def show_result(self, trace: Trace) -> None:
+        in_logits = bool(trace.logits and self.reading.currentIndex())
+        self.reading.setVisible(trace.logits is not None)
+        self.figures.setText(figures(trace, in_logits))
+        weights = "edited" if self.session.state.showing_edited else "original"
+        samples = trace.samples if trace.complete else f"{trace.samples_done} of {trace.samples}"
+        self.sampling.setText(f"{samples} samples, " * (not trace.swap) + f"{weights} weights")
+        self.sentence.setText(f"{summarise(trace).sentence} {alignment(trace)}".strip() if trace.samples_done else "")
+        start, end = trace.prompt.subject_span
+        effect = np.nan_to_num(trace.grids["hidden"].effect[start:end], nan=-np.inf)
         token, layer = divmod(int(effect.argmax()), effect.shape[1])
-        return self.hovered or self.selected or Cell("hidden", start + token, layer)
+        self.grids.show_sheets(trace_sheets(trace, in_logits), default=Cell("hidden", start + token, layer))
 
-    def show_trace(self, trace: Trace) -> None:
-        if self.trace is None or self.trace.prompt != trace.prompt or _shape(self.trace) != _shape(trace):
-            self.hovered = self.selected = None
-        self.trace = trace
-        for panel in self.panels.values():
-            panel.show_trace(trace)
-        self.setMinimumHeight(FURNITURE + MIN_ROW * len(trace.prompt.tokens))
-        self.setMaximumHeight(FURNITURE + MAX_ROW * len(trace.prompt.tokens))
-        self._fit(trace)
-        self._mark()
+    def finished(self) -> None:
+        self.pin.setEnabled(True)
+        request = self.result.prompt, self.result.answer
+        self.session.runner.submit(Task(Lane.LENS, lambda backend: backend.lens(*request), on_done=self._take_lens))
 
-    def centre_of(self, cell: Cell) -> QPointF:
-        point = self.panels[cell.kind].view.mapViewToScene(QPointF(cell.layer + 0.5, cell.token + 0.5))
-        return QPointF(self.mapFromScene(point))
+    def _take_lens(self, lens: Lens) -> None:
+        self.lens = lens
+        self._show_cell()
 
-    def _fit(self, trace: Trace) -> None:
-        """Show every row, and as many labels as fit: first the subject's last token and the prompt's."""
-        (start, end), count, font = trace.prompt.subject_span, len(trace.prompt.tokens), self.font()
-        row = max((self.height() - FURNITURE) / count, MIN_ROW)
-        if row < self.fontMetrics().height():
-            font.setPixelSize(max(int(row) - 2, SMALLEST_FONT))
-        metrics = QFontMetrics(font)
-        labels: dict[int, str] = {}
-        for index in end - 1, count - 1, *range(count):
-            if index not in labels and all(abs(index - other) * row >= SMALLEST_FONT for other in labels):
-                text = metrics.elidedText(visible(trace.prompt.tokens[index]), Qt.TextElideMode.ElideRight, 130)
-                labels[index] = text + " *" * (start <= index < end)
-        self.tokens.setStyle(tickFont=font)
-        self.tokens.setTicks([[(index + 0.5, text) for index, text in labels.items()]])
-        self.tokens.setWidth(max(map(metrics.horizontalAdvance, labels.values())) + 12)
-        width = (self.width() - self.tokens.maximumWidth() - 42) / len(KINDS)
-        for column in range(1, len(KINDS) + 1):
-            self.ci.layout.setColumnFixedWidth(column, width)
-
-    def _mark(self) -> None:
-        cell = self.cell
-        for kind, panel in self.panels.items():
-            panel.marker.setVisible(cell is not None and cell.kind == kind)
-            if cell:
-                panel.marker.setRect(cell.layer, cell.token, 1, 1)
-        self.cell_changed.emit()
-
-    def _cell_at(self, position: QPointF) -> Cell | None:
-        for kind, panel in self.panels.items():
-            if found := panel.cell_at(self.mapToScene(position.toPoint())):
-                return Cell(kind, *found)
-        return None
-
-    def resizeEvent(self, event: QResizeEvent | None) -> None:
-        if self.trace:
-            self._fit(self.trace)
-        super().resizeEvent(event)
-
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if (cell := self._cell_at(event.position())) != self.hovered:
-            self.hovered = cell
-            self._mark()
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        self.selected = self._cell_at(event.position())
-        self._mark()
-
-    def leaveEvent(self, event: QEvent) -> None:
-        self.hovered = None
-        self._mark()
-
-    def wheelEvent(self, event: QEvent) -> None:
-        event.ignore()  # the scroll area around a long prompt's grids takes it
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        moves = {Qt.Key.Key_Left: (0, -1), Qt.Key.Key_Right: (0, 1), Qt.Key.Key_Up: (-1, 0), Qt.Key.Key_Down: (1, 0)}
-        if self.trace is None or self.cell is None or event.key() not in moves:
-            event.ignore()
-            return
-        (tokens, layers), (down, right) = _shape(self.trace), moves[Qt.Key(event.key())]
-        # The three grids are one long row, so the arrows pass from one into the next.
-        column = KINDS.index(self.cell.kind) * layers + self.cell.layer + right
-        kind, layer = divmod(min(max(column, 0), len(KINDS) * layers - 1), layers)
-        self.hovered, self.selected = None, Cell(KINDS[kind], min(max(self.cell.token + down, 0), tokens - 1), layer)
-        self._mark()
-
-
-def _shape(trace: Trace) -> tuple[int, ...]:
-    return trace.grids["hidden"].effect.shape
+    def _show_cell(self) -> None:
+        if self.trace and self.grids.cell:
+            self.card.show_cell(self.trace, self.grids.cell, self.lens, bool(self.reading.currentIndex()))

@@ -1,11 +1,13 @@
 """The Trace tab's expert settings."""
 
-from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QDoubleSpinBox, QSpinBox, QWidget
+from dataclasses import replace
 
-from inspector.gui.widgets.basic import STRETCH, label, number_box, row
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QLineEdit, QSpinBox, QWidget
+
+from inspector.gui.widgets.basic import label, number_box, row
 from inspector.models.decoding import MAX_SEED
-from inspector.tracing.results import MAX_NOISE, MAX_SAMPLES, MAX_WINDOW, TraceSettings
+from inspector.tracing.results import MAX_NOISE, MAX_SAMPLES, MAX_WINDOW, TITLES, TraceSettings
 
 
 class TraceSettingsPanel(QWidget):
@@ -21,7 +23,19 @@ class TraceSettingsPanel(QWidget):
         self.seed = number_box(0, MAX_SEED, TraceSettings.seed)
         self.layer_window.setSpecialValueText("Auto")
         self.noise.setSpecialValueText("Auto")
-        layout = row(STRETCH)
+        self.swap = QLineEdit(
+            placeholderText="another subject, in place of noise", clearButtonEnabled=True, maxLength=200
+        )
+        self.foil = QLineEdit(placeholderText="the model's own", maxLength=200)
+        self.foil.setEnabled(False)
+        self.foil.setToolTip("The swapped prompt's answer, for the logit difference")
+        self.swap.textChanged.connect(self._suit_corruption)
+        layout = row()
+        for name, field, share in ("Swap in", self.swap, 2), ("Its answer", self.foil, 1):
+            field.setAccessibleName(name)
+            field.textChanged.connect(self.changed)
+            layout.addWidget(label(name, "muted"))
+            layout.addWidget(field, share)
         boxes: dict[str, QSpinBox | QDoubleSpinBox] = {
             "Samples": self.samples,
             "Window": self.layer_window,
@@ -36,5 +50,24 @@ class TraceSettingsPanel(QWidget):
 
     @property
     def settings(self) -> TraceSettings:
+        swap = self.swap.text().strip() or None
+        return replace(self.noisy, swap=swap, foil=(swap and self.foil.text().strip()) or None)
+
+    @property
+    def noisy(self) -> TraceSettings:
+        """Without any swap."""
         window, noise = self.layer_window.value() or None, self.noise.value() or None
         return TraceSettings(self.samples.value(), window, noise, self.seed.value())
+
+    def _suit_corruption(self, swap: str) -> None:
+        self.foil.setEnabled(bool(swap.strip()))
+        for box in self.samples, self.noise, self.seed:
+            box.setEnabled(not swap.strip())
+
+
+def kind_box() -> QComboBox:
+    box = QComboBox()
+    box.setAccessibleName("Kind of state")
+    for kind, title in TITLES.items():
+        box.addItem(title, kind)
+    return box

@@ -1,4 +1,4 @@
-"""A page that runs a long job on the original weights, and shows its result as it grows."""
+"""A page that runs a long job when asked, and shows its result as it grows."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class Study(QWidget):
+    stopped = "Stopped. The weights are as they were."
+
     def __init__(self, session: Session, lane: Lane, verb: str, invitation: str) -> None:
         super().__init__()
         self._session, self._lane, self._verb = session, lane, verb
@@ -49,7 +51,7 @@ class Study(QWidget):
         except InspectorError as error:
             self.notice.say(str(error), "warning")
             return
-        task.on_cancelled = lambda: self.notice.say("Stopped. The weights are as they were.", "warning")
+        task.on_cancelled = lambda: self.notice.say(self.stopped, "warning")
         self._clear()
         runner.submit(task)
 

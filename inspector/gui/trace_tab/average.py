@@ -1,0 +1,99 @@
+"""The mean trace over many facts, by token role."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtWidgets import QComboBox, QFileDialog, QStackedWidget, QWidget
+
+from inspector.benchmarks.average_results import MAX_FACTS, Average
+from inspector.gui.session import Session
+from inspector.gui.study import Study
+from inspector.gui.trace_tab.settings import TraceSettingsPanel
+from inspector.gui.trace_tab.severed import PathBars
+from inspector.gui.widgets.basic import STRETCH, column, fill, label, number_box, row
+from inspector.gui.widgets.dialogs import TABLES
+from inspector.gui.widgets.sheets import Sheets
+from inspector.gui.widgets.table import Column, Table
+from inspector.gui.worker import Lane
+from inspector.models.catalog import display_name
+from inspector.tracing.results import KINDS
+
+if TYPE_CHECKING:
+    from inspector.gui.backend import Backend
+
+INVITATION = (
+    "One fact can mislead. Click Average to trace many that the model knows.\n"
+    "The mean by token role will appear here, and sharpen fact by fact."
+)
+HINT = "Point at a cell for its 95% interval."
+UNKNOWN = (
+    Column("Prompt", lambda each: each.prompt, stretch=True),
+    Column("Answer", lambda each: each.answer),
+    Column("The model says", lambda each: each.said),
+)
+
+
+class AveragePage(Study):
+    stopped = "Stopped. Click Average to go on from here."
+
+    def __init__(self, session: Session, settings: TraceSettingsPanel) -> None:
+        super().__init__(session, Lane.AVERAGE, "Average", INVITATION)
+        self._settings, self._weights = settings, ""
+        self.average: Average | None = None
+        self.source = QComboBox()
+        self.source.addItem("The starter pack (model-written)")
+        self.source.addItem("A file…")
+        self.source.setAccessibleName("Facts")
+        self.source.setToolTip("known_1000.json, CounterFact, or a table with the columns prompt, subject and answer")
+        self.count = number_box(0, MAX_FACTS, 50, "Stop after this many facts that the model knows")
+        self.count.setSpecialValueText("All")
+        self.shown = QComboBox()
+        self.shown.addItems(["Grids", "Severed paths", "Unknown facts"])
+        self.shown.setAccessibleName("View")
+        self.headline, self.cell = label(role="heading"), label(HINT, "muted")
+        self.sentence, self.notes = label(wrap=True), label(role="muted", wrap=True)
+        self.grids, self.bars, self.unknown = Sheets("Mean grids", len(KINDS)), PathBars(), Table("Unknown facts")
+        views = QStackedWidget()
+        for view in fill(QWidget(), column(self.grids, stretch=self.grids)), self.bars, self.unknown:
+            views.addWidget(view)
+        content = column(row(self.headline, STRETCH, self.cell), views, self.sentence, self.notes, stretch=views)
+        self.arrange((self.source, label("Known facts", "muted"), self.count, 4, self.shown), content)
+        self.source.activated.connect(self._choose_file)
+        self.shown.currentIndexChanged.connect(views.setCurrentIndex)
+        self.shown.currentIndexChanged.connect(lambda index: self.cell.setVisible(not index))
+        self.grids.cell_changed.connect(self._describe)
+
+    def job(self) -> Callable[["Backend"], object]:
+        state, request = (
+            self._session.state,
+            (self.source.currentData(), self._settings.noisy, self.count.value() or None),
+        )
+        edits = f" with {len(state.live)} edit{'s' * (len(state.live) > 1)}" * bool(state.live)
+        self._weights = display_name(state.info.name) + edits if state.info else ""
+        return lambda backend: backend.average(*request)
+
+    def show_result(self, result: Average) -> None:
+        self.average = result
+        self.headline.setText(f"{self._weights}: {result.headline}")
+        self.grids.show_sheets(result.sheets)
+        self.bars.show_paths({path: (means.value, means.high - means.value) for path, means in result.paths.items()})
+        self.unknown.show_rows(UNKNOWN, result.unknown)
+        self.shown.setItemText(2, f"Unknown facts ({len(result.unknown):,})")
+        self.sentence.setText(result.sentence)
+        self.notes.setText(result.notes)
+
+    def _describe(self) -> None:
+        cell, text = self.grids.cell, HINT
+        if cell and self.average:
+            _, low, high = (each[cell.token, cell.layer] for each in self.average.grids[cell.kind])
+            text = self.grids.describe(cell) + f" ({low:.1%} to {high:.1%})" * bool(np.isfinite(low))
+        self.cell.setText(text)
+
+    def _choose_file(self, index: int) -> None:
+        if index == self.source.count() - 1:
+            name, _ = QFileDialog.getOpenFileName(self, "Facts to trace", "", TABLES)
+            if name:
+                self.source.insertItem(1, Path(name).name, name)
+            self.source.setCurrentIndex(1 if name else 0)

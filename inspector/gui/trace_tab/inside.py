@@ -1,0 +1,75 @@
+"""Inside one cell: what its state, MLP and attention say, and each head's effect and gaze."""
+
+import math
+
+import numpy as np
+from PySide6.QtWidgets import QFrame
+
+from inspector.gui.session import Session
+from inspector.gui.state import Reading
+from inspector.gui.trace_tab.page import Call, LivePage
+from inspector.gui.trace_tab.settings import TraceSettingsPanel
+from inspector.gui.trace_tab.severed import TokenBox
+from inspector.gui.widgets.basic import STRETCH, column, fill, label, number_box, row, scrolling
+from inspector.gui.widgets.shaded import Shaded, ShadedTable
+from inspector.models.prompts import Prompt, percent
+from inspector.tracing.results import KINDS, TITLES, Heads, Lens
+from inspector.tracing.roles import token_labels
+from inspector.tracing.sheets import largest
+from inspector.tracing.summary import describe_heads, words
+
+
+class InsidePage(LivePage):
+    invitation = "What one cell says, and what each of its attention heads does, will appear here."
+
+    def __init__(self, session: Session, settings: TraceSettingsPanel) -> None:
+        super().__init__(session, settings)
+        self.token, self.layer = TokenBox(), number_box(0, 0, 0)
+        self.layer.setAccessibleName("Layer")
+        self.sayings = {kind: label(wrap=True) for kind in KINDS}
+        card = QFrame()
+        card.setProperty("role", "card")
+        parts = (each for kind in KINDS for each in (label(f"{TITLES[kind]} says", "heading"), self.sayings[kind], 4))
+        fill(card, column(*parts, STRETCH), margin=12)
+        beside = scrolling(card)
+        beside.setFixedWidth(230)
+        self.table = ShadedTable("Attention heads")
+        about = label("Each head's effect when it alone is restored, and where it looks in the clean run.", "muted")
+        top = label("Token", "muted"), self.token, label("Layer", "muted"), self.layer, 4, about, STRETCH
+        self.arrange(top, row(self.table, 6, beside))
+        self.token.activated.connect(self.restart)
+        self.layer.valueChanged.connect(self.restart)
+        session.model_opened.connect(self._suit_model)
+
+    def open_cell(self, prompt: Prompt, token: int, layer: int) -> None:
+        self.token.choose(prompt, token)
+        self.layer.setValue(layer)
+        self.restart()
+
+    def call(self, reading: Reading) -> Call:
+        token = self.token.token_in(reading.prompt, len(reading.prompt.ids) - 1)
+        request = reading.prompt, self.session.answer, self.settings.settings, token, self.layer.value()
+        return lambda backend: backend.inside(*request)
+
+    def show_result(self, result: tuple[Lens, Heads]) -> None:
+        lens, heads = result
+        for kind, text in self.sayings.items():
+            text.setText(words(lens.sayings[kind].at(heads.token, heads.layer)))
+        effect, error = heads.effects.effect, heads.effects.standard_error
+        top, tokens = largest(effect, signed=True), token_labels(heads.prompt)[: heads.token + 1]
+
+        def cell(head: int, at: int) -> Shaded:
+            if at:
+                share = float(heads.looks[head, at - 1])
+                return Shaded(f"{share:.0%}" * (share >= 0.005), "score", share, f"{tokens[at - 1]}: {percent(share)}")
+            text = f"{effect[head]:+.2%}".replace("-", "−")
+            spread = "" if math.isnan(error[head]) else f" ± {error[head]:.2%}"
+            return Shaded(text, "signed", float(np.nan_to_num(effect[head])) / top, text + spread)
+
+        self.table.show_cells([f"head {at}" for at in range(len(effect))], ["Effect", *tokens], cell)
+        self.sentence.setText(describe_heads(heads))
+
+    def _suit_model(self) -> None:
+        if info := self.session.state.info:
+            self.layer.setMaximum(info.layers - 1)
+            self.layer.setValue(3 * info.layers // 4)  # where attention usually brings the answer

@@ -1,0 +1,45 @@
+"""The logit lens as a grid of words."""
+
+from PySide6.QtWidgets import QComboBox
+
+from inspector.gui.session import Session
+from inspector.gui.state import Reading
+from inspector.gui.trace_tab.page import Call, LivePage
+from inspector.gui.trace_tab.settings import TraceSettingsPanel, kind_box
+from inspector.gui.widgets.basic import STRETCH, label
+from inspector.gui.widgets.shaded import Shaded, ShadedTable
+from inspector.models.prompts import percent, visible
+from inspector.tracing.results import Lens
+from inspector.tracing.roles import token_labels
+from inspector.tracing.summary import describe_lens, words
+
+
+class LensPage(LivePage):
+    invitation = "What would the model say if it stopped at each layer? A grid of words will appear here."
+
+    def __init__(self, session: Session, settings: TraceSettingsPanel) -> None:
+        super().__init__(session, settings)
+        self.kind, self.shown = kind_box(), QComboBox()
+        self.shown.addItems(["Likeliest next token", "Probability of the answer"])
+        self.shown.setAccessibleName("What the cells show")
+        self.table = ShadedTable("Logit lens by token and layer")
+        about = label("Darker is likelier. Double-click a cell to look inside it.", "muted")
+        self.arrange((self.kind, self.shown, about, STRETCH), self.table)
+        for box in self.kind, self.shown:
+            box.activated.connect(self.redraw)
+
+    def call(self, reading: Reading) -> Call:
+        request = reading.prompt, self.session.answer
+        return lambda backend: backend.lens(*request)
+
+    def show_result(self, lens: Lens) -> None:
+        kind, of_answer = self.kind.currentData(), bool(self.shown.currentIndex())
+        sayings = lens.sayings[kind]
+
+        def cell(token: int, layer: int) -> Shaded:
+            top, answer = sayings.at(token, layer), float(sayings.answer[token, layer])
+            text, share = (percent(answer), answer) if of_answer else (visible(top[0][0]), top[0][1])
+            return Shaded(text, kind, share, words(top, "\n"))
+
+        self.table.show_cells(token_labels(lens.prompt), [f"layer {at}" for at in range(sayings.answer.shape[1])], cell)
+        self.sentence.setText(describe_lens(lens))

@@ -1,0 +1,101 @@
+"""Severed traces, as the paper's three bars for each layer."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtWidgets import QComboBox
+
+from inspector.gui import theme
+from inspector.gui.session import Session
+from inspector.gui.state import Reading
+from inspector.gui.trace_tab.page import Call, LivePage
+from inspector.gui.trace_tab.settings import TraceSettingsPanel
+from inspector.gui.widgets.basic import STRETCH, label
+from inspector.gui.widgets.plot import StaticPlot
+from inspector.models.prompts import Prompt, percent
+from inspector.tracing.results import PATH_TITLES, PATHS, Floats, Severed
+from inspector.tracing.roles import token_labels
+from inspector.tracing.summary import describe_severed
+
+COLOURS = {"intact": "#7261ab", "attention": "#f3756b", "mlp": "#1b7a43"}  # the paper's, and apart in lightness too
+
+
+class PathBars(StaticPlot):
+    def __init__(self) -> None:
+        super().__init__()
+        self.setAccessibleName("Indirect effect by layer, with nothing, attention or MLPs severed")
+        self.getAxis("bottom").setLabel("layer at which the hidden state is restored")
+        self.getAxis("left").setLabel("indirect effect")
+        self.addLegend(offset=(-10, 2), labelTextColor=theme.TEXT, colCount=len(PATHS))
+        self.bars = {
+            path: pg.BarGraphItem(
+                x=[0], height=[0], width=0.27, brush=COLOURS[path], pen=pg.mkPen(None), name=PATH_TITLES[path]
+            )
+            for path in PATHS
+        }
+        self._whiskers = pg.ErrorBarItem(pen=pg.mkPen(theme.TEXT))
+        for item in *self.bars.values(), self._whiskers:
+            self.addItem(item)
+
+    def show_paths(self, paths: Mapping[str, tuple[Floats, Floats]]) -> None:
+        """Each path's values, and how far their whiskers reach."""
+        values, spread = np.nan_to_num([paths[path] for path in PATHS]).swapaxes(0, 1)
+        layers = values.shape[1]
+        places = np.arange(layers) + np.array([[-0.28], [0], [0.28]])
+        for bars, x, heights in zip(self.bars.values(), places, values, strict=True):
+            bars.setOpts(x=x, height=heights)
+        self._whiskers.setData(x=places.ravel(), y=values.ravel(), height=2 * spread.ravel())
+        low, high = min((values - spread).min(), 0), max((values + spread).max(), 1e-4)
+        self.setRange(xRange=(-0.6, layers - 0.4), yRange=(low - 0.03 * high, 1.15 * high), padding=0)
+        self.getAxis("bottom").setTicks([[(at, str(at)) for at in range(0, layers, -(-layers // 24))]])
+        step = next(
+            size for power in range(-5, 1) for each in (1, 2, 5) if (size := each * 10.0**power) * 6 >= high - low
+        )
+        ticks = np.arange(np.ceil(low / step), high / step + 0.5) * step
+        self.getAxis("left").setTicks([[(tick, percent(tick + 0)) for tick in ticks]])
+
+
+class TokenBox(QComboBox):
+    """One of the prompt's tokens, from its subject on."""
+
+    def __init__(self) -> None:
+        super().__init__(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.setAccessibleName("Token")
+        self._prompt: Prompt | None = None
+
+    def token_in(self, prompt: Prompt, default: int) -> int:
+        """The chosen token, or `default` once the prompt has changed."""
+        if prompt != self._prompt:
+            self._prompt = prompt
+            self.clear()
+            for token, text in list(enumerate(token_labels(prompt)))[prompt.subject_span[0] :]:
+                self.addItem(text, token)
+            self.setCurrentIndex(self.findData(default))
+        return int(self.currentData())
+
+    def choose(self, prompt: Prompt, token: int) -> None:
+        self._prompt = None
+        self.token_in(prompt, max(token, prompt.subject_span[0]))
+
+
+class SeveredPage(LivePage):
+    invitation = "Does a state act through later MLPs, or through attention? Bars will appear here."
+
+    def __init__(self, session: Session, settings: TraceSettingsPanel) -> None:
+        super().__init__(session, settings)
+        self.token, self.bars = TokenBox(), PathBars()
+        about = label(
+            "and keep that token's later attention, or MLPs, corrupted. Whiskers are standard errors.", "muted"
+        )
+        self.arrange((label("Restore the hidden state at", "muted"), self.token, about, STRETCH), self.bars)
+        self.token.activated.connect(self.restart)
+
+    def call(self, reading: Reading) -> Call:
+        token = self.token.token_in(reading.prompt, reading.prompt.subject_span[1] - 1)
+        request = reading.prompt, self.session.answer, self.settings.settings, token
+        return lambda backend: backend.severed(*request)
+
+    def show_result(self, result: Severed) -> None:
+        self.bars.show_paths({path: (grid.effect, grid.standard_error) for path, grid in result.paths.items()})
+        self.sentence.setText(describe_severed(result))

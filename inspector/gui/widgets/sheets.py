@@ -1,0 +1,200 @@
+"""Several grids of rows by layers, side by side with their colour bars, and a cell that the user points at."""
+
+import html
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QFont, QFontMetrics, QKeyEvent, QMouseEvent, QResizeEvent
+from PySide6.QtWidgets import QGraphicsRectItem
+
+from inspector.gui import theme
+from inspector.tracing.sheets import Sheet
+
+MAX_ROW, FURNITURE = 56, 118  # pixels: for each row, and for titles, axes and colour bars
+SMALLEST_FONT = 9  # and so the lowest row: where they do not fit, the grids scroll
+GAP = 16
+PENDING = (226, 228, 234)  # a cell that has no value
+
+
+class Cell(NamedTuple):
+    kind: str  # its sheet's key
+    token: int
+    layer: int
+
+
+def _axis(side: str, view: Any) -> Any:
+    axis = pg.AxisItem(side, linkView=view, pen=pg.mkPen(None), textPen=theme.TEXT if side == "left" else theme.MUTED)
+    axis.setStyle(tickLength=0, hideOverlappingLabels=False, textFillLimits=[(0, 2)])
+    return axis
+
+
+class _Panel:
+    """One grid: its title, row labels, cells, layer axis and colour bar."""
+
+    def __init__(self, layout: Any, index: int) -> None:
+        column = 2 * index + 1
+        self.title = layout.addLabel(row=0, col=column, color=theme.TEXT)
+        self.title.setMinimumWidth(0)
+        options = {"enableMouse": False, "enableMenu": False, "defaultPadding": 0, "border": theme.BORDER}
+        self.view = layout.addViewBox(row=1, col=column, invertY=True, **options)
+        self.image, self._ramp = pg.ImageItem(axisOrder="row-major"), pg.ImageItem(axisOrder="row-major")
+        self.marker = QGraphicsRectItem()
+        self.marker.setPen(pg.mkPen(theme.TEXT, width=2))
+        self.view.addItem(self.image)
+        self.view.addItem(self.marker, ignoreBounds=True)
+        self.rows, self.layers = _axis("left", self.view), _axis("bottom", self.view)
+        self.layers.setLabel("layer", color=theme.MUTED)
+        layout.addItem(self.rows, row=1, col=column - 1)
+        layout.addItem(self.layers, row=2, col=column)
+
+        bar = layout.addViewBox(row=3, col=column, **options)
+        bar.setFixedHeight(10)
+        bar.addItem(self._ramp)
+        bar.setRange(QRectF(0, 0, 128, 1))
+        self.scale = _axis("bottom", bar)
+        layout.addItem(self.scale, row=4, col=column)
+
+    def show(self, sheet: Sheet) -> None:
+        pixels, layers = sheet.colours(sheet.values), sheet.columns
+        pixels[np.isnan(sheet.values)] = PENDING
+        self.image.setImage(pixels, levels=(0, 255))
+        self._ramp.setImage(sheet.colours(np.linspace(sheet.lowest, sheet.top, 128)[None]), levels=(0, 255))
+        self.view.setRange(QRectF(0, 0, len(layers), len(sheet.rows)))
+        every = next(step for step in (1, 2, 5, 10, 20, len(layers)) if len(layers) / step <= 8)
+        self.layers.setTicks([[(at + 0.5, str(layers[at])) for at in range(0, len(layers), every)]])
+        low = (10, sheet.number(sheet.lowest)) if sheet.lowest else (2, "0")
+        self.scale.setTicks([[low, (64, sheet.unit), (118, sheet.number(sheet.top))]])
+        detail = f' <span style="color: {theme.MUTED}">{html.escape(sheet.detail)}</span>'
+        self.title.setText(f"<b>{html.escape(sheet.title)}</b>{detail}")
+
+    def label_rows(self, rows: Sequence[str], font: QFont) -> int:
+        """Returns the width that they take."""
+        metrics = QFontMetrics(font)
+        texts = [metrics.elidedText(row, Qt.TextElideMode.ElideMiddle, 150) for row in rows]
+        width = max(map(metrics.horizontalAdvance, texts)) + 10 if texts else 0
+        self.rows.setStyle(tickFont=font)
+        self.rows.setTicks([[(at + 0.5, text) for at, text in enumerate(texts)]])
+        self.rows.setWidth(width)
+        return width
+
+
+class Sheets(pg.GraphicsLayoutWidget):  # type: ignore[misc]
+    cell_changed = Signal()
+    opened = Signal()  # by a double click or Enter
+
+    def __init__(self, name: str, count: int) -> None:
+        self.sheets: dict[str, Sheet] = {}
+        super().__init__()
+        self.setBackground(theme.SURFACE)
+        self.setMouseTracking(True)
+        self.setAccessibleName(name)
+        self.hovered: Cell | None = None
+        self.selected: Cell | None = None
+        self.default: Cell | None = None
+        self.panels = [_Panel(self.ci, index) for index in range(count)]
+        layout = self.ci.layout
+        layout.setContentsMargins(0, 0, 8, 0)
+        layout.setVerticalSpacing(3)
+        for column in range(2 * count - 1):
+            layout.setColumnSpacing(column, GAP if column % 2 else 0)
+
+    @property
+    def cell(self) -> Cell | None:
+        return self.hovered or self.selected or self.default
+
+    def show_sheets(self, sheets: Sequence[Sheet], default: Cell | None = None) -> None:
+        def frame(these: Sequence[Sheet]) -> list[object]:
+            return [(sheet.key, sheet.rows, sheet.values.shape) for sheet in these]
+
+        if frame(sheets) != frame(list(self.sheets.values())):
+            self.hovered = self.selected = None
+        self.sheets, self.default = {sheet.key: sheet for sheet in sheets}, default
+        for panel, sheet in zip(self.panels, sheets, strict=True):
+            panel.show(sheet)
+        rows = max(len(sheet.rows) for sheet in sheets)
+        self.setMinimumHeight(FURNITURE + SMALLEST_FONT * rows)
+        self.setMaximumHeight(FURNITURE + MAX_ROW * rows)
+        self._fit()
+        self._mark()
+
+    def centre_of(self, cell: Cell) -> QPointF:
+        view = self.panels[list(self.sheets).index(cell.kind)].view
+        return QPointF(self.mapFromScene(view.mapViewToScene(QPointF(cell.layer + 0.5, cell.token + 0.5))))
+
+    def describe(self, cell: Cell) -> str:
+        sheet = self.sheets[cell.kind]
+        value = sheet.values[cell.token, cell.layer]
+        figure = "no value" if np.isnan(value) else sheet.number(value)
+        return f"{sheet.title}, {sheet.rows[cell.token]}, layer {sheet.columns[cell.layer]}: {figure}"
+
+    def _fit(self) -> None:
+        """Label every row, but only once where neighbouring grids have the same."""
+        taken, previous = 0, None
+        for panel, sheet in zip(self.panels, self.sheets.values(), strict=False):
+            row, font = (self.height() - FURNITURE) / len(sheet.rows), self.font()
+            if row < self.fontMetrics().height():
+                font.setPixelSize(max(int(row) - 1, SMALLEST_FONT))
+            taken += panel.label_rows(() if sheet.rows == previous else sheet.rows, font)
+            previous = sheet.rows
+        width = (self.width() - taken - 12 + GAP) / len(self.panels) - GAP
+        for index in range(len(self.sheets)):
+            self.ci.layout.setColumnFixedWidth(2 * index + 1, max(width, 10))
+
+    def _mark(self) -> None:
+        cell = self.cell
+        for key, panel in zip(self.sheets, self.panels, strict=False):
+            panel.marker.setVisible(cell is not None and cell.kind == key)
+            if cell:
+                panel.marker.setRect(cell.layer, cell.token, 1, 1)
+        self.cell_changed.emit()
+
+    def _cell_at(self, position: QPointF) -> Cell | None:
+        for sheet, panel in zip(self.sheets.values(), self.panels, strict=False):
+            point = panel.view.mapSceneToView(self.mapToScene(position.toPoint()))
+            if 0 <= point.x() < len(sheet.columns) and 0 <= point.y() < len(sheet.rows):
+                return Cell(sheet.key, int(point.y()), int(point.x()))
+        return None
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        if self.sheets:
+            self._fit()
+        super().resizeEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if (cell := self._cell_at(event.position())) != self.hovered:
+            self.hovered = cell
+            self._mark()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.selected = self._cell_at(event.position())
+        self._mark()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self.mousePressEvent(event)
+        if self.selected:
+            self.opened.emit()
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self.hovered = None
+        self._mark()
+
+    def wheelEvent(self, event: QEvent) -> None:
+        event.ignore()  # the scroll area around a long prompt's grids takes it
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        moves = {Qt.Key.Key_Left: (0, -1), Qt.Key.Key_Right: (0, 1), Qt.Key.Key_Up: (-1, 0), Qt.Key.Key_Down: (1, 0)}
+        if self.cell and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.opened.emit()
+        elif self.sheets and event.key() in moves:
+            # The grids are one long row, so the arrows pass from one into the next.
+            columns = [(key, layer) for key, sheet in self.sheets.items() for layer in range(len(sheet.columns))]
+            cell, (down, right) = self.cell or Cell(columns[0][0], 0, 0), moves[Qt.Key(event.key())]
+            key, layer = columns[min(max(columns.index((cell.kind, cell.layer)) + right, 0), len(columns) - 1)]
+            row = min(max(cell.token + down, 0), len(self.sheets[key].rows) - 1)
+            self.hovered, self.selected = None, Cell(key, row, layer)
+            self._mark()
+        else:
+            event.ignore()
