@@ -167,7 +167,7 @@ def test_traces_are_compared(run, tmp_path):
     result = run(*arguments, "--edits", file, "--against-original", "--new-answer", "--json")
     assert result["answer"] == result["against"]["answer"] == " golf"
     assert result["p_clean"] > result["against"]["p_clean"]
-    assert "by their role" in run(*arguments, "--against", "France is in")
+    assert "by their role" in " ".join(run(*arguments, "--against", "France is in").split())
     other = tiny.save(tmp_path / "other", "llama", num_hidden_layers=2)
     assert "relative depth" in run(*arguments, "--against-model", other, "--json")["difference"]["note"]
 

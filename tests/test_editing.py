@@ -117,14 +117,14 @@ def test_the_update_points_along_the_inverse_moment_of_the_key(lm, monkeypatch):
     unit = (own @ c.inverse() * own).sum(dim=1).mean()
     c += (rome.OWN_WEIGHT * own.T @ own + rome.OTHER_WEIGHT * other.T @ other) / unit
     expected = torch.linalg.solve(c, own.mean(dim=0))
-    monkeypatch.setattr(rome, "MAX_SPREAD", 1e9)
+    monkeypatch.setattr(rome, "FIRST_SPREAD", 1e9)
     actual = torch.tensor(edit(lm).edit.updates[0].right[0]).double()
     torch.testing.assert_close(actual / actual.norm(), expected / expected.norm(), atol=1e-4, rtol=0)
 
     def spread(limit):
         """The mean square of the share that ordinary text gets."""
         lm.undo()
-        monkeypatch.setattr(rome, "MAX_SPREAD", limit)
+        monkeypatch.setattr(rome, "FIRST_SPREAD", limit)
         direction = torch.tensor(edit(lm, steps=1).edit.updates[0].right[0]).double()
         return float((factor.T @ direction).square().sum() / (direction @ own.mean(dim=0)) ** 2)
 

@@ -1,6 +1,7 @@
 """Severed paths, swapped subjects, the logit lens, differences and averages."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,11 +9,12 @@ import torch
 from scipy import stats
 
 from inspector import Fact, InspectorError, compare_traces
+from inspector.benchmarks.average_results import Average
 from inspector.benchmarks.edit_data import read_facts
 from inspector.editing.records import bundled_facts
 from inspector.tracing.results import KINDS
 from inspector.tracing.roles import ROLES
-from inspector.tracing.summary import alignment
+from inspector.tracing.summary import alignment, summarise
 from tests import oracles, tiny
 from tests.conftest import golden, shared
 from tests.test_editing import edit, plain_twin
@@ -223,6 +225,21 @@ def test_an_interrupted_average_goes_on_but_not_across_edits_or_settings(lm):
     assert (seen, resumed.resumed, again.resumed) == ([1, 2], 2, 0)
     np.testing.assert_array_equal(resumed.effects, again.effects)
     assert lm.trace_average(facts, samples=1, count=3).facts == 3
+
+
+def test_the_output_itself_is_not_a_late_site():
+    effects = np.random.RandomState(0).rand(20, 3, 6, 4) * 0.002
+    effects[:, 0, -1, -1] = 0.3
+    average = Average(np.full(20, 0.3), effects, effects[:, :, 2], 20, (), 1)
+    assert average.sentence.count("No ") == 2
+    effects[:, 2, -1, 2] += 0.2
+    assert "late site shows at the last token, and is carried by attention" in replace(average).sentence
+
+
+def test_a_swap_towards_the_answer_is_a_finding(lm):
+    trace = replace(lm.trace(tiny.PROMPT, swap="Rome"), p_clean=0.01, p_corrupted=0.6)
+    assert "is likelier with “Rome”" in summarise(trace).sentence
+    assert "corrupted differently" in compare_traces(trace, lm.trace(tiny.PROMPT, swap="Asia")).note
 
 
 def test_facts_to_trace_take_their_true_answer(tmp_path):

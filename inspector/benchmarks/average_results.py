@@ -93,12 +93,15 @@ class Average:
     def _site(self, name: str, role: int, place: str) -> str:
         """A sublayer carries a site if its peak beats the other's on the same facts, beyond the interval."""
         (layer, effect), mlp, attention = (self._peak(kind, role) for kind in KINDS)
-        if effect < MIN_SITE * abs(self.total_effect.value) or not self.grids["hidden"].low[role, layer] > 0:
+        # The last token's last state is the output itself, so there only a sublayer can show a site.
+        kind = "hidden" if role != LAST else "mlp" if mlp[1] > attention[1] else "attention"
+        at, peak = self._peak(kind, role)
+        if peak < MIN_SITE * abs(self.total_effect.value) or not self.grids[kind].low[role, at] > 0:
             return f"No {name} site shows at {place}."
         lead = intervals.mean(self.effects[:, 1, role, mlp[0]] - self.effects[:, 2, role, attention[0]])
         carrier = "neither sublayer clearly" if not lead.excludes_zero else "MLPs" if lead.value > 0 else "attention"
         peaks = f"MLP {percent(mlp[1])} at layer {mlp[0]}, attention {percent(attention[1])} at layer {attention[0]}"
-        where = f", peaking at layer {layer} with {percent(effect)}" * (role != LAST)  # the last state is the output
+        where = f", peaking at layer {layer} with {percent(effect)}" * (role != LAST)
         return f"The {name} site shows at {place}{where}, and is carried by {carrier} ({peaks})."
 
     @cached_property

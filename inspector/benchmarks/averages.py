@@ -99,7 +99,8 @@ def average(
         settings.seed,
     )
     keys = [f"trace by role, {what}, {each.prompt.ids, each.prompt.subject_span, each.target.ids}" for each in known]
-    resume = reuse or not all(cache.has(model.info.identity, key) for key in keys)
+    if not reuse and all(cache.has(model.info.identity, key) for key in keys):
+        cache.discard(model.info.identity, keys)
     rows: list[Floats] = []
     resumed = 0
 
@@ -113,7 +114,7 @@ def average(
 
     for taught, key in zip(known, keys, strict=True):
         title, fraction = f"Fact {len(rows) + 1:,} of {len(known):,}", len(rows) / len(known)
-        if (stored := cache.load(model.info.identity, key) if resume else None) is not None:
+        if (stored := cache.load(model.info.identity, key)) is not None:
             rows.append(stored)
             resumed += 1
             yield Progress(title, fraction)

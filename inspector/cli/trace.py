@@ -40,6 +40,7 @@ def trace(
     new_answer: Annotated[bool, Option("--new-answer", help="Make that comparison for the new answer.")] = False,
     against: Annotated[str | None, Option(help="Compare with the trace of this prompt.")] = None,
     against_subject: Annotated[str | None, Option(help="That prompt's subject. Default: a guess.")] = None,
+    against_answer: Annotated[str | None, Option(help="That prompt's answer. Default: its likeliest.")] = None,
     against_model: Annotated[str | None, Option(help="Compare with the trace of this model.")] = None,
     model: common.Model = None,
     device: common.Device = None,
@@ -62,13 +63,13 @@ def trace(
             "Compare with the original, or with another trace; not both.",
         ),
         (new_answer and not against_original, "--new-answer belongs to --against-original."),
-        (against_subject and not against, "--against-subject belongs to --against."),
+        ((against_subject or against_answer) and not against, "That subject and answer belong to --against."),
         (token is not None and not severed and inside is None, "--token belongs to --severed or --inside."),
     ):
         if misplaced:
             raise InspectorError(problem)
     asked: dict[str, Any] = {"prompt": prompt, "subject": subject, "answer": answer, "occurrence": occurrence}
-    other = {"prompt": against, "subject": against_subject} if against else asked
+    other = {"prompt": against, "subject": against_subject, "answer": against_answer} if against else asked
     before = difference = cut = seen = heads = None
     if against_model:
         with common.opened(against_model, device, None) as first:

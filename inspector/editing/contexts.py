@@ -99,7 +99,8 @@ class Contexts:
         changing = np.unique(tree.node[np.arange(tree.node.shape[1]) >= first_changing[:, None]])
         suffix = pack(tree, changing[changing >= 0])
         read = suffix.slot(np.append(read_nodes(tree, requests), self._subject_nodes[-1]))
-        self._suffix, self._read_slots = PackedPass(model, suffix, read=read), model.tensor(read)
+        skippable = read if layer < model.info.layers - 1 else None  # the edited MLP must see every slot
+        self._suffix, self._read_slots = PackedPass(model, suffix, read=skippable), model.tensor(read)
         self.at_subject = model.tensor(np.isin(suffix.nodes, self._subject_nodes)).float()  # by slot
         last_aid = tree.node[-2, last_subject[-2] :] if aids else np.empty(0)
         self.in_last_aid = model.tensor(np.isin(suffix.nodes, last_aid)).float()

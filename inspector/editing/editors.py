@@ -20,7 +20,7 @@ from inspector.editing.lookalikes import lookalikes
 from inspector.editing.memit import spread
 from inspector.editing.methods import MAX_FACTS, EditSettings
 from inspector.editing.results import Edit, Optimisation, Update, edited_subjects
-from inspector.editing.rome import rome
+from inspector.editing.rome import allowed_spread, rome
 from inspector.editing.stack import ORIGINAL, EditStack, Weights
 from inspector.editing.statistics import key_statistics
 from inspector.editing.values import optimise_value
@@ -80,20 +80,21 @@ class _Work:
         return (yield from self.stack.run_on(weights, hardware.shrinking(with_first, len(prompts), model.device)))
 
 
-def _rome(work: _Work, weights: Weights, taught: Lesson) -> Job[Computed]:
+def _rome(work: _Work, weights: Weights, taught: Lesson, index: int) -> Job[Computed]:
     stack, (layer,) = work.stack, work.layers
     c_factor, words = (yield from work.statistics(layer)), (yield from work.prefixes())
     own, others = subject_rows(stack.model, taught.prompt, words), lookalikes(stack.model, taught.prompt, words)
     steps = read_ends(stack.model, [*own, *others], layer)
     keys, _ = yield from stack.run_on(weights, labelled(steps, "Reading the subject's key"))
+    limit = allowed_spread(index + sum(len(edit.facts) for edit in work.base if edit.on))
     moved = partial(stack.moved, weights, layer)
     left, right, optimisation = yield from work.in_contexts(
-        weights, taught, partial(rome, keys[: len(own)], keys[len(own) :], c_factor, moved, work.settings.steps)
+        weights, taught, partial(rome, keys[: len(own)], keys[len(own) :], limit, c_factor, moved, work.settings.steps)
     )
     return [Update(layer, left[:, None].cpu().numpy(), right[None].cpu().numpy())], optimisation
 
 
-def _fine_tune(work: _Work, weights: Weights, taught: Lesson, bounded: bool) -> Job[Computed]:
+def _fine_tune(work: _Work, weights: Weights, taught: Lesson, index: int, bounded: bool) -> Job[Computed]:
     model, (layer,) = work.stack.model, work.layers
     radius = defaults.radius(model.info) if bounded else math.inf
     job = fine_tune(Contexts(model, layer, [taught.prompt], taught.target), work.settings.steps, radius)
@@ -106,14 +107,14 @@ def _numbered(job: Job[T], index: int, count: int) -> Job[T]:
 
 
 def _in_sequence(
-    editor: Callable[[_Work, Weights, Lesson], Job[Computed]], work: _Work, lessons: Sequence[Lesson]
+    editor: Callable[[_Work, Weights, Lesson, int], Job[Computed]], work: _Work, lessons: Sequence[Lesson]
 ) -> Job[Computed]:
     """Each fact is written on top of those before it."""
     (layer,), factors = work.layers, []
     total: NDArray[np.float32] | None = None  # kept whole, so that a late fact costs no more than an early one
     for index, taught in enumerate(lessons):
         weights = work.weights_with([] if total is None else [Update(layer, None, total)])
-        (update,), optimisation = yield from _numbered(editor(work, weights, taught), index, len(lessons))
+        (update,), optimisation = yield from _numbered(editor(work, weights, taught, index), index, len(lessons))
         change = update.right if update.left is None else update.left * update.right  # one column by one row
         total = change if total is None else total + change
         factors += [] if update.left is None else [(update.left, update.right)]

@@ -7,7 +7,7 @@ GPT2_XL = "gpt2", 48, 1600
 MEASURED = {
     ("gpt2", 6, 768): 1,
     ("gpt2", 12, 768): 2,
-    ("gpt2", 24, 1024): 3,
+    ("gpt2", 24, 1024): 5,
     ("gpt2", 36, 1280): 12,  # this and the next are the ROME authors'
     GPT2_XL: 17,
     ("gpt_neox", 12, 768): 1,

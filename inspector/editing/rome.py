@@ -18,12 +18,19 @@ from inspector.jobs import Job, labelled
 
 # The weights in C of the subject's own keys and of its lookalikes', for keys of length 1 under C⁻¹.
 OWN_WEIGHT, OTHER_WEIGHT = 10, 3
-MAX_SPREAD = 1.5  # protecting lookalikes may make ordinary text feel the update this many times more
+# Protecting lookalikes may make ordinary text feel the update this many times more. Over many edits that harm adds up,
+# so the allowance falls towards the second figure, halfway after the third's number of facts.
+FIRST_SPREAD, LAST_SPREAD, HALFWAY = 3, 1.2, 3
+
+
+def allowed_spread(earlier_facts: int) -> float:
+    return LAST_SPREAD + (FIRST_SPREAD - LAST_SPREAD) / (1 + earlier_facts / HALFWAY)
 
 
 def rome(
     own_keys: Tensor,
     other_keys: Tensor,
+    max_spread: float,
     c_factor: Tensor | None,
     moved: Callable[[Tensor], Tensor],
     steps: int,
@@ -35,7 +42,7 @@ def rome(
     `c_factor` is C's Cholesky factor; None takes C = I. `moved(k)` is how far earlier edits have moved k's value.
     """
     k_star = own_keys.mean(dim=0)
-    c_inv_k = k_star if c_factor is None else _solve(c_factor, own_keys, other_keys)
+    c_inv_k = k_star if c_factor is None else _solve(c_factor, own_keys, other_keys, max_spread)
     response = c_inv_k @ k_star
     gate = c_inv_k / response
     yield from labelled(contexts.record(), "Reading the subject's state")
@@ -44,7 +51,7 @@ def rome(
     return delta / response, c_inv_k, optimisation  # delta is v* − W k*
 
 
-def _solve(factor: Tensor, own: Tensor, others: Tensor) -> Tensor:
+def _solve(factor: Tensor, own: Tensor, others: Tensor, max_spread: float) -> Tensor:
     """C⁻¹k* up to its scale, with the given keys added to C.
 
     By Woodbury's identity, that is the direction that ordinary text feels least among those that give the subject's own
@@ -61,4 +68,4 @@ def _solve(factor: Tensor, own: Tensor, others: Tensor) -> Tensor:
 
     options = torch.stack([direction(OTHER_WEIGHT / 1.5**step) for step in range(16)])
     spread = options.square().sum(dim=1)
-    return unwhitened(factor, options[(spread <= MAX_SPREAD * spread[-1]).int().argmax()][None])[0]
+    return unwhitened(factor, options[(spread <= max_spread * spread[-1]).int().argmax()][None])[0]

@@ -22,7 +22,7 @@ LEARNT = 0.05  # the target's loss per token at which to stop
 # ROME's two aids. The first teaches a loose wording too, until its loss is small enough. The second gets only part of
 # the change, as a lookalike would, and is to stay as it was: so the edit works as a switch, not as a slope.
 LOOSE_WEIGHT, LOOSE_LOSS = 0.4, 0.7
-WEAKENED, WEAK_WEIGHT, WEAK_RISE = 0.45, 0.25, 1.5
+WEAKENED, WEAK_WEIGHT, WEAK_RISE = 0.45, 0.3, 1.5
 
 
 def optimise_value(

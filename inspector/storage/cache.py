@@ -3,6 +3,8 @@
 import hashlib
 import logging
 import os
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +34,12 @@ def load(identity: str, key: str) -> NDArray[Any] | None:
         return safetensors.numpy.load_file(_path(identity, key)).get("array")
     except (OSError, SafetensorError):
         return None
+
+
+def discard(identity: str, keys: Iterable[str]) -> None:
+    for key in keys:
+        with suppress(OSError):
+            _path(identity, key).unlink()
 
 
 def store(identity: str, key: str, array: NDArray[Any]) -> None:

@@ -59,12 +59,15 @@ def compare_traces(before: Trace, after: Trace) -> TraceDifference:
     def aligned(trace: Trace, kind: str) -> Floats:
         return trace.grids[kind].effect if same else by_role(trace.prompt, trace.grids[kind].effect)
 
+    corruptions = [
+        f"“{each.swap.prompt.subject}”" if each.swap else f"noise {each.noise:.3g}" for each in (before, after)
+    ]
     notes = {
         "The tokens differ, so the difference is by their role.": not same,
         f"The first has {depths[0]} layers and the second {depths[1]}, matched by relative depth.": depths[0]
         != depths[1],
         f"Their windows differ: {before.window} and {after.window} layers.": before.window != after.window,
-        "Only one of them swaps its subject.": bool(before.swap) != bool(after.swap),
+        f"They are corrupted differently: by {corruptions[0]} and by {corruptions[1]}.": len(set(corruptions)) > 1,
     }
     effects = {kind: aligned(after, kind) - aligned(before, kind)[:, nearest] for kind in KINDS}
     note = " ".join(text for text, applies in notes.items() if applies)

@@ -110,13 +110,13 @@ def _foil(model: LanguageModel, other: Prompt, answer: Answer, given: str | None
 def set_up(model: LanguageModel, prompt: Prompt, answer: Answer | None, settings: TraceSettings) -> Setup:
     """`answer` is by default the likeliest next token."""
     _ = prompt.subject_span, model.family  # each refuses what cannot be traced
+    answer = answer or predict(model, prompt, 1)[0].answer  # before a swap can add a start token
     prompt, other = _swapped(model, prompt, settings.swap) if settings.swap else (prompt, prompt)
     subject = other.subject_span
     if (traced := max(len(prompt.ids), len(other.ids)) - subject[0]) > MAX_TRACED_TOKENS:
         raise InspectorError(
             f"The prompt has {traced} tokens from the subject on; a trace takes up to {MAX_TRACED_TOKENS}."
         )
-    answer = answer or predict(model, prompt, 1)[0].answer
     if len(other.ids) + len(answer.ids) > model.info.context:
         raise InspectorError("The prompt and its answer are longer than the model's context.")
     foil = _foil(model, other, answer, settings.foil) if settings.swap else answer

@@ -63,15 +63,20 @@ def figures(trace: Trace, in_logits: bool = False) -> str:
     )
 
 
+def unfinished(complete: bool) -> str:
+    return "" if complete else "So far, on some of the noise samples: "
+
+
 def describe_lens(lens: Lens) -> str:
-    sayings, answer = lens.sayings["hidden"], visible(lens.answer.text)
+    sayings = lens.sayings["hidden"]
+    answer = "the first token of " * (len(lens.answer.ids) > 1) + f"“{visible(lens.answer.text)}”"
     leads = sayings.answer[-1] >= sayings.probabilities[-1, :, 0]
     if not leads[-1]:
         layer = int(sayings.answer[-1].argmax())
         peak = f"it peaks in layer {layer}, at {percent(sayings.answer[-1, layer])}"
-        return f"At the last token, “{answer}” does not end in the lead; {peak}."
+        return f"At the last token, {answer} does not end in the lead; {peak}."
     return (
-        f"At the last token, “{answer}” leads from layer {len(leads) - int(np.append(leads[::-1], False).argmin())} on."
+        f"At the last token, {answer} leads from layer {len(leads) - int(np.append(leads[::-1], False).argmin())} on."
     )
 
 
@@ -107,28 +112,35 @@ def alignment(trace: Trace) -> str:
 
 def describe_severed(severed: Severed) -> str:
     effects = {path: np.nan_to_num(grid.effect) for path, grid in severed.paths.items()}
-    layer, word = int(effects["intact"].argmax()), visible(severed.prompt.tokens[severed.token])
-    if effects["intact"][layer] < max(MIN_EFFECT, MIN_SITE * severed.total_effect) / 2:
+    word = visible(severed.prompt.tokens[severed.token])
+    if np.abs(effects["intact"]).max() < max(MIN_EFFECT, MIN_SITE * abs(severed.total_effect)) / 2:
         return f"Restoring “{word}” brings back little in any layer, so there is little to sever."
     # Late layers have few sublayers left to freeze, so the comparison is over the lower half.
     lower = {path: float(values[: max(len(values) // 2, 1)].mean()) for path, values in effects.items()}
     return (
-        f"Over the lower half of the layers, restoring “{word}” brings back {percent(lower['intact'])} on average: "
+        f"Over the lower half of the layers, restoring “{word}” moves “{visible(severed.answer.text)}” by "
+        f"{percent(lower['intact'])} on average: "
         f"{percent(lower['attention'])} with its attention severed, and {percent(lower['mlp'])} with its MLPs severed."
     )
 
 
 def describe_heads(heads: Heads) -> str:
     effect = np.nan_to_num(heads.effects.effect)
-    head = int(effect.argmax())
+    head = int(np.abs(effect).argmax())
     token = int(heads.looks[head].argmax())
     return (
-        f"Head {head} brings back the most, {percent(effect[head])}. It gives {heads.looks[head, token]:.0%} of its "
+        f"Head {head} moves “{visible(heads.answer.text)}” the most, by {effect[head]:+.2%}. "
+        f"It gives {heads.looks[head, token]:.0%} of its "
         f"attention to “{visible(heads.prompt.tokens[token])}”."
     )
 
 
 def summarise(trace: Trace) -> Summary:
+    if trace.swap and trace.total_effect < -MIN_EFFECT:
+        answer, other = visible(trace.answer.text), trace.swap.prompt.subject
+        return Summary(
+            f"“{answer}” is likelier with “{other}”, so negative cells are where the subject's own fact acts.", True
+        )
     if reason := _nothing_to_trace(trace):
         return Summary(f"There is little to trace: {reason}. {_other_answers(trace)}", traceable=False)
     shares = np.nan_to_num(trace.grids["hidden"].effect) / trace.total_effect

@@ -123,12 +123,12 @@ def test_an_average_stops_and_goes_on(user, tab, lm, hold, tmp_path, monkeypatch
 
 def test_48_layers_by_40_tokens_fit_a_laptop_with_every_label(start, tmp_path):
     user = start(tiny.save(tmp_path / "deep", num_hidden_layers=48, hidden_size=8, initializer_range=0.02))
-    user.window.resize(1366, 768)
+    user.window.resize(1280, 720)
     user.trace_tab.settings.samples.setValue(1)
-    user.type(user.bar.text, "the " * 36 + "New York is in")
-    assert len(user.traced().prompt.ids) >= 40
+    user.type(user.bar.text, "the " * 35 + "New York is in")
+    assert len(user.traced().prompt.ids) == 40
     user.click(user.trace_tab.enlarge)
     grids = user.trace_tab.main.grids
-    user.wait(lambda: grids.visibleRegion().boundingRect().height() == grids.height())
+    user.wait(lambda: user.trace_tab.main.area.verticalScrollBar().maximum() == 0)
     assert len(grids.panels[0].rows._tickLevels[0]) == len(grids.sheets["hidden"].rows)
-    assert grids.panels[0].view.width() / 48 >= 6
+    assert grids.panels[0].view.width() / 48 >= 5

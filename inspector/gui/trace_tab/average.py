@@ -8,6 +8,7 @@ import numpy as np
 from PySide6.QtWidgets import QComboBox, QFileDialog, QStackedWidget, QWidget
 
 from inspector.benchmarks.average_results import MAX_FACTS, Average
+from inspector.editing.results import skipped_rows
 from inspector.gui.session import Session
 from inspector.gui.study import Study
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
@@ -40,7 +41,7 @@ class AveragePage(Study):
 
     def __init__(self, session: Session, settings: TraceSettingsPanel) -> None:
         super().__init__(session, Lane.AVERAGE, "Average", INVITATION)
-        self._settings, self._weights = settings, ""
+        self._settings, self._weights, self._how = settings, "", ""
         self.average: Average | None = None
         self.source = QComboBox()
         self.source.addItem("The starter pack (model-written)")
@@ -72,6 +73,7 @@ class AveragePage(Study):
         )
         edits = f" with {len(state.live)} edit{'s' * (len(state.live) > 1)}" * bool(state.live)
         self._weights = display_name(state.info.name) + edits if state.info else ""
+        self._how = f"{self.source.currentText()}, on {request[1].samples} noise samples each; a swap is never used."
         return lambda backend: backend.average(*request)
 
     def show_result(self, result: Average) -> None:
@@ -82,7 +84,7 @@ class AveragePage(Study):
         self.unknown.show_rows(UNKNOWN, result.unknown)
         self.shown.setItemText(2, f"Unknown facts ({len(result.unknown):,})")
         self.sentence.setText(result.sentence)
-        self.notes.setText(result.notes)
+        self.notes.setText(f"{self._how} {skipped_rows(result.skipped)}")
 
     def _describe(self) -> None:
         cell, text = self.grids.cell, HINT

@@ -16,7 +16,7 @@ from inspector.models.prompts import Answer, visible
 from inspector.tracing.results import Trace
 from inspector.tracing.roles import TraceDifference, compare_traces
 from inspector.tracing.sheets import difference_sheets
-from inspector.tracing.summary import describe_difference
+from inspector.tracing.summary import describe_difference, unfinished
 
 HINT = "Point at a cell for its value."
 
@@ -59,7 +59,9 @@ class ComparePage(LivePage):
 
     def pin(self, trace: Trace) -> None:
         self.pins.append(Pin(self.weights, trace))
-        self.source.addItem(f"Pinned: {self.weights} · {trace.prompt.text} → {visible(trace.answer.text)}")
+        self.source.addItem(
+            f"Pin {self.source.count()}: {self.weights} · {trace.prompt.text} → {visible(trace.answer.text)}"
+        )
         self.source.setCurrentIndex(len(self.pins))
         self.restart()
 
@@ -85,7 +87,7 @@ class ComparePage(LivePage):
             result, names = compare_traces(pin.trace, result), (f"Pinned: {pin.weights}", f"Now: {self.weights}")
         self.difference = result
         self.grids.show_sheets(difference_sheets(result, self.kind.currentData(), names))
-        self.sentence.setText(describe_difference(result, self.kind.currentData()))
+        self.sentence.setText(unfinished(result.after.complete) + describe_difference(result, self.kind.currentData()))
 
     def _follow_edits(self) -> None:
         """Edits matter here even while the original weights are on show."""

@@ -36,7 +36,10 @@ class GridsPage(LivePage):
         self.pin = button("Pin", on_pin, tip="Keep this trace, to compare it with another prompt's or model's")
         self.grids = Sheets("Trace grids", len(KINDS))
         self.card = CellCard(on_edit)
-        self.arrange((self.figures, 8, self.sampling, self.reading, self.pin), row(scrolling(self.grids), 6, self.card))
+        self.area = scrolling(self.grids)
+        bar = self.area.verticalScrollBar()
+        bar.rangeChanged.connect(lambda _, end: bar.setValue(end))  # a long prompt's story is in its last rows
+        self.arrange((self.figures, 8, self.sampling, self.reading, self.pin), row(self.area, 6, self.card))
         self.grids.cell_changed.connect(self._show_cell)
         self.reading.activated.connect(self.redraw)
 
@@ -62,10 +65,12 @@ class GridsPage(LivePage):
         self.figures.setText(figures(trace, in_logits))
         weights = "edited" if self.session.state.showing_edited else "original"
         samples = trace.samples if trace.complete else f"{trace.samples_done} of {trace.samples}"
-        self.sampling.setText(f"{samples} samples, " * (not trace.swap) + f"{weights} weights")
+        self.sampling.setText(
+            f"{samples} sample{'s' * (trace.samples > 1)}, " * (not trace.swap) + f"{weights} weights"
+        )
         self.sentence.setText(f"{summarise(trace).sentence} {alignment(trace)}".strip() if trace.samples_done else "")
         start, end = trace.prompt.subject_span
-        effect = np.nan_to_num(trace.grids["hidden"].effect[start:end], nan=-np.inf)
+        effect = np.nan_to_num(trace.grids["hidden"].effect[start:end] * np.sign(trace.total_effect), nan=-np.inf)
         token, layer = divmod(int(effect.argmax()), effect.shape[1])
         self.grids.show_sheets(trace_sheets(trace, in_logits), default=Cell("hidden", start + token, layer))
 

@@ -20,7 +20,7 @@ class LensPage(LivePage):
     def __init__(self, session: Session, settings: TraceSettingsPanel) -> None:
         super().__init__(session, settings)
         self.kind, self.shown = kind_box(), QComboBox()
-        self.shown.addItems(["Likeliest next token", "Probability of the answer"])
+        self.shown.addItems(["Likeliest next token", "Probability of the answer's first token"])
         self.shown.setAccessibleName("What the cells show")
         self.table = ShadedTable("Logit lens by token and layer")
         about = label("Darker is likelier. Double-click a cell to look inside it.", "muted")

@@ -61,8 +61,6 @@ class TraceSettingsPanel(QWidget):
 
     def _suit_corruption(self, swap: str) -> None:
         self.foil.setEnabled(bool(swap.strip()))
-        for box in self.samples, self.noise, self.seed:
-            box.setEnabled(not swap.strip())
 
 
 def kind_box() -> QComboBox:

@@ -16,7 +16,7 @@ from inspector.gui.widgets.plot import StaticPlot
 from inspector.models.prompts import Prompt, percent
 from inspector.tracing.results import PATH_TITLES, PATHS, Floats, Severed
 from inspector.tracing.roles import token_labels
-from inspector.tracing.summary import describe_severed
+from inspector.tracing.summary import describe_severed, unfinished
 
 COLOURS = {"intact": "#7261ab", "attention": "#f3756b", "mlp": "#1b7a43"}  # the paper's, and apart in lightness too
 
@@ -57,7 +57,7 @@ class PathBars(StaticPlot):
 
 
 class TokenBox(QComboBox):
-    """One of the prompt's tokens, from its subject on."""
+    """One of the prompt's tokens."""
 
     def __init__(self) -> None:
         super().__init__(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
@@ -69,14 +69,14 @@ class TokenBox(QComboBox):
         if prompt != self._prompt:
             self._prompt = prompt
             self.clear()
-            for token, text in list(enumerate(token_labels(prompt)))[prompt.subject_span[0] :]:
+            for token, text in enumerate(token_labels(prompt)):
                 self.addItem(text, token)
             self.setCurrentIndex(self.findData(default))
         return int(self.currentData())
 
     def choose(self, prompt: Prompt, token: int) -> None:
         self._prompt = None
-        self.token_in(prompt, max(token, prompt.subject_span[0]))
+        self.token_in(prompt, max(token, 0))
 
 
 class SeveredPage(LivePage):
@@ -98,4 +98,4 @@ class SeveredPage(LivePage):
 
     def show_result(self, result: Severed) -> None:
         self.bars.show_paths({path: (grid.effect, grid.standard_error) for path, grid in result.paths.items()})
-        self.sentence.setText(describe_severed(result))
+        self.sentence.setText(unfinished(result.complete) + describe_severed(result))
