@@ -19,7 +19,7 @@ MEASURED = {
 def default_layer(info: ModelInfo, method: str = "rome") -> int:
     """For MEMIT, the last of its layers."""
     rome = MEASURED.get(info.shape, round(info.layers / 6))
-    return min({"ft": 1, "ft+l": 0, "memit": max(rome, 3)}.get(method, rome), max(info.layers - 2, 0))
+    return min({"ft": info.layers // 4, "ft+l": 0, "memit": max(rome, 3)}.get(method, rome), max(info.layers - 2, 0))
 
 
 def edited_layers(info: ModelInfo, method: str, layer: int | None) -> list[int]:

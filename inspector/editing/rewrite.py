@@ -15,13 +15,13 @@ from inspector.jobs import Job, labelled
 from inspector.models.decoding import Decoding
 
 HARMFUL = 0.05  # the rise in perplexity on unrelated text at which an edit is refused
-HARMFUL_BATCH = 0.15  # the same for an edit of many facts
+HARMFUL_BROAD = 0.15  # the same for many facts, and for fine-tuning, whose usual cost users want to see
 CHECKING = "Checking the edit"
 
 
-def _harm(stack: EditStack, trial: Weights, limit: float, settings: EditSettings) -> Job[float]:
+def _harm(stack: EditStack, trial: Weights, facts: int, settings: EditSettings) -> Job[float]:
     """How far `trial` moves perplexity on unrelated text. Refuses weights that move it too far."""
-    losses = []
+    losses, limit = [], HARMFUL if facts == 1 and settings.method in ("rome", "memit") else HARMFUL_BROAD
     for weights in stack.edited, trial:
         losses.append((yield from stack.run_on(weights, labelled(unrelated_loss(stack.model), CHECKING))))
     if not math.isfinite(losses[1]):
@@ -42,7 +42,7 @@ def rewrite(
     taught = lesson(model.tokenizer, fact, stack.subjects)
     edit, optimisation = yield from compute_edit(stack, stack.edits, [fact], settings)
     trial, replies = stack.weights_with([*stack.edits, edit]), []
-    change = yield from _harm(stack, trial, HARMFUL, settings)
+    change = yield from _harm(stack, trial, 1, settings)
     for weights in stack.edited, trial:
         replies += yield from stack.run_on(weights, labelled(ask(model, [own_question(taught)]), CHECKING))
     length = min(max(max_tokens, len(taught.target.ids) + 1), model.info.context - len(taught.prompt.ids))
@@ -60,7 +60,7 @@ def rewrite_many(
     edit, _ = yield from compute_edit(stack, stack.edits, [each.fact for each in lessons], settings)
     edits = [*stack.edits, edit]
     trial = stack.weights_with(edits)
-    change = yield from _harm(stack, trial, HARMFUL_BATCH if len(edit.facts) > 1 else HARMFUL, settings)
+    change = yield from _harm(stack, trial, len(edit.facts), settings)
     held = yield from stack.run_on(trial, labelled(hold(model, edit.facts, edited_subjects(edits)), CHECKING))
     stack.push(edit)
     return BatchResult(edit, tuple(held), change, problems)
