@@ -57,11 +57,11 @@ def restored_run(network, ids, answer, span, noise, kind="hidden", token=0, laye
 
 
 @torch.no_grad()
-def patched_run(network, clean_ids, other_ids, span, noise, restored=(), frozen=(), head=None):
+def patched_run(network, clean_ids, other_ids, span, noise, restored=(), frozen=(), head=None, then=None):
     """The last log-probabilities of the corrupted run, [sample, vocabulary], by three separate passes.
 
     `restored` holds (kind, layer, clean token, corrupted token), and `frozen` (kind, layer, corrupted token).
-    With `head`, only that head of the attention is restored.
+    With `head`, only that head of the attention is restored. `then` is other noise for the last pass.
     """
     rows, kept = len(noise), {}
 
@@ -100,7 +100,7 @@ def patched_run(network, clean_ids, other_ids, span, noise, restored=(), frozen=
 
     run(clean_ids, None, [keep(each, each[2]) for each in restored])
     run(other_ids, noise, [keep(each, each[2]) for each in frozen])
-    return run(other_ids, noise, [put(each, each[-1]) for each in (*restored, *frozen)])
+    return run(other_ids, noise if then is None else then, [put(each, each[-1]) for each in (*restored, *frozen)])
 
 
 def restored_layers(kind, layer, window, depth):

@@ -38,13 +38,18 @@ def test_severed_paths_equal_plain_hooks(family, plain, token):
     prompt = lm.model.tokenizer.prompt(tiny.PROMPT)
     result = lm.severed(lm.trace(tiny.PROMPT, answer="golf", samples=3, noise=0.5), token=token)
     ids, span, at = prompt.ids, prompt.subject_span, result.token
-    noise = oracles.noise_for(twin, span, 3, 0.5)
+    noise, second = oracles.noise_for(twin, span, 6, 0.5).chunk(2)
     for path, grid in result.paths.items():
         frozen = [(path, layer, at) for layer in range(4)] * (path != "intact")
         runs = [
-            oracles.patched_run(twin, ids, ids, span, noise, [("hidden", each, at, at)], frozen) for each in range(4)
+            oracles.patched_run(
+                twin, ids, ids, span, noise, [("hidden", each, at, at)], frozen, then=second if frozen else None
+            )
+            for each in range(4)
         ]
         np.testing.assert_allclose(grid.probability, np.exp(runs)[:, :, result.answer.ids[0]].mean(axis=1), rtol=2e-4)
+        if token is None:  # nothing reads the subject after the last layer
+            assert grid.effect[-1] == pytest.approx(0, abs=1e-4 * result.p_corrupted)
 
 
 @both_passes

@@ -23,7 +23,7 @@ from inspector.tracing.results import (
     default_window,
     window_layers,
 )
-from inspector.tracing.runs import LOGIT_DIFFERENCE, Restoration, Setup, set_up
+from inspector.tracing.runs import LOGIT_DIFFERENCE, Restoration, Setup, set_up, with_second_draw
 from inspector.tracing.tally import Tally, restore_all
 
 
@@ -106,11 +106,15 @@ def severed(
     setup, token, at = _at_token(
         model, prompt, answer, settings, prompt.subject_span[1] - 1 if token is None else token
     )
+    setup = with_second_draw(model, setup, (settings or TraceSettings()).seed)
     intact = [Restoration("hidden", at, range(layer, layer + 1)) for layer in range(model.info.layers)]
+    intact.append(Restoration("hidden", at, range(0)))  # restores nothing: each path's own baseline
     restorations = [replace(each, frozen=None if path == "intact" else path) for path in paths for each in intact]
 
     def so_far(tally: Tally) -> Severed:
-        grids = map(tally.grid, *(values.reshape(len(paths), -1) for values in tally.effects()))
+        effects, errors = (values.reshape(len(paths), -1) for values in tally.effects())
+        whole = map(tally.grid, effects[:, :-1], errors[:, :-1])
+        grids = (replace(grid, effect=grid.effect - base) for grid, base in zip(whole, effects[:, -1], strict=True))
         done = tally.samples_done == len(setup.noise)
         return Severed(
             setup.prompt, setup.answer, *tally.probabilities, token, dict(zip(paths, grids, strict=True)), done

@@ -22,7 +22,7 @@ from inspector.tracing.runs import CLEAN, CORRUPTED, RESTORED, Fact, Restoration
 def _embed_with_noise(model: LanguageModel, fact: Fact, noise: Tensor) -> Tensor:
     """The states that `plan.first_states` numbers: [sample, state, width]."""
     clean, other = np.array(fact.request.inputs), np.array(fact.corrupted.inputs)
-    changed = np.flatnonzero(first_states(fact)[CORRUPTED] >= len(clean))
+    changed = np.tile(np.flatnonzero(first_states(fact)[CORRUPTED] >= len(clean)), 1 + fact.redrawn)
     ids, positions = (
         np.tile(np.concatenate(parts), (len(noise), 1))
         for parts in ((clean, other[changed]), (np.arange(len(clean)), changed))
@@ -104,20 +104,22 @@ class _PlainRuns:
                     source = self.recorded[CLEAN, "heads", layer][:, clean_token]
                     width = source.shape[1] // self.model.heads
                     yield changed_input(module, partial(put, source, slice(each.head * width, (each.head + 1) * width)))
-            for layer in range(each.layers.stop, self.model.info.layers) if each.frozen else ():
+            for layer in range(self.model.info.layers) if each.frozen else ():
                 source = self.recorded[CORRUPTED, str(each.frozen), layer][:, each.token]
                 yield changed_output(self.sites[str(each.frozen)](layer), partial(put, source, slice(None)))
 
-        return self._run(RESTORED, hooks())
+        return self._run(RESTORED, hooks(), severed=bool(each.frozen))
 
     def _by_token(self, states: Tensor) -> Tensor:
         return states.view(len(self.noise), -1, states.shape[-1])  # OPT flattens the tokens in its MLP
 
-    def _run(self, run: int, hooks: Iterable[AbstractContextManager[object]]) -> Floats:
+    def _run(self, run: int, hooks: Iterable[AbstractContextManager[object]], severed: bool = False) -> Floats:
         model, request = self.model, self.fact.request if run == CLEAN else self.fact.corrupted
 
         def corrupt(_: Tensor, embeddings: Tensor) -> Tensor:
-            embeddings[:, slice(*self.fact.subject)] += self.noise
+            embeddings[:, slice(*self.fact.subject)] += self.noise.chunk(1 + self.fact.redrawn, dim=1)[
+                -1 if severed else 0
+            ]
             return embeddings
 
         with ExitStack() as stack:

@@ -40,12 +40,13 @@ class LayerPlan:
 
 
 def first_states(fact: Fact) -> Ints:
-    """The states entering layer 0 in both runs. The clean tokens are numbered first, then the changed ones."""
+    """The states entering layer 0 in the clean run, the corrupted one, and severed runs, numbered in that order."""
     length, (start, end), other = len(fact.request.inputs), fact.subject, len(fact.corrupted.inputs)
     changed = np.arange(start, other if fact.shift else end)  # what follows a subject of equal length is unchanged
     corrupted = np.arange(other)
     corrupted[changed] = length + np.arange(len(changed))
-    return padded([range(length), corrupted.tolist()])
+    severed = np.where(corrupted >= length, corrupted + len(changed) * fact.redrawn, corrupted)
+    return padded([range(length), corrupted.tolist(), severed.tolist()])
 
 
 def _selection(skipped: NDArray[np.bool_], source_slot: Ints) -> Selection | None:
@@ -61,19 +62,19 @@ def _describe(each: Restoration) -> tuple[int, ...]:
 
 
 def plan_layers(fact: Fact, restorations: Sequence[Restoration], layers: int) -> Iterator[LayerPlan]:
-    states = first_states(fact)[[CLEAN, CORRUPTED] + [CORRUPTED] * len(restorations)]  # [run, token]
+    states = first_states(fact)[[CLEAN, CORRUPTED, *(CORRUPTED + bool(each.frozen) for each in restorations)]]
     present, runs = states != ABSENT, RESTORED + np.arange(len(restorations))
     clean_token = np.resize(fact.clean_token, states.shape[1])  # past the corrupted prompt's end, it is never used
     first_read = len(fact.corrupted.context) - 1 - fact.shift * (np.arange(len(states)) == CLEAN)
     read_tokens = first_read[:, None] + np.arange(len(fact.request.continuation))
-    actions, afterwards, tokens, starts, stops = np.array(list(map(_describe, restorations))).T
+    actions, elsewhere, tokens, starts, stops = np.array(list(map(_describe, restorations))).T
     count = max(_FIRST_HEAD, int(actions.max()) + 1)
 
     for layer in range(layers):
         tree = prefix_tree(states)
         clean_node = tree.node[CLEAN, clean_token]
         done = np.zeros_like(states)
-        done[runs, tokens] = np.where(layer < starts, _NOTHING, np.where(layer < stops, actions, afterwards))
+        done[runs, tokens] = np.where((starts <= layer) & (layer < stops), actions, elsewhere)
         # Taking a state from a run that has the very same one changes nothing.
         done[tree.node == np.where(done >= _HIDDEN, clean_node, tree.node[CORRUPTED])] = _NOTHING
         # A state is a node of the tree with what is done at it. A restored hidden state is the clean one.

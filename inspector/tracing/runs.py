@@ -1,8 +1,9 @@
 """What causal tracing asks of a forward pass, whichever pass answers it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from inspector.errors import InspectorError
@@ -25,7 +26,7 @@ class Restoration:
     kind: str
     token: int  # of the corrupted prompt
     layers: range
-    frozen: str | None = None  # a sublayer that keeps its corrupted output at that token, in all later layers
+    frozen: str | None = None  # a sublayer that keeps its corrupted output at that token, in all layers
     head: int | None = None  # restore only this head of the attention
 
 
@@ -37,6 +38,7 @@ class Fact:
     corrupted: Request  # the same tokens, unless the subject is swapped
     subject: Span  # in the corrupted prompt
     foil: int  # the token that the answer's first is set against
+    redrawn: bool = False  # whether severed runs have their own noise, after the first on its token axis
 
     @property
     def shift(self) -> int:
@@ -78,6 +80,14 @@ def draw_noise(model: LanguageModel, subject: Span, samples: int, deviation: flo
     """The same numbers as the ROME authors' code draws: [sample, subject token, width]."""
     shape = samples, subject[1] - subject[0], model.embedding.embedding_dim
     return model.tensor((deviation * np.random.RandomState(seed).randn(*shape)).astype(np.float32))
+
+
+def with_second_draw(model: LanguageModel, setup: Setup, seed: int) -> Setup:
+    """As in the authors' code, a severed run gets the noise that is drawn next after that of its frozen values."""
+    if setup.swap:
+        return setup
+    both = draw_noise(model, setup.fact.subject, 2 * len(setup.noise), setup.deviation, seed)
+    return replace(setup, fact=replace(setup.fact, redrawn=True), noise=torch.cat(both.chunk(2), dim=1))
 
 
 def _swapped(model: LanguageModel, prompt: Prompt, subject: str) -> tuple[Prompt, Prompt]:

@@ -85,9 +85,7 @@ class SeveredPage(LivePage):
     def __init__(self, session: Session, settings: TraceSettingsPanel) -> None:
         super().__init__(session, settings)
         self.token, self.bars = TokenBox(), PathBars()
-        about = label(
-            "and keep that token's later attention, or MLPs, corrupted. Whiskers are standard errors.", "muted"
-        )
+        about = label("and keep that token's attention, or MLPs, corrupted. Whiskers are standard errors.", "muted")
         self.arrange((label("Restore the hidden state at", "muted"), self.token, about, STRETCH), self.bars)
         self.token.activated.connect(self.restart)
 
