@@ -19,16 +19,27 @@ def test_tracing_equals_plain_hooks_on_the_cpu(family):
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
-def test_editing_equals_the_cpu(family, tmp_path, monkeypatch):
+@pytest.mark.parametrize("method", ["rome", "memit", "ft+l"])
+def test_editing_equals_the_cpu(family, method, tmp_path, monkeypatch):
     results, models = [], [tiny.inspector(family, to=device) for device in ("cpu", "cuda")]
     for lm in models:
         monkeypatch.setenv("LM_INSPECTOR_HOME", str(tmp_path / lm.model.device.type))
-        results.append(edit(lm, steps=6))
+        results.append(edit(lm, steps=6, method=method))
     np.testing.assert_allclose(*(result.optimisation.probabilities for result in results), rtol=0.05)
     models[1].save_edits(tmp_path / "edits")
     models[0].undo()
     models[0].load_edits(tmp_path / "edits")
     assert models[0].generate(tiny.PROMPT, Decoding(20)) == results[1].after
+
+
+def test_swaps_severed_paths_heads_and_the_lens_equal_the_cpu():
+    def numbers(lm):
+        trace, swapped = (lm.trace(tiny.PROMPT, answer="golf", samples=2, swap=each) for each in (None, "Rome"))
+        grids = swapped.grids["mlp"], lm.severed(trace).paths["mlp"], lm.heads(trace, token=-1, layer=2).effects
+        return [*(grid.probability for grid in grids), lm.lens(trace).sayings["mlp"].answer]
+
+    for pair in zip(*(numbers(tiny.inspector(to=device)) for device in ("cpu", "cuda")), strict=True):
+        np.testing.assert_allclose(*pair, rtol=1e-3)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float16])

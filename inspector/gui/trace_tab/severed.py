@@ -13,7 +13,7 @@ from inspector.gui.trace_tab.page import Call, LivePage
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
 from inspector.gui.widgets.basic import STRETCH, label
 from inspector.gui.widgets.plot import StaticPlot
-from inspector.models.prompts import Prompt, percent
+from inspector.models.prompts import Prompt
 from inspector.tracing.results import PATH_TITLES, PATHS, Floats, Severed
 from inspector.tracing.roles import token_labels
 from inspector.tracing.summary import describe_severed, unfinished
@@ -53,7 +53,7 @@ class PathBars(StaticPlot):
             size for power in range(-5, 1) for each in (1, 2, 5) if (size := each * 10.0**power) * 6 >= high - low
         )
         ticks = np.arange(np.ceil(low / step), high / step + 0.5) * step
-        self.getAxis("left").setTicks([[(tick, percent(tick + 0)) for tick in ticks]])
+        self.getAxis("left").setTicks([[(tick, f"{100 * tick + 0:g}%") for tick in ticks]])
 
 
 class TokenBox(QComboBox):

@@ -11,5 +11,6 @@ class StaticPlot(pg.PlotWidget):  # type: ignore[misc]
         self.setMouseEnabled(False, False)
         self.hideButtons()
         for side in "left", "bottom":
+            self.getAxis(side).enableAutoSIPrefix(False)
             self.getAxis(side).setPen(theme.BORDER)
             self.getAxis(side).setTextPen(theme.MUTED)

@@ -136,7 +136,7 @@ class Sheets(pg.GraphicsLayoutWidget):  # type: ignore[misc]
         for panel, sheet in zip(self.panels, self.sheets.values(), strict=False):
             row, font = (self.height() - FURNITURE) / len(sheet.rows), self.font()
             if row < self.fontMetrics().height():
-                font.setPixelSize(max(int(row) - 1, SMALLEST_FONT))
+                font.setPixelSize(max(min(int(row) - 2, self.fontInfo().pixelSize()), SMALLEST_FONT))
             taken += panel.label_rows(() if sheet.rows == previous else sheet.rows, font)
             previous = sheet.rows
         width = (self.width() - taken - 12 + GAP) / len(self.panels) - GAP
