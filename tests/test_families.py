@@ -52,6 +52,7 @@ def test_scores_equal_one_plain_pass_each(family, fused, monkeypatch):
 @pytest.mark.parametrize("method", ["rome", "memit", "ft+l"])
 def test_an_edit_is_what_plain_transformers_sees(family, method, monkeypatch):
     monkeypatch.setattr("inspector.editing.statistics.SAMPLED_ROWS", 32)
+    monkeypatch.setattr("inspector.editing.values.DECAY", 0)  # it outweighs what some random models can learn
     lm = tiny.inspector(family)
     before = tiny.weights(lm.model)
     result, twin = edit(lm, "golf", method=method, steps=4), plain_twin(lm, family)
