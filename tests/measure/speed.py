@@ -17,7 +17,7 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from torch.utils.flop_counter import FlopCounterMode
 
 from inspector.api import Inspector, load
-from inspector.editing import rome
+from inspector.editing import descent
 from inspector.editing.layers import default_layer
 from inspector.editing.sampling import sampled_text
 from inspector.editing.statistics import key_statistics
@@ -81,7 +81,7 @@ def gigaflop(call):
         return 2 * int(np.prod(x_shape)) * weight_shape[0]
 
     onednn = {torch.ops.mkldnn._linear_pointwise: product} if kernels.onednn_is_faster() else {}
-    unrecorded = mock.patch.object(rome, "repeatedly", lambda compute, _: (compute() for _ in itertools.count()))
+    unrecorded = mock.patch.object(descent, "repeatedly", lambda compute, _: (compute() for _ in itertools.count()))
     with unrecorded, FlopCounterMode(display=False, custom_mapping=onednn) as counter:  # it cannot see a replay
         call()
     return counter.get_total_flops() / 1e9
