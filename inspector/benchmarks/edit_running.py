@@ -26,7 +26,8 @@ T = TypeVar("T")
 
 PROTOCOL = 1  # raise it when an editor's defaults, or the scoring, change
 TEXT_TOKENS = 100
-GROUP_RECORDS, GROUP_ROWS, GROUP_BYTES = 16, 32, 250e6  # what is generated for at once
+GROUP_RECORDS = 16  # scored at once where they share their weights
+GROUP_ROWS, GROUP_BYTES = 32, 250e6  # what is generated for at once
 REPORT_SECONDS = 0.5
 
 

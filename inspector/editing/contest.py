@@ -26,7 +26,7 @@ def contest(stack: EditStack, fact: Fact, methods: Sequence[str] = tuple(METHODS
         raise InspectorError("Choose at least one editor.")
     taught = lesson(model.tokenizer, fact)
     fact = yield from probed(stack, taught.fact)
-    texts = [text for text in dict.fromkeys([fact.prompt, *fact.openings]) if text != fact.prompt][: MAX_PROMPTS - 1]
+    texts = [text for text in dict.fromkeys(fact.openings) if text != fact.prompt][: MAX_PROMPTS - 1]
     prompts = [taught.prompt, *(model.tokenizer.free_prompt(text, [taught.prompt.subject]) for text in texts)]
     decoding = Decoding(min(TOKENS, model.info.context - max(len(prompt.ids) for prompt in prompts)))
     so_far = Contest(fact, tuple(prompt.text for prompt in prompts), (), ())

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from inspector.editing.facts import Fact, Lesson, lesson
-from inspector.jobs import Steps
+from inspector.editing.stack import EditStack, Weights
+from inspector.jobs import Job, Steps, labelled
 from inspector.models.likelihood import Floats, Request
 from inspector.models.model import LanguageModel
 from inspector.models.prompts import Answer, Prompt
@@ -83,6 +84,14 @@ def unrelated_loss(model: LanguageModel) -> Steps[float]:
         ids = [*start, *model.tokenizer.encode(sentence)][: model.info.context]
         requests.append(Request(ids[:1], ids[1:]))
     return -float(np.concatenate((yield from Scorer(model).score(requests))).mean())
+
+
+def unrelated_losses(stack: EditStack, sides: Sequence[Weights], message: str) -> Job[list[float]]:
+    """`unrelated_loss` under each set of weights."""
+    losses = []
+    for weights in sides:
+        losses.append((yield from stack.run_on(weights, labelled(unrelated_loss(stack.model), message))))
+    return losses
 
 
 def perplexity_change(loss_before: float, loss_after: float) -> float:

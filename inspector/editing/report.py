@@ -7,7 +7,7 @@ from itertools import islice
 from inspector.editing.cards import Card, Probed, Standing
 from inspector.editing.facts import GENERATION, PARAPHRASE, Fact, check_probes, lesson
 from inspector.editing.fluency import fluency, sample_texts
-from inspector.editing.questions import Reply, ask, hold, perplexity_change, question, unrelated_loss
+from inspector.editing.questions import Reply, ask, hold, perplexity_change, question, unrelated_losses
 from inspector.editing.results import Edit, edited_subjects
 from inspector.editing.stack import EditStack
 from inspector.editing.suggestions import old_answer, probed
@@ -77,9 +77,7 @@ def report_card(stack: EditStack, edit: Edit, edits: Sequence[Edit]) -> Job[Card
     card = replace(card, edit=edit, probes=(yield from put_probes(stack, facts, without, within)))
     yield Progress(MESSAGE, 0, card)
 
-    losses = []
-    for weights in before, after:
-        losses.append((yield from stack.run_on(weights, labelled(unrelated_loss(model), MESSAGE))))
+    losses = yield from unrelated_losses(stack, [before, after], MESSAGE)
     yield Progress(MESSAGE, 0, card := replace(card, perplexity_change=perplexity_change(*losses)))
 
     openings = [text for fact in facts for text in fact.openings[: max(MAX_TEXTS // len(facts), 1)]]

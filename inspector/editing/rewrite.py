@@ -7,7 +7,7 @@ from inspector.editing.comparison import compare
 from inspector.editing.editors import compute_edit
 from inspector.editing.facts import Fact, lesson, usable
 from inspector.editing.methods import EditSettings
-from inspector.editing.questions import ask, hold, own_question, perplexity_change, unrelated_loss
+from inspector.editing.questions import ask, hold, own_question, perplexity_change, unrelated_losses
 from inspector.editing.results import BatchResult, EditResult, edited_subjects
 from inspector.editing.stack import EditStack, Weights
 from inspector.errors import InspectorError
@@ -21,9 +21,8 @@ CHECKING = "Checking the edit"
 
 def _harm(stack: EditStack, trial: Weights, facts: int, settings: EditSettings) -> Job[float]:
     """How far `trial` moves perplexity on unrelated text. Refuses weights that move it too far."""
-    losses, limit = [], HARMFUL if facts == 1 and settings.method in ("rome", "memit") else HARMFUL_BROAD
-    for weights in stack.edited, trial:
-        losses.append((yield from stack.run_on(weights, labelled(unrelated_loss(stack.model), CHECKING))))
+    limit = HARMFUL if facts == 1 and settings.method in ("rome", "memit") else HARMFUL_BROAD
+    losses = yield from unrelated_losses(stack, [stack.edited, trial], CHECKING)
     if not math.isfinite(losses[1]):
         raise InspectorError("The edited model's output is not finite, so the edit was not applied.")
     if (change := perplexity_change(*losses)) > limit and not settings.keep_harmful:

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 INVITATION = (
     "Does a fact change best where the trace finds it? Type a new answer on the left, and click Sweep.\n"
-    "ROME is tried at every token and layer, which takes about a minute for one fact on a small model."
+    "ROME is tried at every token and layer, which can take minutes for one fact."
 )
 HINT = "Point at a cell for its values. * marks the subject."
 
