@@ -7,15 +7,17 @@ if TYPE_CHECKING:
     from inspector.api import Inspector, load
     from inspector.editing.facts import Fact, Probe
     from inspector.errors import InspectorError
+    from inspector.ledger_api import Ledger
     from inspector.models.decoding import Decoding
     from inspector.tracing.roles import compare_traces
     from inspector.tracing.summary import summarise
 
-__all__ = ["Decoding", "Fact", "Inspector", "InspectorError", "Probe", "compare_traces", "load", "summarise"]
+__all__ = ["Decoding", "Fact", "Inspector", "InspectorError", "Ledger", "Probe", "compare_traces", "load", "summarise"]
 
 _HOMES = {
     "Fact": "editing.facts",
     "Probe": "editing.facts",
+    "Ledger": "ledger_api",
     "Decoding": "models.decoding",
     "InspectorError": "errors",
     "compare_traces": "tracing.roles",

@@ -43,6 +43,7 @@ from inspector.models.info import ModelInfo
 from inspector.models.model import LanguageModel
 from inspector.models.prediction import predict
 from inspector.models.prompts import Answer, Prediction, Prompt
+from inspector.storage.paths import PathLike
 from inspector.tracing.grids import heads, severed, trace
 from inspector.tracing.lens import lens
 from inspector.tracing.results import Heads, Lens, Severed, Trace, TraceSettings
@@ -50,7 +51,6 @@ from inspector.tracing.roles import TraceDifference
 
 T = TypeVar("T")
 OnProgress = Callable[[Progress], None] | None
-PathLike = str | os.PathLike[str]
 Facts = PathLike | Records | Fact | Sequence[Fact]
 
 

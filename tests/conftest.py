@@ -104,8 +104,8 @@ def hub(tmp_path, monkeypatch, folder):
     server.repositories["someone/tiny"] = folder
     threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
     api = huggingface_hub.HfApi(endpoint=server.url, token=False)
-    monkeypatch.setattr(huggingface_hub, "model_info", api.model_info)
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", api.hf_hub_download)
+    for name in "model_info", "hf_hub_download", "list_repo_refs":
+        monkeypatch.setattr(huggingface_hub, name, getattr(api, name))
     for name, value in {
         "HF_HUB_CACHE": str(tmp_path / "hub"),
         "HF_HUB_OFFLINE": False,

@@ -32,14 +32,26 @@ class Handler(BaseHTTPRequestHandler):
         folder = self.server.repositories.get(repository)
         if folder is None:
             return self.answer(404, b"{}", {"X-Error-Code": "RepoNotFound"})
+        if path[2:] == ["refs"]:
+            names = [name.partition("@")[2] or "main" for name in self.server.repositories]
+            branches = [{"name": name, "ref": name, "targetCommit": COMMIT} for name in names]
+            return self.answer(200, json.dumps({"branches": branches, "tags": [], "converts": []}).encode())
+        commit = COMMIT
+        if (revision := "".join(path[3:4])) not in ("", "main", COMMIT):
+            folder, commit = (
+                self.server.repositories.get(f"{repository}@{revision}"),
+                hashlib.sha1(revision.encode()).hexdigest(),
+            )
+            if folder is None:
+                return self.answer(404, b"{}", {"X-Error-Code": "RevisionNotFound"})
         if self.path.startswith("/api"):
             files = [{"rfilename": file.name} for file in folder.iterdir()]
-            return self.answer(200, json.dumps({"id": repository, "sha": COMMIT, "siblings": files}).encode())
+            return self.answer(200, json.dumps({"id": repository, "sha": commit, "siblings": files}).encode())
         if repository in self.server.gated:
             return self.answer(401, b"{}", {"X-Error-Code": "GatedRepo"})
         content = (folder / path[-1]).read_bytes()
         self.server.fetched.append(path[-1])
-        return self.answer(200, content, {"ETag": hashlib.sha256(content).hexdigest(), "X-Repo-Commit": COMMIT})
+        return self.answer(200, content, {"ETag": hashlib.sha256(content).hexdigest(), "X-Repo-Commit": commit})
 
     do_HEAD = do_GET
 

@@ -38,7 +38,7 @@ class Difference:
         before, after = self.sides
         if self.after.about.is_text:
             return intervals.ratio_difference(before.bits_and_bytes, after.bits_and_bytes, paired=self.keys is not None)
-        return intervals.paired_proportions(before.hits(self.normalised), after.hits(self.normalised))
+        return intervals.paired_proportions(before.hits(self.normalised), after.hits(self.normalised), after.weights)
 
     @property
     def perplexity_ratio(self) -> Estimate | None:
@@ -161,11 +161,7 @@ def panels(results: Iterable[Result], bases: Mapping[str, str], normalised: bool
         bars = []
         for result in sorted(chosen, key=lambda each: (each.run.contestant.label, each.about.language != "en")):
             columns = result.columns.of(keys[result])
-            estimate = (
-                intervals.ratio(*columns.bits_and_bytes)
-                if result.about.is_text
-                else intervals.proportion(columns.hits(by_length))
-            )
+            estimate = intervals.ratio(*columns.bits_and_bytes) if result.about.is_text else columns.accuracy(by_length)
             median = intervals.median(columns.perplexities) if result.about.kind == "sentences" else None
             bars.append(Bar(result, estimate, median, len(columns.keys)))
         metric = "bits_per_byte" if chosen[0].about.is_text else "accuracy_norm" if by_length else "accuracy"

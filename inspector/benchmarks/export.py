@@ -1,7 +1,5 @@
 """Results as JSON and CSV."""
 
-import csv
-import io
 import json
 import math
 from collections.abc import Sequence
@@ -15,7 +13,7 @@ from inspector.benchmarks.edit_table import published
 from inspector.benchmarks.intervals import Estimate
 from inspector.benchmarks.results import Result
 from inspector.errors import InspectorError
-from inspector.storage.files import write_atomically
+from inspector.storage.files import write_atomically, write_csv
 
 FORMAT, VERSION = "lm-inspector-results", 1
 
@@ -43,6 +41,8 @@ def item_records(result: AnyResult) -> list[dict[str, Any]]:
         else:
             record |= {"group": item.group, "context": item.context, "choices": item.choices, "answer": item.answer}
             record |= {"log_likelihoods": score.log_likelihoods, "correct": bool(columns.correct[row])}
+        if result.about.kind == "picks":
+            record |= {"rule": item.rule, "choice_tokens": score.lengths or None, "cut": score.cut}
         if result.about.kind == "questions":
             record |= {"correct_norm": bool(columns.correct_norm[row]), "shots": score.shots, "cut": score.cut}
         records.append(record)
@@ -129,13 +129,6 @@ def _summary_row(result: AnyResult) -> dict[str, Any]:
     return row | {"model_identity": result.run.contestant.identity, "data_digest": result.run.data_digest}
 
 
-def _cell(value: Any) -> Any:
-    """A spreadsheet would run text that begins like a formula."""
-    if isinstance(value, tuple):
-        return json.dumps(value, ensure_ascii=False)
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
-
-
 def check_export(path: Path, results: Sequence[AnyResult] = (), sources: Sequence[str] = ()) -> None:
     if path.suffix.lower() not in (".csv", ".json"):
         raise InspectorError(f"Results are exported as .csv or .json, not as “{path.name}”.")
@@ -165,8 +158,4 @@ def export(path: Path, results: Sequence[AnyResult], items: bool, differences: S
         ]
     else:
         rows = [_summary_row(result) for result in results]
-    text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(name for row in rows for name in row)))
-    writer.writeheader()
-    writer.writerows({name: _cell(value) for name, value in row.items()} for row in rows)
-    write_atomically(path, text.getvalue().encode("utf-8-sig"))  # the mark tells Excel that it is UTF-8
+    write_csv(path, rows)

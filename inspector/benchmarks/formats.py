@@ -16,7 +16,7 @@ LETTERS = "ABCDE"
 
 
 class EmptyRow(Exception):  # noqa: N818 - such rows are counted, not reported
-    """A translation failed here."""
+    """A translation failed here, or the task's rule leaves the row out."""
 
 
 @cache
@@ -25,27 +25,38 @@ def german_subjects() -> dict[str, str]:
     return subjects
 
 
-def _texts(row: Row, values: Sequence[Any] | None, count: int = 0) -> tuple[str, ...]:
-    texts = tuple(map(row.as_text, values or ()))
-    if len(texts) < max(count, 1) or not all(text.strip() for text in texts):
+def texts(row: Row, values: Sequence[Any] | None, count: int = 0) -> tuple[str, ...]:
+    found = tuple(map(row.as_text, values or ()))
+    if len(found) < max(count, 1) or not all(each.strip() for each in found):
         raise EmptyRow
-    return texts
+    return found
 
 
-def _text(row: Row, name: str) -> str:
-    return _texts(row, [row.fields[name]])[0]
+def text(row: Row, name: str) -> str:
+    return texts(row, [row.fields[name]])[0]
 
 
-def _answer(row: Row, name: str, labels: Sequence[Any]) -> int:
-    answer, names = row.text(name).strip().upper(), [str(label).upper() for label in labels]
-    if answer not in names:
-        raise row.error(f"the answer “{answer}” is none of {', '.join(names)}.")
-    return names.index(answer)
+def cells(row: Row, *names: str) -> tuple[str, ...]:
+    return texts(row, [row.typed(row.fields[name]) for name in names])
 
 
-def _cleaned(text: str) -> str:
+def listed(row: Row, name: str) -> list[Any]:
+    values = row.fields[name]
+    if not isinstance(values, list):
+        raise row.error(f"its “{name}” is not a list. Use the data set's JSON or Parquet files.")
+    return values
+
+
+def answer(row: Row, name: str, labels: Sequence[Any]) -> int:
+    given, names = row.text(name).strip().upper(), [str(label).upper() for label in labels]
+    if given not in names:
+        raise row.error(f"the answer “{given}” is none of {', '.join(names)}.")
+    return names.index(given)
+
+
+def _cleaned(words: str) -> str:
     """Without WikiHow's bracketed tags."""
-    return re.sub(r"\[.*?\]", "", text.strip().replace(" [title]", ". ")).replace("  ", " ")
+    return re.sub(r"\[.*?\]", "", words.strip().replace(" [title]", ". ")).replace("  ", " ")
 
 
 def _lettered(choices: Sequence[str]) -> str:
@@ -56,51 +67,49 @@ def _okapi_options(row: Row) -> tuple[tuple[str, ...], int]:
     options = [row.text(f"option_{letter}") for letter in LETTERS.lower()]
     while options and not options[-1].strip():
         options.pop()
-    answer = _answer(row, "answer", LETTERS)
-    return _texts(row, options, max(answer + 1, 2)), answer
+    right = answer(row, "answer", LETTERS)
+    return texts(row, options, max(right + 1, 2)), right
 
 
 def arc(row: Row, number: int) -> Item:
     question = row.fields["question"]
     if isinstance(question, dict):  # AI2's own files
-        texts, labels = ([choice[part] for choice in question["choices"]] for part in ("text", "label"))
+        options, labels = ([choice[part] for choice in question["choices"]] for part in ("text", "label"))
         question = question["stem"]
     else:
-        texts, labels = row.fields["choices"]["text"], row.fields["choices"]["label"]
-    context = f"Question: {_texts(row, [question])[0]}\nAnswer:"
+        options, labels = row.fields["choices"]["text"], row.fields["choices"]["label"]
+    context = f"Question: {texts(row, [question])[0]}\nAnswer:"
     return Item(
-        row.text("id") or str(number), context, _texts(row, texts, len(labels)), _answer(row, "answerkey", labels)
+        row.text("id") or str(number), context, texts(row, options, len(labels)), answer(row, "answerkey", labels)
     )
 
 
 def arc_okapi(row: Row, number: int) -> Item:
-    choices, answer = _okapi_options(row)
-    context = f"Question: {_cleaned(_text(row, 'instruction'))}\nAnswer:"
-    return Item(
-        row.text("id").rpartition("/")[2] or str(number), context, _texts(row, [*map(_cleaned, choices)]), answer
-    )
+    choices, right = _okapi_options(row)
+    context = f"Question: {_cleaned(text(row, 'instruction'))}\nAnswer:"
+    return Item(row.text("id").rpartition("/")[2] or str(number), context, texts(row, [*map(_cleaned, choices)]), right)
 
 
 def arc_leolm(row: Row, number: int) -> Item:
     labels = (row.fields.get("choices") or row.fields["choices_de"])["label"]
-    choices = _texts(row, (row.fields["choices_de"] or {}).get("text"), len(labels))
-    context = f"Frage: {_text(row, 'question_de')}\nAntwort:"
-    return Item(row.text("id") or str(number), context, choices, _answer(row, "answerkey", labels))
+    choices = texts(row, (row.fields["choices_de"] or {}).get("text"), len(labels))
+    context = f"Frage: {text(row, 'question_de')}\nAntwort:"
+    return Item(row.text("id") or str(number), context, choices, answer(row, "answerkey", labels))
 
 
 def _hellaswag(row: Row, number: int, context: str, endings: str) -> Item:
-    choices = _texts(row, [_cleaned(text) for text in _texts(row, row.fields[endings], 4)])
+    choices = texts(row, [_cleaned(each) for each in texts(row, row.fields[endings], 4)])
     key = f"{row.text('source_id')}/{row.text('ind')}" if row.text("ind") else str(number)
-    return Item(key, _cleaned(context), choices, _answer(row, "label", range(len(choices))))
+    return Item(key, _cleaned(context), choices, answer(row, "label", range(len(choices))))
 
 
 def hellaswag(row: Row, number: int) -> Item:
-    context = f"{row.text('activity_label')}: {_text(row, 'ctx_a')} {row.text('ctx_b').capitalize()}"
+    context = f"{row.text('activity_label')}: {text(row, 'ctx_a')} {row.text('ctx_b').capitalize()}"
     return _hellaswag(row, number, context, "endings")
 
 
 def hellaswag_leolm(row: Row, number: int) -> Item:
-    return _hellaswag(row, number, f"{row.text('activity_label_de')}: {_text(row, 'ctx_de')}", "endings_de")
+    return _hellaswag(row, number, f"{row.text('activity_label_de')}: {text(row, 'ctx_de')}", "endings_de")
 
 
 def mmlu_subject(row: Row) -> str:
@@ -120,7 +129,7 @@ def _mmlu_key(row: Row, number: int) -> str:
 
 
 def _mmlu_answer(row: Row) -> int:
-    return _answer(row, "answer", range(4) if row.text("answer").strip().isdigit() else LETTERS[:4])
+    return answer(row, "answer", range(4) if row.text("answer").strip().isdigit() else LETTERS[:4])
 
 
 def _mmlu_context(question: str, choices: Sequence[str]) -> str:
@@ -129,31 +138,31 @@ def _mmlu_context(question: str, choices: Sequence[str]) -> str:
 
 def mmlu(row: Row, number: int) -> Item:
     subject = mmlu_subject(row)
-    choices = _texts(row, row.fields.get("choices") or [row.fields[letter] for letter in "abcd"], 4)
+    choices = texts(row, row.fields.get("choices") or [row.fields[letter] for letter in "abcd"], 4)
     preamble = f"The following are multiple choice questions (with answers) about {subject.replace('_', ' ')}.\n\n"
-    context = _mmlu_context(_text(row, "question"), choices)
+    context = _mmlu_context(text(row, "question"), choices)
     return Item(_mmlu_key(row, number), context, tuple(LETTERS[:4]), _mmlu_answer(row), subject, preamble)
 
 
 def mmlu_okapi(row: Row, number: int) -> Item:
     if row.text("id").startswith("ARC"):
         raise row.error("this is Okapi's ARC, not its MMLU.")
-    choices, answer = _okapi_options(row)
-    context = _mmlu_context(_text(row, "instruction"), _texts(row, choices, 4))
-    return Item(row.text("id") or str(number), context, tuple(LETTERS[:4]), answer, row.text("id").partition("/")[0])
+    choices, right = _okapi_options(row)
+    context = _mmlu_context(text(row, "instruction"), texts(row, choices, 4))
+    return Item(row.text("id") or str(number), context, tuple(LETTERS[:4]), right, row.text("id").partition("/")[0])
 
 
 def mmlu_leolm(row: Row, number: int) -> Item:
-    subject, choices = mmlu_subject(row), _texts(row, row.fields["choices_de"], 4)
+    subject, choices = mmlu_subject(row), texts(row, row.fields["choices_de"], 4)
     topic = german_subjects().get(subject, subject)
     preamble = f"Es folgen multiple-choice Fragen (mit Antworten) über das Thema {topic}.\n\n"
-    context = f"Frage: {_text(row, 'question_de').strip()}\nOptionen:\n{_lettered(choices)}Antwort:"
+    context = f"Frage: {text(row, 'question_de').strip()}\nOptionen:\n{_lettered(choices)}Antwort:"
     return Item(_mmlu_key(row, number), context, choices, _mmlu_answer(row), subject, preamble)
 
 
 def pair(row: Row, number: int) -> Item:
     paradigm = row.text("uid") or row.text("paradigm")
-    choices = _texts(row, [row.typed(row.fields[name]) for name in ("sentence_good", "sentence_bad")])
+    choices = cells(row, "sentence_good", "sentence_bad")
     return Item(f"{paradigm}/{number}", "", choices, 0, paradigm)
 
 

@@ -27,19 +27,29 @@ class Estimate:
         return Estimate(*np.exp(np.minimum([self.value, self.low, self.high], 700)).tolist())
 
 
-def proportion(hits: Flags) -> Estimate:
+def _effective(count: int, weights: Floats | None) -> float:
+    """Kish's number of equally weighted items that would be as precise."""
+    return count if weights is None else float(weights.sum() ** 2 / (weights**2).sum())
+
+
+def proportion(hits: Flags, weights: Floats | None = None) -> Estimate:
     """Wilson's interval."""
-    n, p = len(hits), float(hits.mean())
+    n = _effective(len(hits), weights)
+    p = (
+        float(hits.mean()) if weights is None else round(float(np.average(hits, weights=weights)), 14)
+    )  # so that ties tie
     centre, spread = p + Z**2 / (2 * n), Z * math.sqrt(p * (1 - p) / n + Z**2 / (4 * n**2))
     return Estimate(p, max((centre - spread) / (1 + Z**2 / n), 0), min((centre + spread) / (1 + Z**2 / n), 1))
 
 
-def paired_proportions(before: Flags, after: Flags) -> Estimate:
+def paired_proportions(before: Flags, after: Flags, weights: Floats | None = None) -> Estimate:
     """After less before, with the interval of Agresti and Min, which stays honest when few items flip."""
-    gained, lost, n = int((after & ~before).sum()), int((before & ~after).sum()), len(before) + 2
+    count = _effective(len(before), weights)
+    gained, lost = (count * float(np.average(flips, weights=weights)) for flips in (after & ~before, before & ~after))
+    n = count + 2
     centre = (gained - lost) / n
     spread = Z * math.sqrt(gained + lost + 1 - (gained - lost) ** 2 / n) / n
-    return Estimate((gained - lost) / len(before), max(centre - spread, -1), min(centre + spread, 1))
+    return Estimate((gained - lost) / count, max(centre - spread, -1), min(centre + spread, 1))
 
 
 def median(values: Floats) -> Estimate:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from inspector.editing.methods import MAX_LAYER, METHODS, method_named
 from inspector.errors import InspectorError, require_range
@@ -17,6 +17,10 @@ MAX_SHOTS = 100
 LANGUAGES = {"en": "English", "de": "German"}
 UNEDITED = "none"  # in place of an editor
 SPLITS = ("auto", "lines", "sentences")
+# An item's rule. Without one, the choice that is likeliest after the context and a space wins.
+JOINED = "joined"  # no space is added
+PER_TOKEN = "per token"  # log-probabilities are averaged, not summed
+CONTEXTS = "contexts"  # the choices come first, and the one that makes `context` likeliest wins
 
 
 class Item(NamedTuple):
@@ -28,6 +32,12 @@ class Item(NamedTuple):
     answer: int = 0
     group: str = ""  # a subject or paradigm
     preamble: str = ""  # goes before any few-shot examples
+    rule: str = ""
+
+    @property
+    def shown(self) -> tuple[object, ...]:
+        """What digests are taken of. Stored digests are of six fields where there is no rule."""
+        return self if self.rule else self[:-1]
 
     @property
     def as_example(self) -> str:
@@ -35,7 +45,18 @@ class Item(NamedTuple):
 
     @property
     def title(self) -> str:
-        return " ".join((self.context or self.choices[self.answer])[:400].split())
+        text = f"{self.choices[self.answer]} {self.context}" if self.rule == CONTEXTS else self.context
+        return " ".join((text or self.choices[self.answer])[:400].split())
+
+
+def item_from(fields: Sequence[Any]) -> Item:
+    """An item from a file. Raises a ValueError or a TypeError if it is not one."""
+    item = Item(*fields)
+    texts = item.key, item.context, item.group, item.preamble, *item.choices
+    known = item.rule in ("", JOINED, PER_TOKEN, CONTEXTS) and item.answer in range(len(item.choices))
+    if not (known and all(item.choices) and all(isinstance(text, str) for text in texts)):
+        raise ValueError(item)
+    return item._replace(choices=tuple(item.choices))
 
 
 @dataclass(frozen=True)
@@ -95,14 +116,14 @@ class About:
 
     task: str
     family: str  # the task's name across its translations
-    kind: str  # "questions", "pairs", "sentences", "documents" or "edits"
+    kind: str  # "questions", "pairs", "picks" (zero-shot, by a rule of their own), "sentences", "documents" or "edits"
     language: str
     source: str  # the translation and the file; empty for an original from the hub and for the starter pack
     alignment: str  # equal for data whose keys name the same items
     content: str  # a digest of all the data, before any limit or sample
     starter: bool
     shots: int
-    skipped: int  # rows with an empty question or choice
+    skipped: int  # rows with an empty question or choice, or that the task leaves out
     held_out: int  # items that became few-shot examples
 
     @property
@@ -129,7 +150,11 @@ class Dataset:
     @cached_property
     def digest(self) -> str:
         """Of everything that the model is shown."""
-        return digest([self.items, self.examples])
+        return content_digest(self.items, self.examples)
+
+
+def content_digest(items: Sequence[Item], examples: dict[str, list[str]]) -> str:
+    return digest([[item.shown for item in items], examples])
 
 
 def digest(value: object) -> str:

@@ -9,8 +9,9 @@ from textwrap import shorten
 from typing import TypeVar
 
 from inspector.benchmarks import formats, questions, sources
+from inspector.benchmarks.banks import open_bank
 from inspector.benchmarks.edit_data import EditData, load_edit_data
-from inspector.benchmarks.items import MAX_ITEMS, About, Dataset, Item, Selection, digest, random_order
+from inspector.benchmarks.items import MAX_ITEMS, About, Dataset, Item, Selection, content_digest, digest, random_order
 from inspector.benchmarks.language import common_language, guess_language
 from inspector.benchmarks.sentences import split_sentences
 from inspector.benchmarks.tasks import Task, edition_of, task_named
@@ -118,8 +119,9 @@ def _read_table(task: Task, selection: Selection, paths: Sequence[Path]) -> _Rea
     words = (value for row in rows[:100] for value in row.fields.values() if isinstance(value, str))
     language = selection.language or guess_language(" ".join(words))
     task = edition_of(task, rows[0], language)
-    items = list(_items(task, rows))
-    return _Read(task, task.language or language, [item for item in items if item], items.count(None))
+    found = list(_items(task, rows))
+    items = task.complete([item for item in found if item])
+    return _Read(task, task.language or language, items, max(found.count(None), len(found) - len(items)))
 
 
 def _with_unique_keys(items: list[Item]) -> list[Item]:
@@ -156,6 +158,12 @@ def load_dataset(selection: Selection) -> Dataset:
         raise InspectorError(f"{task.family} needs a file, not pasted text.")
     if selection.shots and task.kind != "questions":
         raise InspectorError(f"{task.family} takes no few-shot examples.")
+    if task.name == "bank":
+        if len(paths) != 1:
+            raise InspectorError("Give the one bank file to score.")
+        return open_bank(paths[0]).dataset
+    if task.name == "global-piqa" and selection.language == "de":
+        task = task_named("global-piqa-de")
     starter = not paths and selection.text is None and task.hub is None
     if starter:
         if not task.starter:
@@ -180,7 +188,7 @@ def load_dataset(selection: Selection) -> Dataset:
         language=read.language,
         source=", ".join(filter(None, (task.translation, name))),
         alignment=task.family if task.hub else shape,
-        content=digest([items, examples])[:16],
+        content=content_digest(items, examples)[:16],
         starter=starter,
         shots=selection.shots,
         skipped=read.skipped,
@@ -203,4 +211,4 @@ def narrowed(dataset: Data, selection: Selection) -> Data:
     items = dataset.items[: selection.limit]
     if selection.sample is not None:
         items = tuple(items[at] for at in sorted(random_order(items, selection.seed)[: selection.sample]))
-    return replace(dataset, items=items)
+    return dataset if len(items) == len(dataset.items) else replace(dataset, items=items)

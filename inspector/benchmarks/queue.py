@@ -61,7 +61,7 @@ def _score_entry(entry: Entry, data: dict[Selection, Dataset | EditData], first:
     )
     runs = [(edits, selection) for selection in data for edits in entry.variants]
     for number, (edits, selection) in enumerate(runs, first):
-        place = f"Run {number} of {total}. " * (total > 1)
+        place = f"{number} of {total}. " * (total > 1)
         job = run_task(stack, edits, selection, data[selection], reuse=True)
         result = yield from _reported(_prefixed(job, place))
         if result:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from inspector.benchmarks.items import Dataset, Item
+from inspector.benchmarks.items import CONTEXTS, JOINED, Dataset, Item
 from inspector.errors import InspectorError
 from inspector.models.likelihood import Request
 from inspector.models.subjects import Span
@@ -47,6 +47,9 @@ def cut_documents(dataset: Dataset, tokenizer: Tokenizer, stride: int) -> tuple[
 
 
 def prepare(dataset: Dataset, item: Item, tokenizer: Tokenizer) -> Prepared:
+    if item.rule == CONTEXTS:
+        turned = [_question(dataset, Item(item.key, choice, (item.context,)), tokenizer) for choice in item.choices]
+        return Prepared([each.choices[0] for each in turned], cut=any(each.cut for each in turned))
     if item.context:
         return _question(dataset, item, tokenizer)
     encoded = [tokenizer.encode_with_offsets(text) for text in item.choices]
@@ -65,8 +68,8 @@ def _question(dataset: Dataset, item: Item, tokenizer: Tokenizer) -> Prepared:
     while True:
         # Spaces at the end of a context belong to the token that follows.
         prompt = dataset.prompt(item, shots)
-        spaces = prompt[len(prompt.rstrip()) :]
-        context, endings = tokenizer.encode_joined(prompt.rstrip(), [f"{spaces} {choice}" for choice in item.choices])
+        spaces = prompt[len(prompt.rstrip()) :] + " " * (item.rule != JOINED)
+        context, endings = tokenizer.encode_joined(prompt.rstrip(), [spaces + choice for choice in item.choices])
         room = tokenizer.context + 1 - len(start) - max(map(len, endings))
         excess = len(context) - room
         if excess <= 0 or shots == 0:

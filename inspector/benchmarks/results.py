@@ -1,17 +1,19 @@
 """A benchmark run and its scores. Nothing here needs torch."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from inspector.benchmarks import intervals
 from inspector.benchmarks.intervals import Estimate, Flags, Floats
 from inspector.benchmarks.items import About, Dataset, Item, Selection, digest
+from inspector.benchmarks.tasks import TASKS
 from inspector.models.catalog import display_name
 
 STARTER_NOTE = "The starter pack is model-written. Its scores are not comparable with published ones."
@@ -23,6 +25,14 @@ class Scored(NamedTuple):
     tokens: int  # in the right choice, or in the text
     shots: int  # the examples that fitted
     cut: bool  # whether examples, or the question's start, were dropped to fit the context
+    lengths: tuple[int, ...] = ()  # each choice's tokens, where the item's rule divides by them
+
+    @property
+    def merits(self) -> list[float]:
+        """What the choices are ranked by."""
+        if not self.lengths:
+            return list(self.log_likelihoods)
+        return [value / length for value, length in zip(self.log_likelihoods, self.lengths, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -105,17 +115,33 @@ class Columns:
     loss: Floats  # in nats, of the right choice or the text
     tokens: Floats
     bytes: Floats
+    subtasks: NDArray[np.str_]  # empty texts, unless the task's score is the mean over them; "/" nests them
 
     def of(self, keys: Collection[str] | None) -> "Columns":
         """The entries with these keys, in key order, so that two results line up."""
         if keys is None:
             return self
         rows = sorted((row for row, key in enumerate(self.keys) if key in keys), key=self.keys.__getitem__)
-        arrays = {name: value[rows] for name, value in vars(self).items() if name not in ("keys", "perplexities")}
+        arrays = {
+            name: value[rows] for name, value in vars(self).items() if name not in ("keys", "perplexities", "weights")
+        }
         return replace(self, keys=[self.keys[row] for row in rows], **arrays)
 
     def hits(self, normalised: bool) -> Flags:
         return self.correct_norm if normalised else self.correct
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        """Equal for each subtask, and within one for each of its parts."""
+        names, rows, counts = np.unique(self.subtasks, return_inverse=True, return_counts=True)
+        if len(names) < 2:
+            return None
+        parts = Counter(name.partition("/")[0] for name in names)
+        shares: Floats = np.array([1 / parts[name.partition("/")[0]] for name in names]) / counts
+        return shares[rows]
+
+    def accuracy(self, normalised: bool = False) -> Estimate:
+        return intervals.proportion(self.hits(normalised), self.weights)
 
     @property
     def bits_and_bytes(self) -> tuple[Floats, Floats]:
@@ -152,6 +178,7 @@ class Result:
     @cached_property
     def columns(self) -> Columns:
         pairs = list(zip(self.items, self.scores, strict=True))
+        correct = np.array([_wins(score.merits, item.answer) for item, score in pairs], dtype=bool)
         per_character = (
             _wins(
                 [value / len(text) for value, text in zip(score.log_likelihoods, item.choices, strict=True)],
@@ -159,13 +186,15 @@ class Result:
             )
             for item, score in pairs
         )
+        by_subtask = bool(TASKS[self.about.task].subtasks)
         return Columns(
             keys=[item.key for item in self.items],
-            correct=np.array([_wins(list(score.log_likelihoods), item.answer) for item, score in pairs], dtype=bool),
-            correct_norm=np.fromiter(per_character, dtype=bool),
+            correct=correct,
+            correct_norm=np.fromiter(per_character, dtype=bool) if self.about.kind == "questions" else correct,
             loss=np.array([-score.log_likelihoods[item.answer] for item, score in pairs]),
             tokens=np.array([score.tokens for score in self.scores], dtype=float),
             bytes=np.array([len(item.choices[item.answer].encode()) for item in self.items], dtype=float),
+            subtasks=np.array([item.group * by_subtask for item in self.items]),
         )
 
     @cached_property
@@ -174,7 +203,7 @@ class Result:
         columns, kind = self.columns, self.about.kind
         if not self.about.is_text:
             names = {"accuracy": False} | ({"accuracy_norm": True} if kind == "questions" else {})
-            return {name: intervals.proportion(columns.hits(normalised)) for name, normalised in names.items()}
+            return {name: columns.accuracy(normalised) for name, normalised in names.items()}
         return ({"median_perplexity": intervals.median(columns.perplexities)} if kind == "sentences" else {}) | {
             "perplexity": intervals.ratio(columns.loss, columns.tokens).exp(),
             "bits_per_byte": intervals.ratio(*columns.bits_and_bytes),
@@ -182,7 +211,8 @@ class Result:
 
     @cached_property
     def chance(self) -> float | None:
-        return None if self.about.is_text else float(np.mean([1 / len(item.choices) for item in self.items]))
+        guesses = [1 / len(item.choices) for item in self.items]
+        return None if self.about.is_text else float(np.average(guesses, weights=self.columns.weights))
 
     @cached_property
     def cut(self) -> int:
@@ -198,11 +228,12 @@ class Result:
 
     @property
     def notes(self) -> list[str]:
-        about = self.about
+        about, task = self.about, TASKS[self.about.task]
         notes = {
             STARTER_NOTE: about.starter,
             f"Partial: a random {len(self.scores):,} of {len(self.dataset.items):,} items.": self.partial,
-            f"Rows skipped because a question or choice is empty: {about.skipped:,}.": about.skipped,
+            "Accuracy is the plain mean over subtasks, not over items.": self.columns.weights is not None,
+            f"Rows skipped because {task.skips}: {about.skipped:,}.": about.skipped,
             f"Items that serve as few-shot examples and are not scored: {about.held_out:,}.": about.held_out,
             f"Items cut to fit the model's context, examples first: {self.cut:,}.": self.cut,
         }

@@ -8,7 +8,8 @@ from itertools import islice
 
 import numpy as np
 
-from inspector.benchmarks.items import Dataset, Item, Selection, random_order
+from inspector.benchmarks.items import PER_TOKEN, Dataset, Item, Selection, random_order
+from inspector.benchmarks.ledger import checkpoints
 from inspector.benchmarks.loading import narrowed
 from inspector.benchmarks.provenance import describe_run
 from inspector.benchmarks.requests import Prepared, cut_documents, prepare
@@ -24,6 +25,7 @@ from inspector.models.scorer import Scorer
 
 PROTOCOL = 1  # raise it when the same items would be scored differently
 REPORT_SECONDS = 0.5
+REPLACED = "{} now holds other weights. They are listed as another checkpoint, and the old ones keep their results."
 CHARACTERS_PER_TOKEN = 4
 
 
@@ -61,7 +63,8 @@ def _scored(position: int, item: Item, prepared: Prepared, values: Iterator[Floa
         else:
             pieces.append((item.choices[0][shown:end], value))
             shown = end
-    return Scored(position, totals, len(choices[item.answer]), prepared.shots, prepared.cut), pieces
+    lengths = tuple(map(len, choices)) if item.rule == PER_TOKEN else ()
+    return Scored(position, totals, len(choices[item.answer]), prepared.shots, prepared.cut, lengths), pieces
 
 
 def benchmark(
@@ -80,7 +83,9 @@ def benchmark(
     run = describe_run(model, edits, selection, dataset.about, dataset.digest, protocol)
     order = random_order(dataset.items, selection.seed)
     run, scores = store.begin(run, dataset, redo=not reuse)
-    resumed, scorer, reported = len(scores), Scorer(model), 0.0
+    if checkpoints.recognise(model.info.name, model.info.identity):
+        yield Progress("Going on", partial=REPLACED.format(model.info.name))
+    resumed, scorer, due = len(scores), Scorer(model), 0.0
     message = f"{run.contestant.label}: {run.title}, {dataset.about.edition}"
     to_do = [position for position in order if position not in scores]
     for batch in _batches(dataset, to_do, resumed, min(hardware.chunk_tokens(model.device, model.info.width), 16_384)):
@@ -92,9 +97,10 @@ def benchmark(
         scored = [_scored(*each, values) for each in zip(batch, items, prepared, strict=True)]
         store.add(run, scored)
         scores |= {score.position: score for score, _ in scored}
-        if time.monotonic() - reported > REPORT_SECONDS and (sample := fair_sample(scores, order)):
+        if (now := time.monotonic()) > due and len(scores) < len(order) and (sample := fair_sample(scores, order)):
             so_far = Result(run, dataset, sample, resumed)
-            _ = so_far.metrics  # worked out here, not in the window's thread
+            _ = so_far.metrics, so_far.chance, so_far.cut  # worked out here, not in the window's thread
+            due = now + max(REPORT_SECONDS, 20 * (time.monotonic() - now))  # a large task is reported less often
             yield Progress(message, len(scores) / len(order), so_far)
-            reported = time.monotonic()
-    return Result(run, dataset, fair_sample(scores, order), resumed)
+    store.finish(result := Result(run, dataset, fair_sample(scores, order), resumed))
+    return result

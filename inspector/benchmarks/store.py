@@ -1,42 +1,21 @@
-"""Results in SQLite, item by item, so that a run that was stopped or killed can go on. See docs/formats.md."""
+"""Results item by item, so that a run that was stopped or killed can go on."""
 
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from itertools import takewhile
 from typing import Any
 
-from inspector.benchmarks.edit_results import EditingResult, Outcome, outcome_from
+from inspector.benchmarks import database as files
+from inspector.benchmarks.database import transaction
+from inspector.benchmarks.edit_results import AnyResult, EditingResult, Outcome, outcome_from
 from inspector.benchmarks.items import About, Dataset, Item, Selection, random_order
 from inspector.benchmarks.results import Contestant, Result, Run, Scored
-from inspector.errors import InspectorError
-from inspector.storage.paths import data_folder
+from inspector.benchmarks.summaries import Summary, summarise
 
-VERSION = 2
 Pieces = list[tuple[str, float]]  # a text's tokens, each with its log-probability
-
-# Each version has only added tables, so this also brings an older file up to date.
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS datasets (digest TEXT PRIMARY KEY, examples TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS items (
-    dataset TEXT, position INTEGER, key TEXT, context TEXT, choices TEXT, answer INTEGER, subject TEXT, preamble TEXT,
-    PRIMARY KEY (dataset, position)
-);
-CREATE TABLE IF NOT EXISTS runs (key TEXT PRIMARY KEY, dataset TEXT NOT NULL, description TEXT NOT NULL);
-CREATE TABLE IF NOT EXISTS scores (
-    run TEXT REFERENCES runs ON DELETE CASCADE, position INTEGER, log_likelihoods TEXT, tokens INTEGER, shots INTEGER,
-    cut INTEGER, pieces TEXT, PRIMARY KEY (run, position)
-);
-CREATE TABLE IF NOT EXISTS outcomes (
-    run TEXT REFERENCES runs ON DELETE CASCADE, position INTEGER, outcome TEXT, PRIMARY KEY (run, position)
-);
-CREATE TABLE IF NOT EXISTS adaptations (model TEXT PRIMARY KEY, base TEXT NOT NULL);
-PRAGMA user_version = {VERSION};
-COMMIT;
-"""
+Contents = tuple[tuple[Item, ...], dict[str, list[str]]]  # a data set's items and examples
 
 
 def fair_sample(scores: dict[int, Scored], order: Sequence[int]) -> tuple[Scored, ...]:
@@ -48,123 +27,126 @@ def _frozen(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
 
 
-def _run(description: str) -> Run:
-    fields = json.loads(description)
+def run_from(fields: dict[str, Any]) -> Run:
     parts = {"contestant": Contestant, "selection": Selection, "about": About}
     return Run(**fields | {name: kind(**_frozen(fields[name])) for name, kind in parts.items()})
 
 
+def _stored_run(key: str, description: str) -> Run:
+    run = run_from(json.loads(description))
+    vars(run)["key"] = key  # working it out again would take most of the time of listing runs
+    return run
+
+
 class Store:
-    """Each call is one transaction on a connection of its own, so threads and processes can share the file."""
+    """Each call is one transaction."""
 
     def __init__(self) -> None:
-        self.path = data_folder() / "results.sqlite"
-
-    @contextmanager
-    def _transaction(self) -> Iterator[sqlite3.Connection]:
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with closing(sqlite3.connect(self.path, timeout=30)) as database:
-                (version,) = database.execute("PRAGMA user_version").fetchone()
-                if version > VERSION:
-                    raise InspectorError(f"{self.path} was written by a newer LM Inspector. Upgrade to open it.")
-                if version < VERSION:
-                    database.executescript(_SCHEMA)
-                database.execute("PRAGMA foreign_keys = ON")
-                with database:
-                    yield database
-        except (sqlite3.Error, OSError) as error:
-            raise InspectorError(f"The results in {self.path} cannot be read or written: {error}.") from error
+        self.path = files.path()
+        self._contents: dict[str, Contents] = {}  # by digest, so that results on the same data share their items
 
     def begin(self, run: Run, dataset: Dataset, redo: bool) -> tuple[Run, dict[int, Scored]]:
         """Record a run. Returns its earlier provenance and scores, unless it is finished and to be redone."""
-        with self._transaction() as database:
-            new = database.execute(
-                "INSERT OR IGNORE INTO datasets VALUES (?, ?)", (dataset.digest, json.dumps(dataset.examples))
-            )
-            if new.rowcount:
-                database.executemany(
-                    "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                    (
-                        (dataset.digest, at, *item[:2], json.dumps(item.choices), *item[3:])
-                        for at, item in enumerate(dataset.items)
-                    ),
-                )
-            scores = self._scores(database, run)
+        with transaction(write=True) as database:
+            _add_dataset(database, dataset)
+            scores = _scores(database, run)
             if redo and len(scores) == len(dataset.items):
                 scores = {}
-            return self._record(database, run, continued=bool(scores)), scores
+            return _record(database, run, continued=bool(scores)), scores
 
     def begin_editing(self, run: Run, redo: bool) -> tuple[Run, dict[int, Outcome]]:
         """As `begin`, for an editing task."""
-        with self._transaction() as database:
-            outcomes = {each.position: each for each in self._outcomes(database, run) if not each.awaits_texts}
+        with transaction(write=True) as database:
+            outcomes = {each.position: each for each in _outcomes(database, run) if not each.awaits_texts}
             if redo and len(outcomes) == run.protocol["records"]:
                 database.execute("DELETE FROM outcomes WHERE run = ?", (run.key,))
+                _add_outcomes(database, run, ())
                 outcomes = {}
-            return self._record(database, run, continued=bool(outcomes)), outcomes
+            return _record(database, run, continued=bool(outcomes)), outcomes
 
     def add_outcomes(self, run: Run, outcomes: Sequence[Outcome]) -> None:
-        with self._transaction() as database:
-            database.executemany(
-                "INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?)",
-                ((run.key, outcome.position, json.dumps(vars(outcome))) for outcome in outcomes),
-            )
+        with transaction(write=True) as database:
+            _add_outcomes(database, run, outcomes)
 
     def add(self, run: Run, scored: Sequence[tuple[Scored, Pieces]]) -> None:
-        with self._transaction() as database:
-            database.executemany(
-                "INSERT OR REPLACE INTO scores VALUES (?, ?, ?, ?, ?, ?, ?)",
-                (
-                    (run.key, score.position, json.dumps(score.log_likelihoods), *score[2:], json.dumps(pieces))
-                    for score, pieces in scored
-                ),
-            )
+        with transaction(write=True) as database:
+            _add_scores(database, run, scored)
+
+    def finish(self, result: AnyResult) -> None:
+        summary = summarise(result)
+        with transaction(write=True) as database:
+            _add_summary(database, summary)
+
+    def put(self, result: AnyResult, pieces: Sequence[Pieces] = ()) -> Summary:
+        """Store a result that was made elsewhere, in place of any under its key."""
+        run, summary = result.run, summarise(result)
+        with transaction(write=True) as database:
+            database.execute("DELETE FROM runs WHERE key = ?", (run.key,))
+            _record(database, run, continued=False)
+            if isinstance(result, Result):
+                _add_dataset(database, result.dataset)
+                _add_scores(database, run, zip(result.scores, pieces or [[]] * len(result.scores), strict=True))
+            else:
+                _add_outcomes(database, run, result.scores)
+            _add_summary(database, summary)
+        return summary
 
     @property
     def stamp(self) -> int:
         """Changes whenever any process writes."""
         return self.path.stat().st_mtime_ns if self.path.exists() else 0
 
-    def runs(self) -> list[Run]:
-        """Oldest first."""
+    def listing(self) -> tuple[list[Summary], list[Run]]:
+        """The summaries that are stored, and the runs that have scores but no summary yet; both oldest first."""
         if not self.path.exists():
-            return []
-        with self._transaction() as database:
-            runs = [_run(description) for (description,) in database.execute("SELECT description FROM runs")]
-        return sorted(runs, key=lambda run: run.started)
+            return [], []
+        with transaction() as database:
+            rows = database.execute(
+                """SELECT key, description, summary FROM runs LEFT JOIN summaries ON run = key
+                WHERE summary IS NOT NULL OR EXISTS (SELECT 1 FROM scores WHERE scores.run = key)
+                OR EXISTS (SELECT 1 FROM outcomes WHERE outcomes.run = key)"""
+            ).fetchall()
+        runs = sorted(((_stored_run(*row[:2]), row[2]) for row in rows), key=lambda pair: pair[0].started)
+        return [Summary.loads(run, text) for run, text in runs if text], [run for run, text in runs if not text]
+
+    def summarise(self, run: Run) -> Summary | None:
+        """Work a summary out from the items, and keep it until more are scored."""
+        with transaction(write=True) as database:
+            if result := self._result(database, run):
+                _add_summary(database, summary := summarise(result))
+                return summary
+        return None
+
+    def summaries(self) -> list[Summary]:
+        """Of every run that has scored something, oldest first."""
+        stored, others = self.listing()
+        return sorted([*stored, *filter(None, map(self.summarise, others))], key=lambda each: each.run.started)
+
+    def runs(self) -> list[Run]:
+        """Those that have scored something, oldest first."""
+        stored, others = self.listing()
+        return sorted([*(each.run for each in stored), *others], key=lambda run: run.started)
+
+    def result(self, run: Run) -> AnyResult | None:
+        with transaction() as database:
+            return self._result(database, run)
 
     def results(self) -> Iterator[Result]:
-        """Every run that has scored something, oldest first."""
-        contents: dict[str, tuple[tuple[Item, ...], dict[str, list[str]]]] = {}
-        for run in self.runs():
-            with self._transaction() as database:
-                if not (scores := self._scores(database, run)):
-                    continue
-                if run.data_digest not in contents:
-                    contents[run.data_digest] = self._contents(database, run.data_digest)
-            dataset = Dataset(run.about, *contents[run.data_digest])
-            if sample := fair_sample(scores, random_order(dataset.items, run.selection.seed)):
-                yield Result(run, dataset, sample)
+        found = (self.result(run) for run in self.runs() if run.about.kind != "edits")
+        return (result for result in found if isinstance(result, Result))
 
     def editing_results(self) -> Iterator[EditingResult]:
-        """Every run of an editing task that has scored something, oldest first."""
-        for run in self.runs():
-            if run.about.kind == "edits":
-                with self._transaction() as database:
-                    outcomes = self._outcomes(database, run)
-                if outcomes:
-                    yield EditingResult(run, outcomes)
+        found = (self.result(run) for run in self.runs() if run.about.kind == "edits")
+        return (result for result in found if isinstance(result, EditingResult))
 
-    def pieces(self, run: Run, position: int) -> Pieces:
-        with self._transaction() as database:
-            query = "SELECT pieces FROM scores WHERE run = ? AND position = ?"
-            return [
-                tuple(piece) for (text,) in database.execute(query, (run.key, position)) for piece in json.loads(text)
-            ]
+    def pieces(self, run: Run, positions: Iterable[int]) -> list[Pieces]:
+        query = "SELECT pieces FROM scores WHERE run = ? AND position = ?"
+        with transaction() as database:
+            rows = [database.execute(query, (run.key, position)).fetchone() or ("[]",) for position in positions]
+        return [[tuple(piece) for piece in json.loads(text)] for (text,) in rows]
 
     def delete(self, run: Run) -> None:
-        with self._transaction() as database:
+        with transaction(write=True) as database:
             database.execute("DELETE FROM runs WHERE key = ?", (run.key,))
             database.execute("DELETE FROM items WHERE dataset NOT IN (SELECT dataset FROM runs)")
             database.execute("DELETE FROM datasets WHERE digest NOT IN (SELECT dataset FROM runs)")
@@ -173,47 +155,93 @@ class Store:
         """The names of adapted models, each with its base model's."""
         if not self.path.exists():
             return {}
-        with self._transaction() as database:
+        with transaction() as database:
             return dict(database.execute("SELECT model, base FROM adaptations"))
 
     def mark_adapted(self, model: str, base: str | None) -> None:
-        with self._transaction() as database:
+        with transaction(write=True) as database:
             database.execute("DELETE FROM adaptations WHERE model = ?", (model,))
             if base:
                 database.execute("INSERT INTO adaptations VALUES (?, ?)", (model, base))
 
-    @staticmethod
-    def _record(database: sqlite3.Connection, run: Run, continued: bool) -> Run:
-        if continued:
-            (earlier,) = database.execute("SELECT description FROM runs WHERE key = ?", (run.key,)).fetchone()
-            run = replace(run, environment=_run(earlier).environment)
-        database.execute(
-            "INSERT INTO runs VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET description = excluded.description",
-            (run.key, run.data_digest, json.dumps(asdict(run), default=int)),
-        )
-        return run
+    def _result(self, database: sqlite3.Connection, run: Run) -> AnyResult | None:
+        if run.about.kind == "edits":
+            return EditingResult(run, outcomes) if (outcomes := _outcomes(database, run)) else None
+        if not (scores := _scores(database, run)):
+            return None
+        if run.data_digest not in self._contents:
+            self._contents[run.data_digest] = _read_contents(database, run.data_digest)
+        dataset = Dataset(run.about, *self._contents[run.data_digest])
+        whole = len(scores) == len(dataset.items)
+        sample = fair_sample(scores, range(len(scores)) if whole else random_order(dataset.items, run.selection.seed))
+        return Result(run, dataset, sample) if sample else None
 
-    @staticmethod
-    def _outcomes(database: sqlite3.Connection, run: Run) -> tuple[Outcome, ...]:
-        rows = database.execute("SELECT outcome FROM outcomes WHERE run = ? ORDER BY position", (run.key,))
-        return tuple(outcome_from(json.loads(text)) for (text,) in rows)
 
-    @staticmethod
-    def _scores(database: sqlite3.Connection, run: Run) -> dict[int, Scored]:
-        rows = database.execute(
-            "SELECT position, log_likelihoods, tokens, shots, cut FROM scores WHERE run = ?", (run.key,)
-        )
-        return {
-            at: Scored(at, tuple(json.loads(values)), tokens, shots, bool(cut))
-            for at, values, tokens, shots, cut in rows
-        }
+def _record(database: sqlite3.Connection, run: Run, continued: bool) -> Run:
+    if continued:
+        (earlier,) = database.execute("SELECT description FROM runs WHERE key = ?", (run.key,)).fetchone()
+        run = replace(run, environment=json.loads(earlier)["environment"])
+    database.execute(
+        "INSERT INTO runs VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET description = excluded.description",
+        (run.key, run.data_digest, json.dumps(asdict(run), default=int)),
+    )
+    return run
 
-    @staticmethod
-    def _contents(database: sqlite3.Connection, digest: str) -> tuple[tuple[Item, ...], dict[str, list[str]]]:
-        query = "SELECT key, context, choices, answer, subject, preamble FROM items WHERE dataset = ? ORDER BY position"
-        items = (
-            Item(key, context, tuple(json.loads(choices)), *rest)
-            for key, context, choices, *rest in database.execute(query, (digest,))
+
+def _add_dataset(database: sqlite3.Connection, dataset: Dataset) -> None:
+    digest = dataset.digest
+    if database.execute(
+        "INSERT OR IGNORE INTO datasets VALUES (?, ?)", (digest, json.dumps(dataset.examples))
+    ).rowcount:
+        database.executemany(
+            "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            ((digest, at, *item[:2], json.dumps(item.choices), *item[3:]) for at, item in enumerate(dataset.items)),
         )
-        (examples,) = database.execute("SELECT examples FROM datasets WHERE digest = ?", (digest,)).fetchone()
-        return tuple(items), json.loads(examples)
+
+
+def _add_scores(database: sqlite3.Connection, run: Run, scored: Iterable[tuple[Scored, Pieces]]) -> None:
+    database.execute("DELETE FROM summaries WHERE run = ?", (run.key,))
+    database.executemany(
+        "INSERT OR REPLACE INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        (
+            (run.key, at, json.dumps(values), tokens, shots, cut, json.dumps(pieces), json.dumps(lengths))
+            for (at, values, tokens, shots, cut, lengths), pieces in scored
+        ),
+    )
+
+
+def _add_outcomes(database: sqlite3.Connection, run: Run, outcomes: Iterable[Outcome]) -> None:
+    database.execute("DELETE FROM summaries WHERE run = ?", (run.key,))
+    database.executemany(
+        "INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?)",
+        ((run.key, outcome.position, json.dumps(vars(outcome))) for outcome in outcomes),
+    )
+
+
+def _add_summary(database: sqlite3.Connection, summary: Summary) -> None:
+    database.execute("INSERT OR REPLACE INTO summaries VALUES (?, ?)", (summary.run.key, summary.dumps()))
+
+
+def _outcomes(database: sqlite3.Connection, run: Run) -> tuple[Outcome, ...]:
+    rows = database.execute("SELECT outcome FROM outcomes WHERE run = ? ORDER BY position", (run.key,))
+    return tuple(outcome_from(json.loads(text)) for (text,) in rows)
+
+
+def _scores(database: sqlite3.Connection, run: Run) -> dict[int, Scored]:
+    query = "SELECT position, log_likelihoods, tokens, shots, cut, lengths FROM scores WHERE run = ?"
+    return {
+        at: Scored(at, tuple(json.loads(values)), tokens, shots, bool(cut), tuple(json.loads(lengths)))
+        for at, values, tokens, shots, cut, lengths in database.execute(query, (run.key,))
+    }
+
+
+def _read_contents(database: sqlite3.Connection, digest: str) -> Contents:
+    query = (
+        "SELECT key, context, choices, answer, subject, preamble, rule FROM items WHERE dataset = ? ORDER BY position"
+    )
+    items = (
+        Item(key, context, tuple(json.loads(choices)), *rest)
+        for key, context, choices, *rest in database.execute(query, (digest,))
+    )
+    (examples,) = database.execute("SELECT examples FROM datasets WHERE digest = ?", (digest,)).fetchone()
+    return tuple(items), json.loads(examples)

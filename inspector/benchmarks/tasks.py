@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from inspector.benchmarks import formats, questions
+from inspector.benchmarks import babylm, formats, questions, supervised
 from inspector.benchmarks.items import Item
 from inspector.errors import InspectorError
 from inspector.storage.tables import Header, Row
@@ -19,6 +19,8 @@ class Hub:
     example_split: str = "validation"
     # For a data set that loads only by a script of its own, which is never run: its folders of Parquet files, by split.
     folders: dict[str, str] = field(default_factory=dict)
+    files: str = ""  # for a repository of several tasks' plain files: the folder of this one's
+    second: str = ""  # another repository with the rest of the task
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,14 @@ class Task:
     translation: str = ""
     examples_by_group: bool = False
     header: Header = questions.HEADER
+    complete: Callable[[list[Item]], list[Item]] = list  # for what depends on all the rows
+    subtasks: int = 0  # if its score is the plain mean over subtasks: how many the whole task has
+    place: str = ""  # matches the folders or files that hold it in a BabyLM evaluation folder
+    skips: str = "a question or choice is empty"
+
+    @property
+    def has_questions(self) -> bool:
+        return self.kind in ("questions", "pairs", "picks")
 
 
 def _german(original: Task, translation: str, read: Callable[[Row, int], Item], marker: str, hub: Hub) -> Task:
@@ -41,6 +51,32 @@ def _german(original: Task, translation: str, read: Callable[[Row, int], Item], 
     return replace(original, name=name, read=read, marker=marker, hub=hub, language="de", translation=translation)
 
 
+def _by_marker(name: str, family: str, read: Callable[[Row, int], Item], marker: str, hub: Hub) -> Task:
+    header = Header(lambda names: marker in names, f"the column {marker}")
+    return Task(name, family, "picks", read, marker, hub, header=header)
+
+
+def _in_glue(name: str, family: str, read: Callable[[Row, int], Item], suite: str, split: str = "validation") -> Task:
+    task = _by_marker(name, family, read, "", Hub(suite, name, split, ""))
+    header = Header(lambda names: "label" in names or "answer" in names, "the column label")
+    return replace(task, header=header, place=rf"{name}(\..*)?")
+
+
+def _in_babylm(folder: str) -> Hub:
+    return Hub(
+        "BabyLM-community/BabyLM-2026-Strict-Evals", example_split="", files=f"evaluation_data/full_eval/{folder}"
+    )
+
+
+_GLUE, _SUPERGLUE, _CUT = "nyu-mll/glue", "aps/super_glue", "(_filtered|_fast)?"
+_PIQA_HUB = Hub(
+    "mrlbenchmarks/global-piqa-nonparallel", "eng_latn", "test", "", second="mrlbenchmarks/global-piqa-parallel"
+)
+_GLOBAL_PIQA = replace(
+    _by_marker("global-piqa", "Global PIQA", babylm.global_piqa, "solution0", _PIQA_HUB),
+    subtasks=2,
+    place="global.piqa.*",
+)
 _PAIRS = Header(lambda names: "sentence_good" in names, "the columns sentence_good and sentence_bad")
 _ARC = Task("arc", "ARC-Challenge", "questions", formats.arc, "answerkey", Hub("allenai/ai2_arc", "ARC-Challenge"))
 _HELLASWAG = Task(
@@ -50,6 +86,17 @@ _HELLASWAG = Task(
     formats.hellaswag,
     "endings",
     Hub("Rowan/hellaswag", None, "validation", "train"),
+)
+_BLIMP = Task(
+    "blimp",
+    "BLiMP",
+    "pairs",
+    formats.blimp,
+    "sentence_good",
+    Hub("nyu-mll/blimp", EVERY, "train", ""),
+    header=_PAIRS,
+    subtasks=67,
+    place=f"blimp{_CUT}",
 )
 _MMLU = Task(
     "mmlu",
@@ -99,20 +146,72 @@ TASKS = {
             Hub("LeoLM/MMLU_de", folders={"test": "data", "validation": "val"}),
         ),
         _german(_MMLU, "Okapi", formats.mmlu_okapi, "instruction", Hub("alexandrainst/m_mmlu", "de", "test", "train")),
-        Task(
-            "blimp",
-            "BLiMP",
-            "pairs",
-            formats.blimp,
-            "sentence_good",
-            Hub("nyu-mll/blimp", EVERY, "train", ""),
-            header=_PAIRS,
+        _BLIMP,
+        replace(
+            _BLIMP,
+            name="blimp-supplement",
+            family="BLiMP Supplement",
+            hub=_in_babylm("supplement_filtered"),
+            subtasks=5,
+            place=f"(blimp.)?supplement{_CUT}",
         ),
+        replace(
+            _by_marker("ewok", "EWoK", babylm.ewok, "target1", Hub("ewok-core/ewok-core-1.0", example_split="")),
+            complete=babylm.with_swaps,
+            subtasks=11,
+            place=f"ewok{_CUT}",
+        ),
+        replace(
+            _by_marker(
+                "entity-tracking",
+                "Entity Tracking",
+                babylm.entity_tracking,
+                "input_prefix",
+                _in_babylm("entity_tracking"),
+            ),
+            subtasks=3,
+            place=f"entity.tracking{_CUT}",
+            skips="an option is empty or says “nothing”",
+        ),
+        replace(
+            _by_marker("comps", "COMPS", babylm.comps, "property_phrase", _in_babylm("comps")),
+            subtasks=4,
+            place="comps",
+        ),
+        _GLOBAL_PIQA,
+        replace(_GLOBAL_PIQA, name="global-piqa-de", language="de", hub=replace(_PIQA_HUB, config="deu_latn")),
+        _in_glue("qqp", "QQP", supervised.qqp, _GLUE),
+        _in_glue("mnli", "MNLI", supervised.mnli, _GLUE, "validation_matched"),
+        _in_glue("mrpc", "MRPC", supervised.mrpc, _GLUE),
+        _in_glue("rte", "RTE", supervised.rte, _GLUE),
+        _in_glue("boolq", "BoolQ", supervised.boolq, _SUPERGLUE),
+        _in_glue("multirc", "MultiRC", supervised.multirc, _SUPERGLUE),
+        replace(
+            _by_marker("babi", "bAbI", supervised.babi, "passage", Hub("Muennighoff/babi", example_split="")),
+            complete=supervised.with_babi_choices,
+            skips="they are empty, or their task has only one answer",
+        ),
+        _by_marker(
+            "proofwriter",
+            "ProofWriter",
+            supervised.proofwriter,
+            "theory",
+            Hub("tasksource/proofwriter", example_split=""),
+        ),
+        replace(
+            _by_marker("piqa", "PIQA", supervised.piqa, "sol1", Hub("baber/piqa", None, "validation", "train")),
+            kind="questions",
+        ),
+        Task("bank", "Clear-answer bank", "picks", language=None),
         Task("wikitext", "WikiText-2", "documents", hub=Hub("Salesforce/wikitext", "wikitext-2-raw-v1")),
         Task("counterfact", "CounterFact", "edits"),
         Task("zsre", "zsRE", "edits"),
     )
 }
+
+FIVE_AXES = ("blimp", "blimp-supplement", "ewok", "entity-tracking", "comps")
+SIX_AXES = (*FIVE_AXES, "global-piqa")
+FOR_BANKS = ("qqp", "mnli", "mrpc", "rte", "boolq", "multirc", "babi", "proofwriter", "piqa")
 
 
 def task_named(name: str) -> Task:
@@ -123,7 +222,7 @@ def task_named(name: str) -> Task:
 
 def edition_of(task: Task, row: Row, language: str) -> Task:
     """The original or the translation that a row belongs to, so that `arc` reads a German file as German."""
-    editions = [each for each in TASKS.values() if each.family == task.family and each.marker in row.fields]
+    editions = [each for each in TASKS.values() if each.family == task.family and each.marker in ("", *row.fields)]
     if not editions or (task.translation and task not in editions):
         raise row.error(f"this is not {task.family} {task.translation}".strip() + f": it has no “{task.marker}”.")
     if task.translation:

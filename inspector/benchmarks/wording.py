@@ -3,8 +3,8 @@
 import math
 
 from inspector.benchmarks.comparisons import Bar, Difference, Panel, outliers
-from inspector.benchmarks.edit_results import AnyResult
 from inspector.benchmarks.intervals import Estimate
+from inspector.benchmarks.summaries import Summary
 
 METRICS = {
     "accuracy": "Accuracy",
@@ -34,8 +34,8 @@ def score(metric: str, estimate: Estimate) -> str:
     return f"{number(metric, estimate.value)} ({interval(metric, estimate)})"
 
 
-def count(result: AnyResult) -> str:
-    return f"{len(result.scores):,}" + (f" of {result.total:,}, partial" if result.partial else "")
+def count(summary: Summary) -> str:
+    return f"{summary.done:,}" + (f" of {summary.total:,}, partial" if summary.partial else "")
 
 
 def bar(panel: Panel, bar: Bar) -> str:

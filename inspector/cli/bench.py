@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -11,9 +11,6 @@ from inspector.benchmarks.tasks import TASKS, task_named
 from inspector.cli import common
 from inspector.errors import InspectorError
 from inspector.models.catalog import canonical_name
-
-if TYPE_CHECKING:
-    from inspector.benchmarks.edit_results import AnyResult
 
 Export = Annotated[Path | None, Option(dir_okay=False, help="Also write the results to a .csv or .json file.")]
 Normalised = Annotated[bool, Option("--normalised", help="Compare by length-normalised accuracy.")]
@@ -26,7 +23,7 @@ def bench(
     language: Annotated[str | None, Option(help="en or de: of the starter pack, or of your data.")] = None,
     shots: Annotated[int, Option(help="Few-shot examples before each question.")] = 0,
     limit: Annotated[int | None, Option(help="Score the first N items.")] = None,
-    sample: Annotated[int | None, Option(help="Score N random items.")] = None,
+    sample: common.Sample = None,
     seed: Annotated[int, Option(help="Seed of the sample and of the order of scoring.")] = 1,
     split: Annotated[str, Option(help="How to cut text: auto, lines or sentences.")] = "auto",
     stride: Annotated[int | None, Option(help="Tokens a document's window moves by. Default: half of it.")] = None,
@@ -99,12 +96,17 @@ def results(normalised: Normalised = False, export: Export = None, as_json: comm
     from inspector.benchmarks import export as exporting
     from inspector.benchmarks.comparisons import panels
     from inspector.benchmarks.edit_table import boards
+    from inspector.benchmarks.results import Result
     from inspector.benchmarks.store import Store
+    from inspector.benchmarks.summaries import newest
     from inspector.cli.scores import print_board, print_panels
 
     store, console = Store(), common.console()
-    scored, edited = list(store.results()), list(store.editing_results())
-    stored: list[AnyResult] = [*scored, *edited]
+    summaries = store.summaries()
+    wanted = summaries if export or as_json else newest(summaries, store.adaptations())
+    stored = [result for each in wanted if (result := store.result(each.run))]
+    scored = [each for each in stored if isinstance(each, Result)]
+    edited = [each for each in stored if not isinstance(each, Result)]
     charts = panels(scored, store.adaptations(), normalised)
     differences = [each for panel in charts for each in panel.differences]
     if export:
@@ -116,5 +118,7 @@ def results(normalised: Normalised = False, export: Export = None, as_json: comm
     print_panels(console, charts)
     for board in boards(edited):
         print_board(console, board)
+    if len(wanted) < len(summaries):
+        console.print(f"These are the newest {len(wanted)} of {len(summaries):,} results; see lm-inspector ledger.")
     if not stored:
         console.print("No results yet. Try: lm-inspector bench choices", style="dim")

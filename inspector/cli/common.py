@@ -18,6 +18,7 @@ from inspector.jobs import Progress
 
 if TYPE_CHECKING:
     from inspector.api import Inspector
+    from inspector.ledger_api import Ledger
 
 T = TypeVar("T")
 
@@ -26,6 +27,8 @@ Model = Annotated[str | None, Option(help="A hub id or a folder. Default: a GPT-
 Device = Annotated[str | None, Option(help="cuda, cuda:N, mps or cpu. Default: the first of these that exists.")]
 Edits = Annotated[Path | None, Option(exists=True, dir_okay=False, help="Apply a saved edit file first.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Sample = Annotated[int | None, Option(help="Use N random items of each task.")]
+Evaluation = Annotated[Path | None, Option(exists=True, help="A BabyLM evaluation folder, for tasks without a PATH.")]
 Subject = Annotated[str | None, Option(help="The words that the fact is about. Default: a guess.")]
 Occurrence = Annotated[int | None, Option(min=1, help="Which occurrence of the subject, counted from 1.")]
 Target = Annotated[str, Option(help="The new answer.", show_default=False)]
@@ -47,8 +50,8 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
 
 
 @contextmanager
-def opened(model: str | None, device: str | None, edits: Path | None) -> Iterator["Inspector"]:
-    """Load the model, and show the progress of its jobs on standard error."""
+def watching() -> Iterator[Callable[[Progress], None]]:
+    """Shows the progress of jobs on standard error."""
     errors = console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn()
     with ProgressDisplay(*columns, console=errors, transient=True, disable=not errors.is_terminal) as display:
@@ -62,12 +65,30 @@ def opened(model: str | None, device: str | None, edits: Path | None) -> Iterato
                 last_logged = time.monotonic()
                 errors.print(progress.message + ("" if progress.fraction is None else f" ({progress.fraction:.0%})"))
 
+        yield show
+
+
+@contextmanager
+def ledger() -> Iterator["Ledger"]:
+    from inspector.ledger_api import Ledger
+
+    with watching() as show:
+        yield Ledger(show)
+
+
+@contextmanager
+def opened(model: str | None, device: str | None, edits: Path | None) -> Iterator["Inspector"]:
+    with watching() as show:
         from inspector.api import load  # torch takes seconds to import
 
         inspector = load(model, device, on_progress=show)
         if edits:
             inspector.load_edits(edits)
         yield inspector
+
+
+def say(message: str, as_json: bool) -> None:
+    print(json.dumps({"message": message}) if as_json else message)
 
 
 def timed(call: Callable[[], T]) -> tuple[T, float]:

@@ -9,6 +9,7 @@ from inspector.benchmarks import wording
 from inspector.benchmarks.comparisons import Difference, Panel
 from inspector.benchmarks.edit_table import METRICS, Board
 from inspector.benchmarks.results import STARTER_NOTE, Result
+from inspector.benchmarks.summaries import summarise
 from inspector.cli.common import table
 
 SHOWN = 5
@@ -18,7 +19,7 @@ def print_result(console: Console, result: Result, normalised: bool) -> None:
     console.print(f"{result.run.contestant.label}: {result.run.title}, {result.about.edition}", style="bold")
     rows = [(wording.METRICS[name], wording.score(name, estimate)) for name, estimate in result.metrics.items()]
     rows += [("Chance", f"{result.chance:.1%}")] if result.chance else []
-    console.print(table(("", ""), [*rows, ("Items", wording.count(result))]))
+    console.print(table(("", ""), [*rows, ("Items", wording.count(summarise(result)))]))
     if result.about.kind == "sentences":
         perplexities = result.columns.perplexities
         worst = (

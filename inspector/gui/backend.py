@@ -165,6 +165,10 @@ class Backend:
         entries = [self._entry(name, device) if name else Entry(self.stack, [self.stack.live_edits]) for name in names]
         return run_queue(entries, selections)
 
+    def bench_checkpoints(self, names: Sequence[str], selections: Sequence[Selection], device: str | None) -> Job[None]:
+        """Each is opened afresh, since its folder may have been written to."""
+        return run_queue([Entry(name, device=device) for name in names], selections)
+
     def bench_edits(self, selections: Sequence[Selection]) -> Job[None]:
         return run_queue([Entry(self.stack, [(), self.stack.active])], selections)
 

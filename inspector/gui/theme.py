@@ -8,6 +8,7 @@ TEXT, MUTED, DISABLED = "#1c2030", "#5d6478", "#a2a8b8"
 ACCENT, ACCENT_DARK, ACCENT_PALE = "#4f46c8", "#3c34a8", "#e9e7fb"
 ACCENT_SOFT, SURPRISE = "#a9a4ea", "#f28a2e"
 LANGUAGES = {"en": "#7fb0e8", "de": "#f5ad66"}
+SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")  # Okabe and Ito's
 EDITED = "#b45309"
 # Orange and blue stay apart for colour-blind viewers.
 REMOVED, ADDED = "#ffe3c7", "#d3e6ff"

@@ -40,7 +40,10 @@ class Lane(IntEnum):
     FILE = auto()  # reading a table of facts
     PROBES = auto()
     CARD = auto()
+    SUMMARIES = auto()
     RESULTS = auto()
+    LEDGER = auto()  # adding checkpoints, importing and exporting
+    BANK = auto()
     CONTEST = auto()
     SWEEP = auto()
     AVERAGE = auto()

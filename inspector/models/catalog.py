@@ -33,9 +33,16 @@ SUGGESTIONS = (
 )
 
 
+def split_revision(name: str) -> tuple[str, str | None]:
+    """A hub id may end in @ and a branch, tag or commit."""
+    hub_id, _, revision = name.partition("@")
+    return hub_id, revision or None
+
+
 def full_id(name: str) -> str:
     """The hub id behind a suggestion's short name; any other name as it is."""
-    return next((model.hub_id for model in SUGGESTIONS if model.label.lower() == name.lower()), name)
+    short = split_revision(name)[0]
+    return next((each.hub_id + name[len(short) :] for each in SUGGESTIONS if each.label.lower() == short.lower()), name)
 
 
 def canonical_name(name: str) -> str:

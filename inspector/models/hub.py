@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from inspector.errors import InspectorError, first_line
 from inspector.jobs import Job, Progress, in_background
-from inspector.models.catalog import full_id, short_name
+from inspector.models.catalog import full_id, short_name, split_revision
 from inspector.models.info import format_bytes
 
 # In order of preference. Pickled weights are read by torch's restricted loader, which runs no code.
@@ -47,8 +47,9 @@ def local_folder(name: str) -> Path | None:
     if (path / "config.json").is_file():
         return path.resolve()
     try:
-        for repository in dict.fromkeys([full_id(name), short_name(full_id(name))]):
-            config = hub.try_to_load_from_cache(repository, "config.json")
+        hub_id, revision = split_revision(full_id(name))
+        for repository in dict.fromkeys([hub_id, short_name(hub_id)]):
+            config = hub.try_to_load_from_cache(repository, "config.json", revision=revision)
             if isinstance(config, str) and has_weights(folder := Path(config).parent) and has_tokenizer(folder):
                 return folder
     except errors.HFValidationError:
@@ -64,9 +65,9 @@ def download(repository: str, check_config: Callable[[Path], object]) -> Job[Pat
     """Fetch only what loading needs. `check_config` may refuse the model before its weights are fetched."""
     hub.constants.HF_HUB_DISABLE_XET = True  # a Xet download cannot be stopped
     try:
-        info = yield from in_background(
-            partial(hub.model_info, repository, timeout=20), lambda: Progress("Asking the hub")
-        )
+        hub_id, revision = split_revision(repository)
+        ask = partial(hub.model_info, hub_id, revision=revision, timeout=20)
+        info = yield from in_background(ask, lambda: Progress("Asking the hub"))
         files = [each.rfilename for each in info.siblings or () if "/" not in each.rfilename]
         if "config.json" not in files:
             raise InspectorError(f"{repository} has no config.json, so it is not a transformers language model.")
@@ -81,8 +82,23 @@ def download(repository: str, check_config: Callable[[Path], object]) -> Job[Pat
         raise InspectorError(_explain(repository, error)) from error
 
 
+def revisions(name: str) -> list[str]:
+    """The branches and tags that a name such as “someone/model@chck_*” stands for."""
+    hub_id, pattern = split_revision(name)
+    try:
+        found = hub.list_repo_refs(hub_id)
+    except Exception as error:  # as above
+        raise InspectorError(_explain(hub_id, error)) from error
+    names = [f"{hub_id}@{each.name}" for each in (*found.branches, *found.tags) if fnmatch(each.name, pattern or "*")]
+    if not names:
+        raise InspectorError(f"No branch or tag of {hub_id} matches “{pattern}”.")
+    return names
+
+
 def _explain(repository: str, error: Exception) -> str:
     refusal = error.__cause__ if isinstance(error.__cause__, errors.HfHubHTTPError) else error
+    if isinstance(refusal, errors.RevisionNotFoundError):
+        return "{} has no branch, tag or commit “{}”.".format(*split_revision(repository))
     if isinstance(refusal, errors.GatedRepoError):
         return (
             f"{repository} is gated. Accept its terms at huggingface.co/{repository}, "
@@ -104,7 +120,7 @@ def _explain(repository: str, error: Exception) -> str:
 
 
 def _fetch(repository: str, files: Sequence[str]) -> Job[Path]:
-    cancelled = threading.Event()
+    cancelled, (hub_id, revision) = threading.Event(), split_revision(repository)
     bars: list[Any] = []
 
     class Counter(tqdm):  # type: ignore[misc]
@@ -127,7 +143,7 @@ def _fetch(repository: str, files: Sequence[str]) -> Job[Path]:
     try:
         for file in files:
             bars.clear()
-            fetch = partial(hub.hf_hub_download, repository, file, tqdm_class=Counter)
+            fetch = partial(hub.hf_hub_download, hub_id, file, revision=revision, tqdm_class=Counter)
             path = yield from in_background(fetch, partial(progress, file))
     finally:
         cancelled.set()

@@ -1,22 +1,28 @@
 """Reading users' text and writing files whole or not at all."""
 
+import csv
+import io
+import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 from inspector.errors import InspectorError
 
 
-def write_atomically(path: Path, content: bytes) -> None:
+@contextmanager
+def drafted(path: Path) -> Iterator[BinaryIO]:
+    """A file to fill, which becomes `path` only if the block ends well."""
     path = path.resolve()  # write through a link instead of replacing it
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
@@ -25,6 +31,25 @@ def write_atomically(path: Path, content: bytes) -> None:
     finally:
         if draft.exists():
             draft.unlink()
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with drafted(path) as file:
+        file.write(content)
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet would run text that begins like a formula."""
+    if isinstance(value, tuple):
+        return json.dumps(value, ensure_ascii=False)
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
+def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+    columns = list(dict.fromkeys(name for row in rows for name in row))
+    writer = csv.writer(text := io.StringIO())
+    writer.writerows([map(_cell, cells) for cells in (columns, *(map(row.get, columns) for row in rows))])
+    write_atomically(path, text.getvalue().encode("utf-8-sig"))  # the mark tells Excel that it is UTF-8
 
 
 def check_new_folder(path: Path) -> None:

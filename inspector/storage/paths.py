@@ -7,6 +7,7 @@ import platformdirs
 
 APP = "lm-inspector"
 HOME_VARIABLE = "LM_INSPECTOR_HOME"
+PathLike = str | os.PathLike[str]
 
 
 def cache_folder() -> Path:

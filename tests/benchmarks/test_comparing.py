@@ -158,7 +158,7 @@ def test_a_version_1_database_opens():
     with closing(sqlite3.connect(store.path)) as database:
         database.executescript(Path(__file__).with_name("results_v1.sql").read_text(encoding="utf-8"))
     text, questions = store.results()
-    assert "".join(piece for piece, _ in store.pieces(text.run, 0)) == text.items[0].title == "Rome is old."
+    assert "".join(piece for piece, _ in store.pieces(text.run, [0])[0]) == text.items[0].title == "Rome is old."
     assert questions.dataset.prompt(questions.items[0], 1).count("Question:") == 2
     assert [len(score.log_likelihoods) for score in questions.scores] == [4, 4]
     assert store.adaptations() == {"tiny-gpt2-0": "base"}

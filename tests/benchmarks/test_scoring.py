@@ -76,7 +76,7 @@ def test_sentences_stand_behind_exactly_one_start_token(adds_start):
         },
         rel=1e-4,
     )
-    pieces = Store().pieces(result.run, 1)
+    pieces = Store().pieces(result.run, [1])[0]
     assert "".join(text for text, _ in pieces) == lines[1]
     assert sum(value for _, value in pieces) == pytest.approx(values[1].sum(), abs=0.02)
     questions = lm.bench("choices", limit=2)

@@ -115,3 +115,11 @@ def hold(monkeypatch):
         return release
 
     return patch
+
+
+@pytest.fixture
+def tab(user):
+    tab = user.window.bench_tab
+    user.window.tabs.setCurrentWidget(tab)
+    user.settle()
+    return tab

@@ -1,6 +1,5 @@
 import json
 
-import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox
 
@@ -10,14 +9,6 @@ from inspector.gui.worker import Lane
 from inspector.jobs import Progress
 from inspector.models import hardware
 from tests import tiny
-
-
-@pytest.fixture
-def tab(user):
-    tab = user.window.bench_tab
-    user.window.tabs.setCurrentWidget(tab)
-    user.settle()
-    return tab
 
 
 def choose(menu, text):
@@ -56,8 +47,8 @@ def test_the_starter_pack_runs_at_once_and_is_there_next_time(user, tab, start, 
     later = start(folder)
     later.window.tabs.setCurrentWidget(later.window.bench_tab)
     later.settle()
-    assert {key: each.scores for key, each in later.window.bench_tab.ledger.results.items()} == {
-        key: each.scores for key, each in tab.ledger.results.items()
+    assert {key: each.scores for key, each in later.window.bench_tab.stored.results.items()} == {
+        key: each.scores for key, each in tab.stored.results.items()
     }
 
 
@@ -66,7 +57,7 @@ def test_runs_made_elsewhere_appear(user, tab, lm):
     for shown in user.edit_tab, tab:
         user.window.tabs.setCurrentWidget(shown)
     user.settle()
-    assert list(tab.ledger.results) == [result.run.key]
+    assert list(tab.stored.results) == [result.run.key]
 
 
 def test_pasted_text_shows_its_most_surprising_sentence_as_text(user, tab, monkeypatch):
@@ -74,7 +65,7 @@ def test_pasted_text_shows_its_most_surprising_sentence_as_text(user, tab, monke
     choose(tab.tasks.menu, "Paste")
     tab.pages.setCurrentWidget(tab.items)
     run(user, tab)
-    (result,) = tab.ledger.results.values()
+    (result,) = tab.stored.results.values()
     assert tab.items.histogram.bars.opts["height"].sum() == 2
     assert tab.items.items.current[1] == result.columns.perplexities.argmax()
     tab.items.items.selectRow(int(tab.items.items.current[1] != 0))
@@ -110,7 +101,7 @@ def test_a_queue_with_an_adapted_model_and_failures(user, tab, tmp_path, monkeyp
     state = user.session.state
     run(user, tab)
     assert all(words in tab.notice.text() for words in ("There is no folder", "There is no file"))
-    (panel,) = tab.ledger.panels
+    (panel,) = tab.stored.panels
     assert sorted(each.kind for each in panel.differences) == ["adapted", "adapted", "language", "language"]
     assert user.session.state == state
 
@@ -128,7 +119,7 @@ def test_a_run_goes_on_behind_a_trace_and_can_be_stopped_and_resumed(user, tab, 
     monkeypatch.setattr(hardware, "chunk_tokens", lambda *_: 300)
     monkeypatch.setattr(queue, "benchmark", stalling)
     user.click(tab.run)
-    user.wait(lambda: tab.ledger.results)
+    user.wait(lambda: tab.stored.results)
     user.window.tabs.setCurrentWidget(user.trace_tab)
     user.type(user.bar.text, "So Rome is in")
     user.wait(lambda: user.trace_tab.main.trace and user.trace_tab.main.trace.complete)
@@ -142,11 +133,11 @@ def test_a_run_goes_on_behind_a_trace_and_can_be_stopped_and_resumed(user, tab, 
     monkeypatch.setattr(queue, "benchmark", running.benchmark)
     user.click(tab.runs.resume)
     user.settle()
-    assert tab.runs.table.current.resumed > 0
+    assert tab.stored.runs[tab.runs.table.current.run.key].resumed > 0
     assert not tab.runs.table.current.partial
 
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "out"), "JSON (*.json)"))
-    choose(tab.runs.exports, "This run")
+    choose(tab.runs.exports, "This result")
     user.settle()
     assert len(json.loads((tmp_path / "out.json").read_bytes())["runs"][0]["items"]) == 200
     monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.Yes)
@@ -180,5 +171,6 @@ def test_editors_are_scored_on_the_starter_pack_and_are_there_next_time(user, ta
     again.pages.setCurrentWidget(again.runs)
     later.settle()
     assert len(again.runs.table.rows) == 2
-    again.runs.chosen.emit(again.runs.table.rows[0])
+    later.click(again.runs.items)
+    later.settle()
     assert len(again.editing.scores.rows) == 3

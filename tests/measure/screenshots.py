@@ -54,7 +54,7 @@ def main():
     shoot("differences")
     bench.pages.setCurrentWidget(bench.chart)
     shoot("benchmark")
-    bench.chart.chosen.emit(bench.ledger.panels[-1].bars[0].result)
+    bench.chart.chosen.emit(bench.stored.panels[-1].bars[0].result.run.key)
     shoot("sentences")
 
     for item, selection in bench.tasks.leaves:

@@ -12,8 +12,8 @@ from inspector.benchmarks import wording
 from inspector.benchmarks.comparisons import Bar, Panel
 from inspector.benchmarks.results import STARTER_NOTE
 from inspector.gui import theme
-from inspector.gui.bench_tab.ledger import Ledger
 from inspector.gui.bench_tab.page import Page
+from inspector.gui.bench_tab.stored import Stored
 from inspector.gui.widgets.basic import STRETCH, Notice, column, fill, label, row, scrolling
 from inspector.gui.widgets.plot import StaticPlot
 
@@ -32,7 +32,7 @@ def _lines(panel: Panel, bar: Bar) -> list[str]:
 
 
 class Bars(StaticPlot):
-    chosen = Signal(object)  # a Result
+    chosen = Signal(str)  # a run's key
 
     def __init__(self) -> None:
         self.panel: Panel | None = None
@@ -99,7 +99,7 @@ class Bars(StaticPlot):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         line = self.getViewBox().mapSceneToView(self.mapToScene(event.position().toPoint())).y()
         if self.panel:
-            self.chosen.emit(self.panel.bars[max(int(np.searchsorted(self._rows, line + 0.5)) - 1, 0)].result)
+            self.chosen.emit(self.panel.bars[max(int(np.searchsorted(self._rows, line + 0.5)) - 1, 0)].result.run.key)
 
     def wheelEvent(self, event: QEvent) -> None:
         event.ignore()  # the page scrolls
@@ -128,10 +128,10 @@ class PanelView(QWidget):
 
 
 class ChartPage(Page):
-    chosen = Signal(object)
+    chosen = Signal(str)
 
-    def __init__(self, ledger: Ledger) -> None:
-        super().__init__(ledger, INVITATION)
+    def __init__(self, stored: Stored) -> None:
+        super().__init__(stored, INVITATION)
         self.views: list[PanelView] = []
         self._stack = column(STRETCH)
         self.footnote = label(role="muted", wrap=True)
@@ -140,7 +140,7 @@ class ChartPage(Page):
         self.set_content(column(area, self.footnote, stretch=area))
 
     def refresh(self) -> bool:
-        panels = self.ledger.panels[:MAX_PANELS]
+        panels = self.stored.panels[:MAX_PANELS]
         while len(self.views) < len(panels):
             self._stack.insertWidget(len(self.views), view := PanelView())
             view.bars.chosen.connect(self.chosen)
@@ -150,5 +150,9 @@ class ChartPage(Page):
         for view, panel in zip(self.views, panels, strict=False):
             view.show_panel(panel)
         starter = any(panel.bars[0].result.about.starter for panel in panels)
-        self.footnote.setText(f"{wording.FOOTNOTE} Click a bar for its items." + f" {STARTER_NOTE}" * starter)
+        older = len(self.stored.summaries) - len(self.stored.runs)
+        rest = f" {older:,} older results are in the Ledger and the History." * (
+            older > 0 and not self.stored.is_reading
+        )
+        self.footnote.setText(f"{wording.FOOTNOTE} Click a bar for its items.{rest}" + f" {STARTER_NOTE}" * starter)
         return bool(panels)

@@ -3,8 +3,8 @@
 from inspector.benchmarks import wording
 from inspector.benchmarks.comparisons import Difference
 from inspector.gui.bench_tab.item_view import ItemView
-from inspector.gui.bench_tab.ledger import Ledger
 from inspector.gui.bench_tab.page import Page
+from inspector.gui.bench_tab.stored import Stored
 from inspector.gui.widgets.basic import column, halves, label
 from inspector.gui.widgets.table import Column, Table
 
@@ -27,8 +27,8 @@ def _identity(difference: Difference) -> tuple[str, str]:
 
 
 class DifferencesPage(Page):
-    def __init__(self, ledger: Ledger) -> None:
-        super().__init__(ledger, INVITATION)
+    def __init__(self, stored: Stored) -> None:
+        super().__init__(stored, INVITATION)
         self.differences = Table("Differences", _identity)
         self.summary = label(role="muted", wrap=True)
         self.changes = Table("Items that changed", identity=lambda entry: entry[0])
@@ -41,7 +41,7 @@ class DifferencesPage(Page):
         self.changes.chosen.connect(self._show_item)
 
     def refresh(self) -> bool:
-        rows = [each for panel in self.ledger.panels for each in panel.differences]
+        rows = [each for panel in self.stored.panels for each in panel.differences]
         rows.sort(key=lambda each: each.after.run.started, reverse=True)
         rows.sort(key=lambda each: KINDS.index(each.kind))
         # Until the user picks a row, the newest stays selected.

@@ -7,8 +7,8 @@ from PySide6.QtWidgets import QComboBox
 from inspector.benchmarks.edit_results import EditingResult, Outcome
 from inspector.benchmarks.edit_table import METRICS, Board, Line, boards
 from inspector.editing.results import signed_percent
-from inspector.gui.bench_tab.ledger import Ledger
 from inspector.gui.bench_tab.page import Page
+from inspector.gui.bench_tab.stored import Stored
 from inspector.gui.widgets.basic import column, label
 from inspector.gui.widgets.table import Column, Table
 from inspector.models.prompts import percent
@@ -60,8 +60,8 @@ def _record_columns(result: EditingResult) -> list[Column]:
 
 
 class EditorsPage(Page):
-    def __init__(self, ledger: Ledger) -> None:
-        super().__init__(ledger, INVITATION)
+    def __init__(self, stored: Stored) -> None:
+        super().__init__(stored, INVITATION)
         self.picker = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.picker.setAccessibleName("Model and records")
         self.scores = Table("Scores", identity=lambda line: (line.result.run.key, line.kind))
@@ -84,7 +84,7 @@ class EditorsPage(Page):
         self.update_page()
 
     def refresh(self) -> bool:
-        self._boards = found = boards(self.ledger.editing.values())
+        self._boards = found = boards(self.stored.editing.values())
         if not found:
             return False
         at = next(

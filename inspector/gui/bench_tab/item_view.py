@@ -8,6 +8,7 @@ from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QTextBrowser
 
 from inspector.benchmarks import wording
+from inspector.benchmarks.items import CONTEXTS
 from inspector.benchmarks.results import Result
 from inspector.benchmarks.store import Store
 from inspector.errors import InspectorError
@@ -30,7 +31,8 @@ def _tinted(text: str, bits: float) -> str:
 
 def _text(result: Result, row: int) -> str:
     score = result.scores[row]
-    tokens = "".join(_tinted(text, -value / math.log(2)) for text, value in Store().pieces(result.run, score.position))
+    (pieces,) = Store().pieces(result.run, [score.position])
+    tokens = "".join(_tinted(text, -value / math.log(2)) for text, value in pieces)
     figures = (
         f"Perplexity {wording.number('perplexity', result.columns.perplexities[row])} over {score.tokens:,} tokens.  "
     )
@@ -45,6 +47,8 @@ def _question(result: Result, row: int) -> str:
         scores["per character"] = [
             value / len(text) for value, text in zip(score.log_likelihoods, item.choices, strict=True)
         ]
+    if score.lengths:
+        scores["per token"] = score.merits
     lines = ["<td></td><td></td>" + "".join(f'<td align="right">{_muted(name)}</td>' for name in scores)]
     for index, choice in enumerate(item.choices):
         cells = (
@@ -60,7 +64,8 @@ def _question(result: Result, row: int) -> str:
     lead = result.dataset.prompt(item, score.shots).removesuffix(item.context)
     # With few-shot examples the question would be far down, so the whole prompt follows the scores.
     whole = f"<p {_KEPT}><b>The whole prompt</b>\n{_muted(lead)}{html.escape(item.context)}</p>" if lead else ""
-    return f"<p {_KEPT}>{html.escape(item.context)}</p>" * bool(item.context) + f"{table}<p>{legend}</p>{whole}"
+    asked = _muted("After each beginning: ") * (item.rule == CONTEXTS) + html.escape(item.context)
+    return f"<p {_KEPT}>{asked}</p>" * bool(item.context) + f"{table}<p>{legend}</p>{whole}"
 
 
 class ItemView(QTextBrowser):

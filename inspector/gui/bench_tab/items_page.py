@@ -10,8 +10,8 @@ from inspector.benchmarks import wording
 from inspector.benchmarks.results import Result
 from inspector.gui import theme
 from inspector.gui.bench_tab.item_view import ItemView
-from inspector.gui.bench_tab.ledger import Ledger
 from inspector.gui.bench_tab.page import Page
+from inspector.gui.bench_tab.stored import Stored
 from inspector.gui.widgets.basic import column, fill, halves, label, row
 from inspector.gui.widgets.plot import StaticPlot
 from inspector.gui.widgets.table import Column, Table
@@ -46,8 +46,8 @@ class Histogram(StaticPlot):
 
 
 class ItemsPage(Page):
-    def __init__(self, ledger: Ledger) -> None:
-        super().__init__(ledger, "Each run's items will appear here, with the model's score for every choice or token.")
+    def __init__(self, stored: Stored) -> None:
+        super().__init__(stored, "Each run's items will appear here, with the model's score for every choice or token.")
         self.picker = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.picker.setAccessibleName("Run")
         self.headline, self.notes = label(role="lead", wrap=True), label(role="muted", wrap=True)
@@ -67,11 +67,12 @@ class ItemsPage(Page):
 
     def show_run(self, key: str | None) -> None:
         self._wanted = key
+        self.stored.open(key)
         self.update_page()
 
     def refresh(self) -> bool:
-        results = sorted(self.ledger.results.values(), key=lambda result: result.run.started, reverse=True)
-        if not results:
+        results = sorted(self.stored.results.values(), key=lambda result: result.run.started, reverse=True)
+        if not results or (self._wanted in self.stored.summaries and self._wanted not in self.stored.runs):
             return False
         if [result.run.key for result in results] != [self.picker.itemData(at) for at in range(self.picker.count())]:
             self.picker.clear()
@@ -80,8 +81,9 @@ class ItemsPage(Page):
                     f"{each.run.contestant.label} · {each.run.title} · {each.about.edition}", each.run.key
                 )
         same_run = self.result is not None and self.result.run.key == self._wanted
-        self.result = result = self.ledger.results.get(self._wanted or "", results[0])
+        self.result = result = self.stored.results.get(self._wanted or "", results[0])
         self._wanted = result.run.key
+        self.stored.open(self._wanted)
         self.picker.setCurrentIndex(self.picker.findData(result.run.key))
         self.headline.setText(
             "   ·   ".join(
@@ -103,7 +105,7 @@ class ItemsPage(Page):
         return True
 
     def _list_groups(self, result: Result, keep: bool) -> None:
-        metric = "accuracy_norm" if self.ledger.normalised and "accuracy_norm" in result.metrics else "accuracy"
+        metric = "accuracy_norm" if self.stored.normalised and "accuracy_norm" in result.metrics else "accuracy"
         groups = {} if result.about.is_text else result.by_group(metric == "accuracy_norm")
         self.groups.setVisible(len(groups) > 1)
         rows = (
@@ -137,7 +139,7 @@ class ItemsPage(Page):
                 lambda entry: values[entry[1]],
             )
         else:
-            hits = scored.hits(self.ledger.normalised and result.about.kind == "questions")
+            hits = scored.hits(self.stored.normalised and result.about.kind == "questions")
             order = [at for at, item in enumerate(items) if group in ("", item.group)]
             first = Column("Right", lambda entry: "✓" if hits[entry[1]] else "✗")
         second = Column(

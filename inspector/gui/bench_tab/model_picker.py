@@ -13,7 +13,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from inspector.gui.bench_tab.ledger import Ledger
+from inspector.gui.bench_tab.stored import Stored
 from inspector.gui.session import Session
 from inspector.gui.widgets.basic import STRETCH, column, fill, label, menu_button, row
 from inspector.models.catalog import SUGGESTIONS, canonical_name, display_name
@@ -22,9 +22,9 @@ NAME = Qt.ItemDataRole.UserRole
 
 
 class ModelQueue(QWidget):
-    def __init__(self, session: Session, ledger: Ledger) -> None:
+    def __init__(self, session: Session, stored: Stored) -> None:
         super().__init__()
-        self._session, self._ledger = session, ledger
+        self._session, self._stored = session, stored
         self.list = QListWidget()
         self.list.setAccessibleName("Models to run")
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -46,7 +46,7 @@ class ModelQueue(QWidget):
         self.list.currentRowChanged.connect(self._refresh)
         self.base.activated.connect(self._mark)
         session.state_changed.connect(self._refresh)
-        ledger.bases_changed.connect(self._refresh)
+        stored.bases_changed.connect(self._refresh)
 
     @property
     def names(self) -> list[str | None]:
@@ -77,7 +77,7 @@ class ModelQueue(QWidget):
         state, first = self._session.state, self.list.item(0)
         first.setText(f"{display_name(self._name(first)) or 'No model'} (open{', edited' * state.showing_edited})")
         current = self._name(self.list.currentItem())
-        base = self._ledger.bases.get(current)
+        base = self._stored.bases.get(current)
         self.base.clear()
         self.base.addItem("None")
         for name in dict.fromkeys([*map(self._name, self._items), base]):
@@ -87,4 +87,4 @@ class ModelQueue(QWidget):
         self._adaptation.setVisible(self.base.count() > 1)
 
     def _mark(self) -> None:
-        self._ledger.mark_adapted(self._name(self.list.currentItem()), self.base.currentData())
+        self._stored.mark_adapted(self._name(self.list.currentItem()), self.base.currentData())

@@ -1,32 +1,40 @@
-"""A view of the ledger that does no work while it is hidden."""
+"""A view of the stored results that does no work while it is hidden."""
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLayout, QStackedWidget, QWidget
 
-from inspector.gui.bench_tab.ledger import Ledger
-from inspector.gui.widgets.basic import fill, label
+from inspector.gui.bench_tab.stored import Stored
+from inspector.gui.widgets.basic import column, fill, label
 
 
-class Page(QStackedWidget):
-    def __init__(self, ledger: Ledger, invitation: str) -> None:
+class Page(QWidget):
+    needs_items = True
+
+    def __init__(self, stored: Stored, invitation: str, *above: QLayout) -> None:
+        """What is `above` also shows while the page is empty."""
         super().__init__()
-        self.ledger = ledger
+        self.stored, self._invitation = stored, invitation
         self.empty = label(invitation, "muted", wrap=True)
         self.empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
-        self.addWidget(self.empty)
-        ledger.changed.connect(self.update_page)
+        self._states = QStackedWidget()
+        self._states.addWidget(self.empty)
+        self.setLayout(column(*above, self._states, stretch=self._states))
+        stored.changed.connect(self.update_page)
 
     def set_content(self, layout: QLayout) -> None:
-        self.addWidget(fill(QWidget(), layout))
+        self._states.addWidget(fill(QWidget(), layout))
 
     def refresh(self) -> bool:
-        """Show the ledger, and say whether there was anything to show."""
+        """Show the results, and say whether there was anything to show."""
         raise NotImplementedError
 
     def update_page(self) -> None:
         if self.isVisible():
-            self.setCurrentIndex(int(self.refresh()))
+            if self.needs_items:
+                self.stored.read_items()
+            self.empty.setText("Reading the stored results…" if self.stored.is_reading else self._invitation)
+            self._states.setCurrentIndex(int(self.refresh()))
 
     def showEvent(self, event: QShowEvent) -> None:
         self.update_page()

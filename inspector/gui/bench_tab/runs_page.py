@@ -1,29 +1,55 @@
-"""Every stored run, with where it came from, and what can be done with it."""
+"""Every stored result, with where it came from, and what can be done with it."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QMenu, QMessageBox
+from PySide6.QtWidgets import QFileDialog, QMenu, QMessageBox
 
 from inspector.benchmarks import edit_table, wording
-from inspector.benchmarks.edit_results import AnyResult
+from inspector.benchmarks.comparisons import panels
 from inspector.benchmarks.export import export
+from inspector.benchmarks.ledger import archive
 from inspector.benchmarks.results import Result
-from inspector.gui.bench_tab.ledger import Ledger
+from inspector.benchmarks.store import Store
+from inspector.benchmarks.summaries import Summary
 from inspector.gui.bench_tab.page import Page
+from inspector.gui.bench_tab.stored import Stored
 from inspector.gui.runner import Runner
 from inspector.gui.widgets.basic import STRETCH, button, column, label, menu_button, row
 from inspector.gui.widgets.dialogs import ask_where_to_save
 from inspector.gui.widgets.table import Column, Table
 from inspector.gui.worker import Lane, Task
+from inspector.jobs import Job, Progress
+
+LEDGERS = f"Ledgers (*{archive.SUFFIX})"
 
 
-def _headline(result: AnyResult) -> str:
-    for name, estimate in result.metrics.items():
-        if isinstance(result, Result):
+def _headline(summary: Summary) -> str:
+    for name, estimate in summary.metrics.items():
+        if summary.about.kind != "edits":
             return wording.score(name, estimate)
         return f"{edit_table.METRICS[name][0]} {edit_table.number(name, estimate.value)}"
     return ""
+
+
+def _export(path: Path, summaries: Sequence[Summary], items: bool, normalised: bool) -> Job[str]:
+    store, results = Store(), []
+    for number, summary in enumerate(summaries):
+        yield Progress("Reading stored results", number / len(summaries))
+        results.append(store.result(summary.run))
+    found = list(filter(None, results))
+    charts = panels((each for each in found if isinstance(each, Result)), store.adaptations(), normalised)
+    export(path, found, items, [each for panel in charts for each in panel.differences])
+    return f"Exported to {path}."
+
+
+def _import(paths: Sequence[Path]) -> Job[str]:
+    messages = []
+    for path in paths:
+        messages.append((yield from archive.import_ledger(path)))
+    return "\n".join(messages)
 
 
 COLUMNS = (
@@ -31,73 +57,88 @@ COLUMNS = (
     Column("Task", lambda each: each.run.title, stretch=True),
     Column("Data", lambda each: each.about.edition),
     Column("Result", _headline, lambda each: next((estimate.value for estimate in each.metrics.values()), 0)),
-    Column("Chance", lambda each: f"{each.chance:.0%}" if isinstance(each, Result) and each.chance else ""),
-    Column("n", wording.count, lambda each: len(each.scores)),
+    Column("Chance", lambda each: f"{each.chance:.0%}" if each.chance else ""),
+    Column("n", wording.count, lambda each: each.done),
 )
 
 
 class RunsPage(Page):
-    chosen = Signal(object)
-    resume_requested = Signal(object)
-    exported = Signal(str)
+    needs_items = False
+    chosen = Signal(str)  # a run's key
+    resume_requested = Signal(object)  # a Run
+    said = Signal(str)
 
-    def __init__(self, ledger: Ledger, runner: Runner) -> None:
-        super().__init__(ledger, "Every run is kept, item by item, and will be listed here.")
-        self._runner = runner
-        self.table = Table("Runs", identity=lambda result: result.run.key)
-        self.evidence = label(role="muted", wrap=True)
-        self.resume = button("Resume", lambda: self.resume_requested.emit(self.table.current))
+    def __init__(self, stored: Stored, runner: Runner) -> None:
+        self.items = button("Show items", lambda: self.chosen.emit(self.table.current.run.key))
+        self.resume = button("Resume", lambda: self.resume_requested.emit(self.table.current.run))
         self.delete = button("Delete…", self._delete)
-        self.exports = QMenu(self)
-        self.exports.addAction("This run's items…", partial(self._export, True))
-        self.exports.addAction("All runs…", partial(self._export, False))
+        self.exports = QMenu()
         self.export = menu_button("Export", self.exports)
-        items = button("Show items", lambda: self.chosen.emit(self.table.current))
-        buttons = row(items, self.resume, self.export, STRETCH, self.delete)
-        self.set_content(column(self.table, self.evidence, buttons, stretch=self.table))
-        self.table.doubleClicked.connect(items.click)
+        self.merge = button("Import a ledger…", self._choose_ledgers, tip="Merge results from another computer")
+        buttons = row(self.items, self.resume, self.delete, STRETCH, self.merge, self.export)
+        super().__init__(stored, "Every result is kept, item by item, and will be listed here.", buttons)
+        self.exports.addAction("This result's items…", partial(self._export, True))
+        self.exports.addAction("All results, as a table…", partial(self._export, False))
+        self.exports.addAction("The whole ledger, for another computer…", self._export_ledger)
+        self._runner = runner
+        self.table = Table("Results", identity=lambda summary: summary.run.key)
+        self.evidence = label(role="muted", wrap=True)
+        self.set_content(column(self.table, self.evidence, stretch=self.table))
+        self.table.doubleClicked.connect(self.items.click)
         self.table.chosen.connect(self._describe)
         runner.changed.connect(self._enable)
 
     def refresh(self) -> bool:
-        self.table.show_rows(
-            COLUMNS, sorted(self.ledger.runs.values(), key=lambda each: each.run.started, reverse=True)
-        )
-        return bool(self.ledger.runs)
+        summaries = sorted(self.stored.summaries.values(), key=lambda each: each.run.started, reverse=True)
+        self.table.show_rows(COLUMNS, summaries)
+        return bool(summaries)
+
+    def import_ledgers(self, paths: Sequence[Path]) -> None:
+        self._start(partial(_import, paths))
 
     def _describe(self) -> None:
         self._enable()
-        if result := self.table.current:
-            run, versions = result.run, ", ".join(f"{name} {value}" for name, value in result.run.environment.items())
+        if summary := self.table.current:
+            run, versions = summary.run, ", ".join(f"{name} {value}" for name, value in summary.run.environment.items())
             self.evidence.setText(
                 f"Weights {run.contestant.identity[:8]} in {run.contestant.precision}, "
                 f"data {run.data_digest[:8]}, seed {run.selection.seed}; {versions}. "
-                + " ".join([*(f"Edit: {edit}." for edit in run.contestant.edits[-3:]), *result.notes])
+                + " ".join([*(f"Edit: {edit}." for edit in run.contestant.edits[-3:]), *summary.notes])
             )
 
     def _enable(self) -> None:
-        idle = self.table.current is not None and not self._runner.is_busy(Lane.BENCHMARK)
+        chosen, moving = self.table.current is not None, self._runner.is_busy(Lane.LEDGER)
+        idle = chosen and not moving and not self._runner.is_busy(Lane.BENCHMARK)
+        self.items.setEnabled(chosen)
+        self.export.setEnabled(chosen and not moving)
+        self.merge.setEnabled(not moving)
         self.resume.setEnabled(idle and self.table.current.partial)
         self.delete.setEnabled(idle)
 
     def _delete(self) -> None:
-        result = self.table.current
-        answer = QMessageBox.question(
-            self, "Delete run", f"Delete this run and its {len(result.scores):,} scores for good?"
-        )
+        summary = self.table.current
+        answer = QMessageBox.question(self, "Delete result", f"Delete this result's {summary.done:,} scores for good?")
         if answer == QMessageBox.StandardButton.Yes:
-            self.ledger.delete(result)
+            self.stored.delete(summary)
 
     def _export(self, items: bool) -> None:
-        results = [self.table.current] if items else list(self.table.rows)
-        differences = [each for panel in self.ledger.panels for each in panel.differences if each.after in results]
+        summaries = [self.table.current] if items else list(self.table.rows)
         if path := ask_where_to_save(self, "Export results", "results", "CSV (*.csv);;JSON (*.json)"):
-            done = partial(self.exported.emit, f"Exported to {path}.")
-            self._runner.submit(
-                Task(
-                    Lane.COMMAND,
-                    lambda _: export(path, results, items, differences),
-                    on_done=lambda _: done(),
-                    on_error=self.ledger.failed.emit,
-                )
-            )
+            self._start(partial(_export, path, summaries, items, self.stored.normalised))
+
+    def _export_ledger(self) -> None:
+        if path := ask_where_to_save(self, "Export the ledger", "results", LEDGERS):
+            self._start(partial(archive.export_ledger, path))
+
+    def _choose_ledgers(self) -> None:
+        if names := QFileDialog.getOpenFileNames(self, "Import ledgers", "", LEDGERS)[0]:
+            self.import_ledgers(list(map(Path, names)))
+
+    def _start(self, job: Callable[[], Job[str]]) -> None:
+        def end(say: Callable[[str], None], message: str) -> None:
+            self.stored.read()
+            say(message)
+
+        task = Task(Lane.LEDGER, lambda _: job(), "Starting", partial(end, self.said.emit))
+        task.on_error, task.on_cancelled = partial(end, self.stored.failed.emit), self.stored.read
+        self._runner.submit(task)

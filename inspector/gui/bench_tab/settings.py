@@ -55,7 +55,7 @@ class BenchSettingsPanel(QWidget):
         return replace(
             selection,
             shots=self.shots.value() if kind == "questions" else 0,
-            sample=self.sample.value() or None,
+            sample=(selection.task != "bank" and self.sample.value()) or None,
             seed=self.seed.value(),
             language=self.language.currentData() if own else selection.language,
             split=self.split.currentData(),

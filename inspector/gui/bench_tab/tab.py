@@ -8,16 +8,19 @@ from PySide6.QtWidgets import QCheckBox, QTabWidget, QWidget
 
 from inspector.benchmarks.edit_results import AnyResult
 from inspector.benchmarks.items import Selection
-from inspector.benchmarks.results import Result
+from inspector.benchmarks.results import Run
+from inspector.gui.bench_tab.bank_page import BankPage
 from inspector.gui.bench_tab.chart import ChartPage
+from inspector.gui.bench_tab.checkpoints_page import CheckpointsPage
 from inspector.gui.bench_tab.differences_page import DifferencesPage
 from inspector.gui.bench_tab.editor_picker import EditorPicker, makes_edits
 from inspector.gui.bench_tab.editors_page import EditorsPage
 from inspector.gui.bench_tab.items_page import ItemsPage
-from inspector.gui.bench_tab.ledger import Ledger
+from inspector.gui.bench_tab.ledger_page import LedgerPage
 from inspector.gui.bench_tab.model_picker import ModelQueue
 from inspector.gui.bench_tab.runs_page import RunsPage
 from inspector.gui.bench_tab.settings import BenchSettingsPanel
+from inspector.gui.bench_tab.stored import Stored
 from inspector.gui.bench_tab.task_picker import TaskPicker
 from inspector.gui.session import Session
 from inspector.gui.widgets.basic import STRETCH, Advanced, Notice, button, column, fill, row, scrolling
@@ -26,6 +29,7 @@ from inspector.gui.worker import Lane, Task
 if TYPE_CHECKING:
     from inspector.gui.backend import Backend
 
+MAX_PROBLEMS = 4
 STOPPED = "Stopped. What was scored is kept as a fair sample, and running it again goes on from there."
 
 
@@ -33,16 +37,18 @@ class BenchTab(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.ledger = ledger = Ledger(session.runner, self)
-        self.tasks, self.models, self.settings = TaskPicker(), ModelQueue(session, ledger), BenchSettingsPanel()
-        self.editors, self.editing = EditorPicker(), EditorsPage(ledger)
+        self.stored = stored = Stored(session.runner, self)
+        self.tasks, self.models, self.settings = TaskPicker(), ModelQueue(session, stored), BenchSettingsPanel()
+        self.editors, self.editing = EditorPicker(), EditorsPage(stored)
         self.run = button("Run", self._run_or_stop, "primary")
         self.against = button(
             "Original against edited", self.measure_edits, tip="Run the ticked tasks with and without the edits"
         )
         self.notice = Notice()
-        self.chart, self.items = ChartPage(ledger), ItemsPage(ledger)
-        self.differences, self.runs = DifferencesPage(ledger), RunsPage(ledger, session.runner)
+        self.chart, self.items = ChartPage(stored), ItemsPage(stored)
+        self.differences, self.runs = DifferencesPage(stored), RunsPage(stored, session.runner)
+        self.ledger, self.checkpoints = LedgerPage(stored), CheckpointsPage(stored, session.runner)
+        self.bank = BankPage(session.runner, self._selections)
         self.normalised = QCheckBox("Length-normalised")
         self.normalised.setToolTip("Divide each choice's log-likelihood by its length in characters")
         self.pages = QTabWidget()
@@ -50,12 +56,17 @@ class BenchTab(QWidget):
         self._problems: list[str] = []
         self._arrange()
 
-        self.normalised.toggled.connect(ledger.set_normalised)
-        self.chart.chosen.connect(self._show_items)
-        self.runs.chosen.connect(self._show_items)
+        self.normalised.toggled.connect(stored.set_normalised)
+        for page in self.chart, self.runs, self.ledger:
+            page.chosen.connect(self._show_items)
+        self.checkpoints.score_requested.connect(self._score_checkpoints)
+        self.bank.opened.connect(lambda pair: self.tasks.add_bank(*pair))
+        self.tasks.failed.connect(self.notice.say)
+        self.pages.currentChanged.connect(self._turn_page)
         self.runs.resume_requested.connect(self._resume)
-        self.runs.exported.connect(lambda message: self.notice.say(message, "success"))
-        ledger.failed.connect(self.notice.say)
+        for signal in self.runs.said, self.checkpoints.said:
+            signal.connect(lambda message: self.notice.say(message, "success"))
+        stored.failed.connect(self.notice.say)
         session.runner.changed.connect(self._enable)
         self.tasks.tree.itemChanged.connect(self._offer_editors)
         self._offer_editors()
@@ -63,7 +74,8 @@ class BenchTab(QWidget):
 
     def _arrange(self) -> None:
         pages = {"Chart": self.chart, "Items": self.items, "Differences": self.differences}
-        for name, page in (pages | {"Editors": self.editing, "Runs": self.runs}).items():
+        ledger = {"Ledger": self.ledger, "Checkpoints": self.checkpoints, "Bank": self.bank}
+        for name, page in (pages | {"Editors": self.editing} | ledger | {"History": self.runs}).items():
             self.pages.addTab(page, name)
         self.pages.setCornerWidget(self.normalised)
         choices = column(
@@ -81,7 +93,7 @@ class BenchTab(QWidget):
         fill(self, row(left, 8, right, stretch=right), margin=14)
 
     def showEvent(self, event: QShowEvent) -> None:
-        self.ledger.read()
+        self.stored.read()
 
     def measure_edits(self) -> None:
         selections = [each for each in self._selections() if not makes_edits(each)]
@@ -113,8 +125,20 @@ class BenchTab(QWidget):
                 self.pages.setCurrentWidget(self.chart)
             self._start(lambda backend: backend.bench(names, selections, self._session.device))
 
-    def _resume(self, result: AnyResult) -> None:
-        self._start(lambda backend: backend.resume(result.run, self._session.device))
+    def _score_checkpoints(self, names: list[str]) -> None:
+        if selections := self._selections():
+            self.pages.setCurrentWidget(self.ledger)
+            self._start(lambda backend: backend.bench_checkpoints(names, selections, self._session.device))
+        else:
+            self.notice.say("Tick at least one task.", "warning")
+
+    def _resume(self, run: Run) -> None:
+        self._start(lambda backend: backend.resume(run, self._session.device))
+
+    def _turn_page(self) -> None:
+        self.normalised.setEnabled(self.pages.currentWidget() in (self.chart, self.items, self.differences))
+        if not self._problems:
+            self.notice.say("")
 
     def _start(self, call: Callable[["Backend"], object]) -> None:
         self._problems = []
@@ -122,19 +146,26 @@ class BenchTab(QWidget):
         self.items.show_run(None)
         self.editing.show_run(None)
         task = Task(Lane.BENCHMARK, call, "Benchmarking", on_partial=self._take, on_error=self._take)
-        task.on_cancelled = lambda: self.notice.say("\n".join([*self._problems, STOPPED]), "warning")
+        task.on_cancelled = lambda: self.notice.say(f"{self._listed_problems}\n{STOPPED}".strip(), "warning")
         self._session.runner.submit(task)
+
+    @property
+    def _listed_problems(self) -> str:
+        more = len(self._problems) - MAX_PROBLEMS
+        return "\n".join(self._problems[:MAX_PROBLEMS] + [f"And {more:,} more."] * (more > 0))
 
     def _take(self, partial: object) -> None:
         if isinstance(partial, AnyResult):
-            self.ledger.put(partial)
+            self.stored.put(partial)
         elif isinstance(partial, str) and partial not in self._problems:
             self._problems.append(partial)
-            self.notice.say("\n".join(self._problems))
+            self.notice.say(self._listed_problems)
 
-    def _show_items(self, result: AnyResult) -> None:
-        page = self.items if isinstance(result, Result) else self.editing
-        page.show_run(result.run.key)
+    def _show_items(self, key: str) -> None:
+        if key not in self.stored.summaries:
+            return
+        page = self.editing if self.stored.summaries[key].about.kind == "edits" else self.items
+        page.show_run(key)
         self.pages.setCurrentWidget(page)
 
     def _enable(self) -> None:

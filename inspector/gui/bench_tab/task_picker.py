@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import (
     QFileDialog,
     QInputDialog,
@@ -14,9 +14,12 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from inspector.benchmarks.banks import Bank
 from inspector.benchmarks.items import LANGUAGES, Selection
 from inspector.benchmarks.results import STARTER_NOTE
-from inspector.benchmarks.tasks import TASKS, Task
+from inspector.benchmarks.sources import tasks_in
+from inspector.benchmarks.tasks import FOR_BANKS, SIX_AXES, TASKS, Task
+from inspector.errors import InspectorError
 from inspector.gui.widgets.basic import STRETCH, as_tooltip, column, label, menu_button, row
 from inspector.gui.widgets.dialogs import TABLES
 
@@ -28,6 +31,8 @@ def _edition(task: Task) -> str:
 
 
 class TaskPicker(QWidget):
+    failed = Signal(str)
+
     def __init__(self) -> None:
         super().__init__()
         self.tree = QTreeWidget()
@@ -53,15 +58,20 @@ class TaskPicker(QWidget):
             self._leaf(editing, f"{task.family}, starter pack", Selection(task.name), False).setToolTip(0, STARTER_NOTE)
         self._leaf(editing, "CounterFact (downloaded)", Selection("counterfact", hub=True), False)
         self._leaf(editing, "KnowEdit's zsRE (downloaded)", Selection("zsre", hub=True), False)
-        public = self._heading("Public sets (downloaded)", "From the Hugging Face hub. For a local copy, use Add.")
+        hint = "From the Hugging Face hub. For a local copy, use Add."
+        public, axes = self._heading("Public sets (downloaded)", hint), self._heading("BabyLM (downloaded)", hint)
+        supervised = self._heading("For a bank (downloaded)", f"Asked zero-shot. {hint}")
         self.menu = QMenu(self)
         self._add_own_actions()
+        public_copies = self.menu.addMenu("A copy of a public set")
         for family in dict.fromkeys(task.family for task in TASKS.values() if task.hub):
             editions = [task for task in TASKS.values() if task.family == family]
-            self._family(public, family, {_edition(task): Selection(task.name) for task in editions}, False)
-            copies = self.menu.addMenu(f"A copy of {family}")
-            copies.addAction("Files…", partial(self._add_files, editions[0].name, "All files (*)"))
-            copies.addAction("Folder…", partial(self._add_folder, editions[0].name))
+            name = editions[0].name
+            heading = axes if name in SIX_AXES else supervised if name in FOR_BANKS else public
+            self._family(heading, family, {_edition(task): Selection(task.name) for task in editions}, False)
+            copies = public_copies.addMenu(family)
+            copies.addAction("Files…", partial(self._add_files, name, "All files (*)"))
+            copies.addAction("Folder…", partial(self._add_folder, name))
         add = menu_button("Add", self.menu)
         self.setLayout(column(row(label("Tasks", "heading"), STRETCH, add), self.tree, stretch=self.tree))
 
@@ -69,12 +79,30 @@ class TaskPicker(QWidget):
     def selections(self) -> list[Selection]:
         return [selection for item, selection in self.leaves if item.checkState(0) == Qt.CheckState.Checked]
 
-    def add(self, selection: Selection, name: str) -> None:
+    def add_bank(self, path: Path, bank: Bank) -> None:
+        """It takes the place of the tasks that were ticked to make it."""
+        selection = Selection("bank", (str(path),))
+        if selection not in (each for _, each in self.leaves):
+            self.add(selection, bank.name)
+        for item, each in self.leaves:
+            item.setCheckState(0, Qt.CheckState.Checked if each == selection else Qt.CheckState.Unchecked)
+
+    def add_evaluation(self, folder: str) -> None:
+        """Every task in a BabyLM evaluation folder, with the axes ticked."""
+        try:
+            found = tasks_in(Path(folder)) if folder else []
+        except InspectorError as error:
+            self.failed.emit(str(error))
+            return
+        for task in found:
+            self.add(Selection(task, (folder,)), Path(folder).name, task in SIX_AXES)
+
+    def add(self, selection: Selection, name: str, ticked: bool = True) -> None:
         if self._own.isHidden():  # whoever brings data means to run that, not the starter pack
             for item, _ in (leaf for leaf in self.leaves if TASKS[leaf[1].task].starter):
                 item.setCheckState(0, Qt.CheckState.Unchecked)
         self._own.setHidden(False)
-        item = self._leaf(self._own, f"{TASKS[selection.task].family}: {name}", selection, True)
+        item = self._leaf(self._own, f"{TASKS[selection.task].family}: {name}", selection, ticked)
         item.setToolTip(0, as_tooltip("\n".join(selection.paths[:10]) or name))
         self.tree.scrollToItem(item)
 
@@ -88,6 +116,10 @@ class TaskPicker(QWidget):
         self.menu.addAction("Edit records, scored as CounterFact…", partial(self._add_files, "counterfact", TABLES))
         self.menu.addAction("Edit records, scored as zsRE…", partial(self._add_files, "zsre", TABLES))
         self.menu.addSeparator()
+        self.menu.addAction(
+            "A BabyLM evaluation folder…",
+            lambda: self.add_evaluation(QFileDialog.getExistingDirectory(self, "evaluation_data")),
+        )
 
     def _paste(self) -> None:
         text, accepted = QInputDialog.getMultiLineText(self, "Paste text", "It is scored sentence by sentence.")

@@ -1,12 +1,13 @@
 """Labels, buttons and layouts with this program's habits. Users' text is never read as HTML."""
 
 import html
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import (
     QBoxLayout,
+    QComboBox,
     QHBoxLayout,
     QLabel,
     QLayout,
@@ -45,6 +46,7 @@ def menu_button(text: str, menu: QMenu) -> QPushButton:
     widget = QPushButton(text)
     widget.setProperty("role", "menu")
     widget.setMenu(menu)
+    menu.setParent(widget, menu.windowFlags())
     return widget
 
 
@@ -61,6 +63,16 @@ def number_box(lowest: int, highest: int, value: int, tip: str = "") -> QSpinBox
     widget.setKeyboardTracking(False)
     widget.setToolTip(tip)
     return widget
+
+
+def offer(box: QComboBox, texts: Mapping[str, str], chosen: str | None = None) -> None:
+    """List values under their texts. Unless another is `chosen`, the current one stays if it can."""
+    chosen = chosen or box.currentData()
+    if list(texts) != [box.itemData(at) for at in range(box.count())]:
+        box.clear()
+        for value, text in texts.items():
+            box.addItem(text, value)
+    box.setCurrentIndex(max(box.findData(chosen), 0))
 
 
 def as_tooltip(text: str) -> str:
@@ -119,6 +131,26 @@ class Notice(QLabel):
         paper, ink = theme.NOTICES[kind]
         self.setStyleSheet(f"QLabel {{ background: {paper}; color: {ink}; border-radius: 5px; padding: 7px 8px }}")
         self.setVisible(bool(text))
+
+
+class Switch(QWidget):
+    """A row of buttons, of which one is down."""
+
+    chosen = Signal()
+
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        super().__init__()
+        self.buttons = {value: button(text, self.chosen.emit) for value, text in texts.items()}
+        for each in self.buttons.values():
+            each.setCheckable(True)
+            each.setAutoExclusive(True)
+        self.setLayout(layout := row(*self.buttons.values()))
+        layout.setSpacing(2)
+        next(iter(self.buttons.values())).setChecked(True)
+
+    @property
+    def current(self) -> str:
+        return next(value for value, each in self.buttons.items() if each.isChecked())
 
 
 class Advanced(QToolButton):

@@ -1,10 +1,10 @@
-"""A sortable, read-only table that formats only the rows in view, and keeps its selection as rows arrive."""
+"""A sortable table that formats only the rows in view, and keeps its selection as rows arrive."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, QTimer, Signal
 from PySide6.QtWidgets import QHeaderView, QTableView
 
 from inspector.gui.widgets.basic import as_tooltip
@@ -20,6 +20,7 @@ class Column:
     stretch: bool = False
     tip: str = ""  # of its heading
     details: Callable[[Any], str] | None = None  # a cell's tooltip, if not its text
+    change: Callable[[str], None] | None = None  # takes what the user typed into the current row
 
 
 class _Model(QAbstractTableModel):
@@ -35,14 +36,20 @@ class _Model(QAbstractTableModel):
         return len(self.columns)
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
-        if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole):
-            return None
         column, row = self.columns[index.column()], self.rows[index.row()]
-        return (
-            column.text(row)
-            if role == Qt.ItemDataRole.DisplayRole
-            else as_tooltip((column.details or column.text)(row))
-        )
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return as_tooltip((column.details or column.text)(row))
+        return column.text(row) if role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole) else None
+
+    def flags(self, index: Index) -> Qt.ItemFlag:
+        editable = index.isValid() and self.columns[index.column()].change
+        return super().flags(index) | Qt.ItemFlag.ItemIsEditable if editable else super().flags(index)
+
+    def setData(self, index: Index, value: object, role: int = Qt.ItemDataRole.EditRole) -> bool:
+        change = self.columns[index.column()].change
+        if change and value != self.data(index):
+            QTimer.singleShot(0, self, lambda: change(str(value)))  # once the editor has closed
+        return True
 
     def headerData(
         self, section: int, orientation: Qt.Orientation, role: int = Qt.ItemDataRole.DisplayRole
@@ -94,6 +101,14 @@ class Table(QTableView):
     def current(self) -> Any:
         index = self.currentIndex()
         return self._model.rows[index.row()] if index.isValid() else None
+
+    @property
+    def selected(self) -> list[Any]:
+        return [self.rows[at] for at in sorted(index.row() for index in self.selectionModel().selectedRows())]
+
+    @property
+    def is_editing(self) -> bool:
+        return self.state() == QTableView.State.EditingState
 
     def show_rows(self, columns: Sequence[Column], rows: Sequence[Any], keep: bool = True) -> None:
         """With `keep`, the same row stays selected and the view does not scroll."""

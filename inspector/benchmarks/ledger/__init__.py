@@ -1,0 +1,1 @@
+"""Checkpoints of training runs, and the comparisons between them that are fair."""

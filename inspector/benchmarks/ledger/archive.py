@@ -1,0 +1,150 @@
+"""The whole ledger in one file, and merging such a file into this one. See docs/formats.md."""
+
+import json
+import math
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from inspector.benchmarks.edit_results import AnyResult, EditingResult, outcome_from
+from inspector.benchmarks.items import Dataset, digest, item_from
+from inspector.benchmarks.ledger import checkpoints
+from inspector.benchmarks.ledger.checkpoints import Checkpoint
+from inspector.benchmarks.results import Result, Run, Scored
+from inspector.benchmarks.store import Pieces, Store, run_from
+from inspector.benchmarks.summaries import Summary
+from inspector.benchmarks.tasks import TASKS
+from inspector.errors import InspectorError
+from inspector.jobs import Job, Progress
+from inspector.storage.files import drafted, require_size
+
+FORMAT, VERSION = "lm-inspector-ledger", 1
+SUFFIX = ".lmledger"
+MAX_MB, MAX_PART_MB = 50_000, 1000
+
+
+def export_ledger(path: Path) -> Job[str]:
+    if path.suffix.lower() != SUFFIX:
+        raise InspectorError(f"A ledger is exported as {SUFFIX}, not as “{path.name}”.")
+    store, runs, listed = Store(), [], [each for each in checkpoints.stored() if each.identity]
+    if not (stored := store.runs()):
+        raise InspectorError("There are no results to export yet.")
+    with drafted(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
+        written = set()
+        for number, run in enumerate(stored):
+            yield Progress("Exporting the ledger", number / len(stored))
+            if (result := store.result(run)) is None:
+                continue
+            if isinstance(result, Result):
+                if run.data_digest not in written:
+                    written.add(run.data_digest)
+                    archive.writestr(
+                        f"data/{run.data_digest}.json", json.dumps([result.dataset.items, result.dataset.examples])
+                    )
+                pieces = store.pieces(run, [each.position for each in result.scores]) if run.about.is_text else []
+                content: dict[str, Any] = {"scores": result.scores, "pieces": pieces}
+            else:
+                content = {"outcomes": list(map(vars, result.scores))}
+            archive.writestr(f"runs/{run.key}.json", json.dumps(content))
+            runs.append({"run": asdict(run), "done": len(result.scores), "partial": result.partial})
+        index = {"runs": runs, "checkpoints": list(map(asdict, listed)), "adaptations": store.adaptations()}
+        archive.writestr("ledger.json", json.dumps({"format": FORMAT, "version": VERSION} | index, default=int))
+    return f"Exported {len(runs):,} results and {len(listed):,} checkpoints to {path}."
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        OSError,
+        LookupError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        RuntimeError,
+    ) as error:
+        raise InspectorError(f"{path.name} is not an exported ledger ({SUFFIX}), or it is damaged.") from error
+
+
+def _part(archive: zipfile.ZipFile, name: str) -> Any:
+    if archive.getinfo(name).file_size > MAX_PART_MB * 1e6:
+        raise InspectorError(f"One result in this file is larger than the limit of {MAX_PART_MB:,} MB.")
+    return json.loads(archive.read(name))
+
+
+def _result(archive: zipfile.ZipFile, run: Run, datasets: dict[str, Dataset]) -> tuple[AnyResult, list[Pieces]]:
+    content = _part(archive, f"runs/{run.key}.json")
+    imported = replace(run, environment=run.environment | {"imported from": Path(str(archive.filename)).name})
+    if run.about.kind == "edits":
+        return EditingResult(imported, tuple(map(outcome_from, content["outcomes"]))), []
+    if run.data_digest not in datasets:
+        items, examples = _part(archive, f"data/{run.data_digest}.json")
+        datasets[run.data_digest] = Dataset(run.about, tuple(map(item_from, items)), examples)
+    dataset = datasets[run.data_digest]
+    scores = tuple(
+        Scored(int(at), tuple(map(float, values)), int(tokens), int(shots), bool(cut), tuple(map(int, lengths)))
+        for at, values, tokens, shots, cut, lengths in content["scores"]
+    )
+    positions = [score.position for score in scores]
+    fitting = all(
+        len(score.merits) == len(dataset.items[score.position].choices) and all(map(math.isfinite, score.merits))
+        for score in scores
+    )
+    if dataset.digest != run.data_digest or not fitting or positions != sorted(set(positions)) or positions[0] < 0:
+        raise ValueError(run.key)
+    return Result(imported, dataset, scores), content["pieces"]
+
+
+def _measurement(run: Run) -> str:
+    """Equal for the same weights on the same items by the same protocol, wherever the model and the data lay."""
+    return digest([run.contestant.key, run.about.task, run.data_digest, run.protocol, run.title])
+
+
+def import_ledger(path: Path) -> Job[str]:
+    """Each result comes in whole or not at all, and importing again adds only what is missing."""
+    require_size(path, MAX_MB)
+    store, added = Store(), 0
+    with _reading(path), zipfile.ZipFile(path) as archive:
+        index = _part(archive, "ledger.json")
+        if index["format"] != FORMAT:
+            raise ValueError(index["format"])
+        if index["version"] > VERSION or any(each["run"]["about"]["task"] not in TASKS for each in index["runs"]):
+            raise InspectorError(f"{path.name} was written by a newer LM Inspector. Upgrade to open it.")
+        others = [Checkpoint(**each) for each in index["checkpoints"]]
+        # A path from another computer may lead to other weights here. A hub id leads to the same.
+        others = [
+            replace(each, here=each.here and not (each.name.startswith(("/", "\\")) or ":" in each.name))
+            for each in others
+        ]
+        here: dict[str, Summary] = {
+            _measurement(each.run): each for each in sorted(store.summaries(), key=lambda each: each.done)
+        }
+        datasets: dict[str, Dataset] = {}
+        for number, entry in enumerate(index["runs"]):
+            yield Progress("Importing the ledger", number / len(index["runs"]))
+            run = run_from(entry["run"])
+            twin = here.get(_measurement(run))
+            if twin is None or (entry["done"], not entry["partial"]) > (twin.done, not twin.partial):
+                here[_measurement(run)] = store.put(*_result(archive, run, datasets))
+                added += 1
+                if twin and twin.run.key != run.key:
+                    store.delete(twin.run)
+        new, differing = checkpoints.merge(others)
+        bases = store.adaptations()
+        for model, base in index["adaptations"].items():
+            if model not in bases:
+                store.mark_adapted(model, base)
+    return (
+        f"Imported {added:,} results and {new:,} checkpoints from {path.name}; "
+        f"{len(index['runs']) - added:,} results were here already."
+        + f" {differing:,} checkpoints have other labels here, which are kept."
+        * bool(differing)
+    )

@@ -1,0 +1,161 @@
+"""The results that the tab's pages show: a summary of each, and the items of the few that are in view."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+
+from PySide6.QtCore import QObject, Signal
+
+from inspector.benchmarks.comparisons import Panel, panels
+from inspector.benchmarks.edit_results import AnyResult, EditingResult
+from inspector.benchmarks.ledger import checkpoints
+from inspector.benchmarks.ledger.checkpoints import Checkpoint
+from inspector.benchmarks.ledger.standings import Register
+from inspector.benchmarks.results import Result, Run
+from inspector.benchmarks.store import Store
+from inspector.benchmarks.summaries import Summary, newest, summarise
+from inspector.errors import InspectorError
+from inspector.gui.runner import Runner
+from inspector.gui.worker import Lane, Task
+from inspector.jobs import Job, Progress
+
+
+def _summarise(runs: Sequence[Run]) -> Job[list[Summary]]:
+    store, summaries = Store(), []
+    for number, run in enumerate(runs):
+        yield Progress("Summarising stored results", number / len(runs))
+        summaries.append(store.summarise(run))
+    return list(filter(None, summaries))
+
+
+def _read_items(runs: Sequence[Run]) -> Job[list[AnyResult]]:
+    store, results = Store(), []
+    for number, run in enumerate(runs):
+        yield Progress("Reading stored results", number / len(runs))
+        if result := store.result(run):
+            summarise(result)  # so that its figures are worked out here, off the window's thread
+            results.append(result)
+    return results
+
+
+class Stored(QObject):
+    changed = Signal()
+    bases_changed = Signal()
+    failed = Signal(str)
+
+    def __init__(self, runner: Runner, parent: QObject) -> None:
+        super().__init__(parent)
+        self._runner = runner
+        self.summaries: dict[str, Summary] = {}  # by their runs' keys
+        self.runs: dict[str, AnyResult] = {}  # those that were read item by item
+        self.checkpoints: list[Checkpoint] = []
+        self.bases: dict[str, str] = {}
+        self.normalised = False
+        self._stamp = 0  # of the database when it was last read
+        self._opened: str | None = None  # the key of a run that is wanted however old it is
+        self._asked: set[str] = set()
+
+    @property
+    def results(self) -> dict[str, Result]:
+        return {key: result for key, result in self.runs.items() if isinstance(result, Result)}
+
+    @property
+    def editing(self) -> dict[str, EditingResult]:
+        return {key: result for key, result in self.runs.items() if isinstance(result, EditingResult)}
+
+    @property
+    def is_reading(self) -> bool:
+        return self._runner.is_busy(Lane.RESULTS, Lane.SUMMARIES)
+
+    @cached_property
+    def panels(self) -> list[Panel]:
+        return panels(self.results.values(), self.bases, self.normalised)
+
+    @cached_property
+    def register(self) -> Register:
+        return Register(list(self.summaries.values()), self.checkpoints)
+
+    def read(self, force: bool = False) -> None:
+        """Take in what is stored, which the command line or another window may have added to."""
+        stamp, self._stamp = self._stamp, Store().stamp
+        if force or stamp != self._stamp:
+            self.attempt(self._read)
+
+    def open(self, key: str | None) -> None:
+        self._opened = key
+
+    def read_items(self) -> None:
+        """Of the newest runs and the opened one."""
+        wanted = self._in_view()
+        missing = {key for key in wanted if key not in self.runs}
+        if missing - self._asked:
+            self._asked, runs = missing, [self.summaries[key].run for key in wanted if key in missing]
+            task = Task(Lane.RESULTS, lambda _: _read_items(runs), "Reading stored results", self._take_items)
+            task.on_error, task.on_cancelled = self.failed.emit, self._asked.clear
+            self._runner.submit(task)
+
+    def put(self, result: AnyResult) -> None:
+        if result.run.key not in self.summaries or not result.partial:
+            self.attempt(self._read_checkpoints)  # opening one ties it to its weights
+        self.summaries[result.run.key], self.runs[result.run.key] = summarise(result), result
+        self._change()
+
+    def set_normalised(self, normalised: bool) -> None:
+        self.normalised = normalised
+        self._change()
+
+    def mark_adapted(self, model: str, base: str | None) -> None:
+        self.amend(partial(Store().mark_adapted, model, base))
+
+    def delete(self, summary: Summary) -> None:
+        self.amend(partial(Store().delete, summary.run))
+
+    def amend(self, change: Callable[[], object]) -> None:
+        self.attempt(change)
+        self.read(force=True)
+
+    def attempt(self, action: Callable[[], object]) -> None:
+        try:
+            action()
+        except InspectorError as error:
+            self.failed.emit(str(error))
+
+    def _in_view(self) -> list[str]:
+        keys = [each.run.key for each in newest(self.summaries.values(), self.bases)]
+        return [*keys, self._opened] if self._opened in self.summaries and self._opened not in keys else keys
+
+    def _read_checkpoints(self) -> None:
+        self.checkpoints = checkpoints.stored()
+
+    def _read(self) -> None:
+        """In this thread: summaries are small, and the worker may be busy importing torch."""
+        summaries, others = Store().listing()
+        running = {run.key: self.summaries[run.key] for run in others if run.key in self.summaries}
+        self.summaries = running | {each.run.key: each for each in summaries}
+        self.bases = Store().adaptations()
+        self._read_checkpoints()
+        if others:
+            task = Task(Lane.SUMMARIES, lambda _: _summarise(others), "Reading stored results", self._take_summaries)
+            task.on_error = self.failed.emit
+            self._runner.submit(task)
+        self.bases_changed.emit()
+        self._change()
+
+    def _take_summaries(self, summaries: list[Summary]) -> None:
+        for each in summaries:
+            if (known := self.summaries.get(each.run.key)) is None or known.done <= each.done:
+                self.summaries[each.run.key] = each
+        self._change()
+
+    def _take_items(self, results: list[AnyResult]) -> None:
+        self._asked -= {each.run.key for each in results}
+        for each in results:
+            if each.run.key in self.summaries and each.run.key not in self.runs:
+                self.summaries[each.run.key], self.runs[each.run.key] = summarise(each), each
+        self._change()
+
+    def _change(self) -> None:
+        current = ((key, self.runs[key]) for key in self._in_view() if key in self.runs)
+        self.runs = {key: result for key, result in current if len(result.scores) == self.summaries[key].done}
+        for name in "panels", "register":
+            vars(self).pop(name, None)
+        self.changed.emit()

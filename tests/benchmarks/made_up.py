@@ -1,0 +1,42 @@
+"""Stored results with chosen scores, for testing the ledger's rules without a model."""
+
+from inspector.benchmarks.items import About, Dataset, Item, Selection, content_digest
+from inspector.benchmarks.ledger import checkpoints
+from inspector.benchmarks.ledger.checkpoints import Checkpoint
+from inspector.benchmarks.results import Contestant, Result, Run, Scored
+from inspector.benchmarks.store import Store
+from inspector.benchmarks.tasks import FIVE_AXES, TASKS
+
+
+def result(
+    weights, task, right, *, data="a", source="", done=None, subtasks=None, edits=(), precision="fp32", **protocol
+):
+    """`right` of every 10 items are right."""
+    kind, groups = TASKS[task], subtasks or TASKS[task].subtasks or 1
+    items = tuple(Item(f"{group}/{at}", "", (data, "b"), 0, f"g{group}") for group in range(groups) for at in range(10))
+    content = content_digest(items, {})
+    about = About(task, kind.family, kind.kind, "en", source, kind.family, content[:16], False, 0, 0, 0)
+    protocol = {"version": 1, "context": 64, "start_id": 0, "adds_start": False} | protocol
+    run = Run(
+        Contestant(f"/models/{weights}", weights, precision, edits, edits),
+        Selection(task),
+        about,
+        content,
+        protocol,
+        {},
+        "2027",
+    )
+    scores = tuple(Scored(at, (-1.0, -2.0 if at % 10 < right else -0.5), 1, 0, False) for at in range(len(items)))
+    return Result(run, Dataset(about, items), scores[:done])
+
+
+def checkpoint(weights, run, seed, exposure, recipe="base", cohort="main"):
+    with checkpoints.changing() as rows:
+        rows.append(Checkpoint(0, f"/models/{weights}", run, recipe, seed, cohort, exposure, weights))
+
+
+def scored(weights, run, seed, exposure, right, recipe="base", cohort="main", **options):
+    """A checkpoint with the five axes; `right` is one number, or one for each."""
+    checkpoint(weights, run, seed, exposure, recipe, cohort)
+    for task, count in zip(FIVE_AXES, right if isinstance(right, tuple) else [right] * 5, strict=False):
+        Store().put(result(weights, task, count, **options))
