@@ -15,5 +15,9 @@ def require_range(name: str, value: float, lowest: float, highest: float, whole:
         raise InspectorError(f"{name} must be between {lowest:,} and {highest:,}, not {value}.")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
 def first_line(error: BaseException) -> str:
     return (str(error).strip() or type(error).__name__).splitlines()[0]

@@ -18,6 +18,8 @@ from inspector.errors import InspectorError
 from inspector.jobs import Progress, finish
 from inspector.storage.paths import PathLike
 
+Chosen = Iterable[Checkpoint] | PathLike | int  # or what `Ledger.checkpoints` takes
+
 
 def _selections(tasks: str | Iterable[str], data: PathLike | None, options: dict[str, Any]) -> list[Selection]:
     """A task is a name, which reads `data`, or NAME=PATH."""
@@ -35,16 +37,13 @@ class Ledger:
     def __init__(self, on_progress: Callable[[Progress], None] | None = None) -> None:
         self.on_progress = on_progress
 
-    def checkpoints(self, matching: str = "*") -> list[Checkpoint]:
-        """Those whose run, recipe or name matches a pattern, or the one with this number."""
-        found = [
-            each
-            for each in checkpoints.stored()
-            if any(
-                text == matching or fnmatchcase(text, matching)
-                for text in (each.run, each.recipe, each.name, str(each.id))
-            )
-        ]
+    def checkpoints(self, matching: PathLike | int = "*") -> list[Checkpoint]:
+        """Those in a folder, or whose run, recipe, name or number matches a pattern."""
+        pattern, stored = str(matching), checkpoints.stored()
+        texts = ((each, (each.run, each.recipe, each.name, str(each.id))) for each in stored)
+        found = [each for each, own in texts if any(text == pattern or fnmatchcase(text, pattern) for text in own)]
+        folder = Path(pattern).expanduser().resolve()
+        found = found or [each for each in stored if pattern and each.here and Path(each.name).is_relative_to(folder)]
         if not found and matching != "*":
             raise InspectorError(f"No checkpoint has the run, recipe, name or number “{matching}”.")
         return found
@@ -53,29 +52,29 @@ class Ledger:
         """List the checkpoints in a folder, or a hub id's revisions. Returns those that are new."""
         return discovery.add(discovery.find(os.fspath(place)), cohort)
 
-    def label(self, chosen: Iterable[Checkpoint], *, words_per_step: float | None = None, **labels: Any) -> None:
-        ids = {each.id for each in chosen}
+    def label(self, chosen: Chosen, *, words_per_step: float | None = None, **labels: Any) -> None:
+        ids = {each.id for each in self._chosen(chosen)}
         if isinstance(labels.get("exposure"), str):
             labels["exposure"] = checkpoints.parse_words(labels["exposure"])
         if words_per_step is not None:
             discovery.count_steps(ids, words_per_step)
         checkpoints.relabel(ids, **labels)
 
-    def remove(self, chosen: Iterable[Checkpoint]) -> None:
-        checkpoints.remove({each.id for each in chosen})
+    def remove(self, chosen: Chosen) -> None:
+        checkpoints.remove({each.id for each in self._chosen(chosen)})
 
     def score(
         self,
         tasks: str | Iterable[str] = SIX_AXES,
         data: PathLike | None = None,
         *,
-        chosen: Iterable[Checkpoint] | None = None,
+        chosen: Chosen = "*",
         device: str | None = None,
         **options: Any,
     ) -> list[str]:
         """Score checkpoints in turn, reusing what is stored. What fails is skipped, and returned in words."""
         selections = _selections(tasks, data, options)
-        if not (names := [each.name for each in (self.checkpoints() if chosen is None else chosen) if each.here]):
+        if not (names := [each.name for each in self._chosen(chosen) if each.here]):
             raise InspectorError("No checkpoint on this computer is listed. Add a folder of them first.")
         from inspector.benchmarks.queue import Entry, run_queue
 
@@ -119,3 +118,6 @@ class Ledger:
         kept = apply_verdicts(open_bank(Path(bank).expanduser()), files, Path(path).stem, blank)
         kept.save(Path(path).expanduser())
         return kept
+
+    def _chosen(self, chosen: Chosen) -> Iterable[Checkpoint]:
+        return self.checkpoints(chosen) if isinstance(chosen, str | os.PathLike | int) else chosen

@@ -28,8 +28,10 @@ def with_swaps(items: list[Item]) -> list[Item]:
         for item in items
     ]
     present = {item[1:] for item in items}
-    if not all(swap[1:] in present for swap in swaps):
-        items = [each for pair in zip(items, swaps, strict=True) for each in pair]
+    lacking = [swap[1:] not in present for swap in swaps]
+    doubled = sum(lacking) < len(items) / 2  # otherwise a row that is another's swap is so by chance
+    pairs = zip(items, swaps, lacking, strict=True)
+    items = [each for item, swap, lacks in pairs for each in ([item] if doubled and not lacks else [item, swap])]
     return [item._replace(preamble="") for item in items]
 
 

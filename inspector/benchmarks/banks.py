@@ -16,6 +16,7 @@ from inspector.storage.files import require_size, write_atomically
 
 FORMAT, VERSION = "lm-inspector-bank", 1
 SUFFIX = ".lmbank"
+UNREVIEWED = ", not reviewed"
 MAX_MB = 1000  # unpacked
 
 
@@ -37,7 +38,7 @@ class Bank:
     @cached_property
     def dataset(self) -> Dataset:
         content, task = content_digest(self.items, {})[:16], TASKS["bank"]
-        source = f"{self.name} {content[:8]}" + ", not reviewed" * (not self.reviewed)
+        source = f"{self.name} {content[:8]}" + UNREVIEWED * (not self.reviewed)
         about = About(task.name, task.family, task.kind, self.language, source, content, content, self.starter, 0, 0, 0)
         return Dataset(about, self.items)
 
@@ -56,6 +57,8 @@ class Bank:
 
     def save(self, path: Path) -> None:
         """A bank is frozen, so no other bank or file is ever replaced."""
+        if path.suffix.lower() != SUFFIX:
+            raise InspectorError(f"A bank is saved as {SUFFIX}, not as “{path.name}”.")
         if path.exists():
             raise InspectorError(f"{path.name} exists, so it is left alone. Choose another name.")
         fields = {name: getattr(self, name) for name in self.__dataclass_fields__}

@@ -48,7 +48,7 @@ def listed(row: Row, name: str) -> list[Any]:
 
 
 def answer(row: Row, name: str, labels: Sequence[Any]) -> int:
-    given, names = row.text(name).strip().upper(), [str(label).upper() for label in labels]
+    given, names = row.text(name).strip().upper().removesuffix(".0"), [str(label).upper() for label in labels]
     if given not in names:
         raise row.error(f"the answer “{given}” is none of {', '.join(names)}.")
     return names.index(given)

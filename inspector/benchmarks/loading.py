@@ -14,7 +14,7 @@ from inspector.benchmarks.edit_data import EditData, load_edit_data
 from inspector.benchmarks.items import MAX_ITEMS, About, Dataset, Item, Selection, content_digest, digest, random_order
 from inspector.benchmarks.language import common_language, guess_language
 from inspector.benchmarks.sentences import split_sentences
-from inspector.benchmarks.tasks import Task, edition_of, task_named
+from inspector.benchmarks.tasks import FAST, Task, edition_of, task_named
 from inspector.errors import InspectorError
 from inspector.storage import tables
 from inspector.storage.files import read_text
@@ -34,6 +34,7 @@ class _Read:
     language: str
     items: list[Item]
     skipped: int = 0
+    fast: bool = False
 
 
 def _within_limit(values: Iterable[T]) -> list[T]:
@@ -120,8 +121,11 @@ def _read_table(task: Task, selection: Selection, paths: Sequence[Path]) -> _Rea
     language = selection.language or guess_language(" ".join(words))
     task = edition_of(task, rows[0], language)
     found = list(_items(task, rows))
+    fast = bool(task.place) and any(
+        part.lower().endswith(("_fast", "fast_eval")) for part in Path(rows[0].origin).parts[-3:-1]
+    )
     items = task.complete([item for item in found if item])
-    return _Read(task, task.language or language, items, max(found.count(None), len(found) - len(items)))
+    return _Read(task, task.language or language, items, max(found.count(None), len(found) - len(items)), fast)
 
 
 def _with_unique_keys(items: list[Item]) -> list[Item]:
@@ -186,7 +190,7 @@ def load_dataset(selection: Selection) -> Dataset:
         family=task.family,
         kind=task.kind,
         language=read.language,
-        source=", ".join(filter(None, (task.translation, name))),
+        source=", ".join(filter(None, (task.translation, name))) + FAST * read.fast,
         alignment=task.family if task.hub else shape,
         content=content_digest(items, examples)[:16],
         starter=starter,

@@ -9,7 +9,7 @@ from itertools import islice
 import numpy as np
 
 from inspector.benchmarks.items import PER_TOKEN, Dataset, Item, Selection, random_order
-from inspector.benchmarks.ledger import checkpoints
+from inspector.benchmarks.ledger import matching
 from inspector.benchmarks.loading import narrowed
 from inspector.benchmarks.provenance import describe_run
 from inspector.benchmarks.requests import Prepared, cut_documents, prepare
@@ -83,7 +83,7 @@ def benchmark(
     run = describe_run(model, edits, selection, dataset.about, dataset.digest, protocol)
     order = random_order(dataset.items, selection.seed)
     run, scores = store.begin(run, dataset, redo=not reuse)
-    if checkpoints.recognise(model.info.name, model.info.identity):
+    if matching.recognise(model.info.name, model.info.identity):
         yield Progress("Going on", partial=REPLACED.format(model.info.name))
     resumed, scorer, due = len(scores), Scorer(model), 0.0
     message = f"{run.contestant.label}: {run.title}, {dataset.about.edition}"

@@ -9,7 +9,7 @@ from typing import Any
 
 from inspector.benchmarks import formats
 from inspector.benchmarks.babylm import PIQA_LANGUAGES
-from inspector.benchmarks.tasks import EVERY, TASKS, Hub, Task
+from inspector.benchmarks.tasks import EVERY, FOR_BANKS, TASKS, Hub, Task
 from inspector.errors import InspectorError, first_line
 from inspector.storage import tables
 from inspector.storage.paths import cache_folder
@@ -112,7 +112,11 @@ def own_files(task: Task, path: Path, files: list[Path]) -> list[Path]:
         file for file in own if any(re.fullmatch(task.place, part.lower()) for part in file.relative_to(path).parts)
     ]
     own = inner or own
-    return [file for file in own if "fast" not in _words(file, path)] or own or files
+    own = [file for file in own if "fast" not in _words(file, path)] or own
+    trees = sorted({folder for file in own for folder in file.relative_to(path).parents if folder.name == "full_eval"})
+    if len(trees) > 1:
+        raise InspectorError(f"{path} holds several evaluations, such as {trees[0]} and {trees[1]}. Choose one.")
+    return own or files
 
 
 def tasks_in(path: Path) -> list[str]:
@@ -127,6 +131,7 @@ def tasks_in(path: Path) -> list[str]:
 
 def scored_files(task: Task, path: Path, suffixes: Sequence[str] = tables.SUFFIXES) -> list[Path]:
     """Of a public set's folder, only the right configuration and the split that is scored."""
+    path = path / "evaluation_data" if task.place and (path / "evaluation_data").is_dir() else path
     files = files_in(path, suffixes)
     if task.hub is None or not path.is_dir():
         return files
@@ -134,7 +139,9 @@ def scored_files(task: Task, path: Path, suffixes: Sequence[str] = tables.SUFFIX
         raise InspectorError(f"{path} holds other tasks, but not {task.family}.")
     if (config := task.hub.config or "") in PIQA_LANGUAGES.values():
         spoken = [file for file in files if re.search("[a-z]{3}_[a-z]{4}$", file.stem.lower())]
-        files = [file for file in files if file not in spoken or config in file.stem.lower()] or files
+        files = [file for file in files if file not in spoken or config in file.stem.lower()]
+        if not files:
+            raise InspectorError(f"{path} has no {config} file of {task.family}.")
     wanted = [(task.hub.config or "").lower(), *list(task.hub.folders.values())[:1]]
     for folder in wanted:
         files = [file for file in files if folder in map(str.lower, file.relative_to(path).parts)] or files
@@ -142,6 +149,8 @@ def scored_files(task: Task, path: Path, suffixes: Sequence[str] = tables.SUFFIX
     for split in _SCORED_SPLITS[task.hub.split.startswith("val") :]:
         if chosen := [file for file in files if split & _words(file, path)]:
             return [file for file in chosen if not {"mm", "mismatched"} & _words(file, path)] or chosen  # MNLI's
+    if task.name in FOR_BANKS and all("train" in _words(file, path) for file in files):
+        raise InspectorError(f"{path} has only the training split of {task.family}. To score that, choose its file.")
     return files
 
 

@@ -1,6 +1,7 @@
 """Tasks that are usually trained on, put as zero-shot questions. The prompts follow lm-evaluation-harness's."""
 
 from collections import defaultdict
+from dataclasses import replace
 
 from inspector.benchmarks import formats
 from inspector.benchmarks.items import Item
@@ -11,11 +12,19 @@ NO_YES = ("no", "yes")
 
 def _labelled(row: Row, number: int, context: str, choices: tuple[str, ...], *words: str) -> Item:
     """A label is the choice's number, or one of `words` in the choices' order."""
-    name = "label" if "label" in row.fields else "answer"
-    if row.text(name).strip() in ("-1", ""):
-        raise row.error("it has no label, as in a test split. Use the validation split.")
-    labels = range(len(choices)) if row.text(name).strip().isdigit() else words or ("false", "true")
-    return Item(str(number), context, choices, formats.answer(row, name, labels))
+    name = next((name for name in ("label", "gold_label", "answer") if name in row.fields), "")
+    label = row.text(name).strip().casefold().removesuffix(".0")
+    if label == "-":  # the annotators did not agree
+        raise formats.EmptyRow
+    if label in ("-1", ""):
+        raise row.error("it has no label. Use a validation split that holds its labels.")
+    label = {"no": "false", "yes": "true"}.get(label, label)
+    labels = range(len(choices)) if label.isdigit() else words or ("false", "true")
+    return Item(str(number), context, choices, formats.answer(replace(row, fields={name: label}), name, labels))
+
+
+def _premise_and_hypothesis(row: Row) -> tuple[str, ...]:
+    return formats.cells(row, *(("premise", "hypothesis") if "premise" in row.fields else ("sentence1", "sentence2")))
 
 
 def qqp(row: Row, number: int) -> Item:
@@ -33,14 +42,13 @@ def mrpc(row: Row, number: int) -> Item:
 
 
 def mnli(row: Row, number: int) -> Item:
-    premise, hypothesis = formats.cells(row, "premise", "hypothesis")
+    premise, hypothesis = _premise_and_hypothesis(row)
     context = f"{premise}\nQuestion: {hypothesis.removesuffix('.')}. True, False or Neither?\nAnswer:"
     return _labelled(row, number, context, ("True", "Neither", "False"), "entailment", "neutral", "contradiction")
 
 
 def rte(row: Row, number: int) -> Item:
-    names = ("premise", "hypothesis") if "premise" in row.fields else ("sentence1", "sentence2")  # SuperGLUE's, GLUE's
-    premise, hypothesis = formats.cells(row, *names)
+    premise, hypothesis = _premise_and_hypothesis(row)
     context = f"{premise}\nQuestion: {hypothesis} True or False?\nAnswer:"
     return _labelled(row, number, context, ("True", "False"), "entailment", "not_entailment")
 

@@ -8,6 +8,7 @@ from inspector.benchmarks.items import Item
 from inspector.errors import InspectorError
 from inspector.storage.tables import Header, Row
 
+FAST = ", fast_eval"  # ends the source of data from BabyLM's short evaluation
 EVERY = "*"  # as a configuration: all that the data set has
 
 
@@ -53,12 +54,12 @@ def _german(original: Task, translation: str, read: Callable[[Row, int], Item], 
 
 def _by_marker(name: str, family: str, read: Callable[[Row, int], Item], marker: str, hub: Hub) -> Task:
     header = Header(lambda names: marker in names, f"the column {marker}")
-    return Task(name, family, "picks", read, marker, hub, header=header)
+    return Task(name, family, "picks", read, marker, hub, header=header, place=name)
 
 
 def _in_glue(name: str, family: str, read: Callable[[Row, int], Item], suite: str, split: str = "validation") -> Task:
     task = _by_marker(name, family, read, "", Hub(suite, name, split, ""))
-    header = Header(lambda names: "label" in names or "answer" in names, "the column label")
+    header = Header(lambda names: bool({"label", "gold_label", "answer"} & set(names)), "the column label")
     return replace(task, header=header, place=rf"{name}(\..*)?")
 
 

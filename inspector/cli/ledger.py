@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from inspector.benchmarks.tasks import SIX_AXES
 from inspector.cli import common, ledger_views
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, counted
 
 if TYPE_CHECKING:
     from inspector.benchmarks.ledger.checkpoints import Checkpoint
@@ -19,7 +19,7 @@ app = typer.Typer(help="Compare the checkpoints of training runs.", no_args_is_h
 Matching = Annotated[str, Argument(metavar="WHICH", help="A run, a recipe, a folder, a number, or a pattern with *.")]
 
 
-def _print(listed: "list[Checkpoint]", as_json: bool) -> None:
+def _print(listed: "list[Checkpoint]", as_json: bool, otherwise: str = "No checkpoints are listed.") -> None:
     from inspector.benchmarks.ledger.checkpoints import last_part, words
 
     if as_json:
@@ -40,7 +40,7 @@ def _print(listed: "list[Checkpoint]", as_json: bool) -> None:
         )
         common.console().print(common.table(headers, rows))
     else:
-        common.console().print("No checkpoints.")
+        common.console().print(otherwise)
 
 
 @app.command()
@@ -54,7 +54,7 @@ def add(
     """List new checkpoints, with labels read from their names."""
     with common.ledger() as ledger:
         added = ledger.add(place, cohort)
-    _print(added, as_json)
+    _print(added, as_json, "These checkpoints are all listed already.")
 
 
 @app.command("list")
@@ -93,7 +93,7 @@ def remove(matching: Matching, as_json: common.AsJson = False) -> None:
     """Take checkpoints off the list. Their files and their results stay."""
     with common.ledger() as ledger:
         ledger.remove(chosen := ledger.checkpoints(matching))
-    common.say(f"Took {len(chosen):,} checkpoints off the list.", as_json)
+    common.say(f"Took {counted(len(chosen), 'checkpoint')} off the list.", as_json)
 
 
 @app.command()
@@ -113,7 +113,9 @@ def score(
         problems = ledger.score(tasks or SIX_AXES, data, chosen=chosen, device=device, sample=sample)
     if problems:
         raise InspectorError("\n".join([*problems, "All else was scored."]))
-    common.say(f"Scored {sum(each.here for each in chosen):,} checkpoints. Try: lm-inspector ledger scores", as_json)
+    common.say(
+        f"Scored {counted(sum(each.here for each in chosen), 'checkpoint')}. Try: lm-inspector ledger scores", as_json
+    )
 
 
 @app.command()

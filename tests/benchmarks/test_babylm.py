@@ -38,7 +38,12 @@ def test_any_level_of_the_folder_gives_the_same_items(root, tmp_path):
     assert (
         len({read("comps", path).digest for path in (root, root / "full_eval", root / "full_eval/comps", renamed)}) == 1
     )
-    assert len(read("blimp", root / "fast_eval").items) == 1
+    assert read("blimp", root / "fast_eval").about.source.endswith("fast_eval")
+    for year in "2025", "2026":
+        shutil.copytree(root, tmp_path / "both" / year)
+    for task, words in ("comps", "several evaluations"), ("piqa", "not PIQA"):
+        with pytest.raises(InspectorError, match=words):
+            read(task, tmp_path / "both")
     assert tasks_in(root) == [*SIX_AXES, "boolq"]
     assert read("boolq", root).items[0].context == "Cats sleep.\nQuestion: do cats sleep?\nAnswer:"
     for task, path, words in (
@@ -55,6 +60,7 @@ def test_ewok_counts_each_swap_once_whether_or_not_the_file_holds_it(tmp_path):
     for rows in [row], [row, swapped]:
         items = read("ewok", write_rows(tmp_path / "d.jsonl", rows)).items
         assert [(item.context, item.choices) for item in items] == [("X.", ("A.", "B.")), ("Y.", ("B.", "A."))]
+    assert len(read("ewok", write_rows(tmp_path / "d.jsonl", [row, swapped, row | {"Target1": "Z."}])).items) == 4
 
 
 def test_entity_tracking_adds_no_space_and_counts_what_it_skips(lm, root, tmp_path):
@@ -99,10 +105,10 @@ def test_the_hub_is_asked_for_each_tasks_own_files(root, monkeypatch):
 
 SUPERVISED = {
     "qqp": ({"question1": "Why?", "question2": "How?", "label": 0}, "Question 1: Why?\nQuestion 2: How?\n", "no"),
-    "mrpc": ({"sentence1": "A.", "sentence2": "B.", "label": 1}, "Sentence 1: A.\nSentence 2: B.\n", "yes"),
+    "mrpc": ({"sentence1": "A.", "sentence2": "B.", "label": 1.0}, "Sentence 1: A.\nSentence 2: B.\n", "yes"),
     "mnli": ({"premise": "A.", "hypothesis": "B", "label": 2}, "A.\nQuestion: B. True, False or Neither?", "False"),
     "rte": ({"sentence1": "A.", "sentence2": "B.", "label": "entailment"}, "A.\nQuestion: B. True or False?", "True"),
-    "boolq": ({"passage": "A.", "question": "b", "answer": False}, "A.\nQuestion: b?\nAnswer:", "no"),
+    "boolq": ({"passage": "A.", "question": "b", "answer": "No"}, "A.\nQuestion: b?\nAnswer:", "no"),
     "multirc": (
         {"paragraph": "A.", "question": "B?", "answer": "C", "label": 1},
         "A.\nQuestion: B?\nAnswer: C\n",

@@ -2,8 +2,11 @@ import json
 import shutil
 import sqlite3
 import statistics
+import tempfile
 import zipfile
+from collections import Counter
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -12,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector import InspectorError, Ledger
-from inspector.benchmarks.ledger import discovery, views
+from inspector.benchmarks.ledger import discovery, matching, views
 from inspector.benchmarks.ledger.checkpoints import parse_words, words
 from inspector.benchmarks.store import Store
 from inspector.benchmarks.tasks import FIVE_AXES, SIX_AXES
@@ -67,7 +70,10 @@ def test_three_checkpoints_are_never_three_seeds(ledger):
     for age in 1, 2, 3:
         scored(f"w{age}", "run", 1, age, age)
     assert [(len(each.points), each.spread) for each in ledger.standings().means()] == [(1, None)] * 3
-    ledger.label(ledger.checkpoints(), exposure=5)
+    with pytest.raises(InspectorError, match="one at a time"):
+        ledger.label("run", exposure=5)
+    for each in ledger.checkpoints():
+        ledger.label(each.id, exposure=5)
     assert ledger.standings().means() == []
     for seed, each in enumerate(ledger.checkpoints()):  # a seed is the whole run's
         ledger.label([each], seed=seed)
@@ -115,7 +121,14 @@ def test_other_data_and_protocols_are_never_pooled(ledger, other):
 
 
 @pytest.mark.parametrize(
-    ("options", "reason"), [({"done": 39}, "39 of 40"), ({"subtasks": 3}, "3 of its 4"), (None, "not scored")]
+    ("options", "reason"),
+    [
+        ({"done": 39}, "39 of 40"),
+        ({"subtasks": 3}, "3 subtasks, not 4"),
+        ({"subtasks": 5}, "not 4"),
+        ({"source": "x, fast_eval"}, "fast"),
+        (None, "not scored"),
+    ],
 )
 def test_a_missing_or_partial_axis_means_no_aggregate(ledger, options, reason):
     scored("w", "run", 1, 10, (5, 5, 5, 5))
@@ -179,6 +192,13 @@ def test_cohorts_and_edited_models_stand_apart(ledger):
         ("/s3/x/base/final", "base", None, None),
         ("/x/base/tokens_80M", "base", None, None),
         ("/x/base/checkpoint-10k", "base", None, None),
+        ("/x/base/words_2_500_000", "base", None, 2_500_000),
+        ("/x/base/words_1,5M", "base", None, None),
+        ("/x/gpt_10M_words_seed1_step500", "gpt_10M_words", 1, None),
+        ("/x/seed1/base_s128", "base_s128", 1, None),
+        ("/x/base_seed1_epoch3", "base", 1, None),
+        ("/x/base/chck_10M/huggingface", "base", None, 10**7),
+        *((f"/x/base/{stage}", "base", None, None) for stage in ("checkpoint-best", "step_10k", "500", "10M_tokens")),
         ("someone/pythia-160m@step1000", "pythia-160m", None, None),
         ("someone/base-seed1@chck_100M", "base", 1, 10**8),
     ],
@@ -190,13 +210,18 @@ def test_labels_are_read_only_where_a_name_states_them(name, recipe, seed, expos
 
 def test_like_names_in_other_folders_are_other_recipes(ledger, tmp_path):
     discovery.add(["/small/base/seed1/chck_1M", "/large/base/seed2/chck_1M", "/small/base/seed2/checkpoint-30"])
-    assert [(each.recipe, each.seed) for each in ledger.checkpoints()] == [("base", 1), ("base", 2), ("large/base", 2)]
+    assert [(each.recipe, each.seed) for each in ledger.checkpoints()] == [
+        ("large/base", 2),
+        ("small/base", 1),
+        ("small/base", 2),
+    ]
     ledger.label(ledger.checkpoints(), words_per_step=2.5)
-    assert [each.exposure for each in ledger.checkpoints()] == [10**6, 75, 10**6]
+    assert [each.exposure for each in ledger.checkpoints()] == [10**6, 10**6, 75]
     for name, layers in ("70M", 1), ("160M", 2):
         tiny.save(tmp_path / "sizes" / name, num_hidden_layers=layers)
     assert [each.exposure for each in ledger.add(tmp_path / "sizes")] == [None, None]
     assert ledger.add(tmp_path / "sizes") == []
+    assert len(ledger.checkpoints(tmp_path / "sizes")) == 2
 
 
 @given(st.integers(0, 10**15) | st.integers(0, 9999).map(lambda number: number * 10**5))
@@ -247,7 +272,7 @@ def test_ledgers_from_several_computers_merge_without_duplicates(ledger, lm, tmp
     checkpoint("w2", "other", 3, 10)
     Store().put(result("w2", "blimp", 3, source="elsewhere"))
     Store().put(result("w2", "comps", 3, source="elsewhere", done=5))
-    assert "Imported 11 results and 1 checkpoints" in ledger.merge(file)
+    assert "Imported 11 results and 1 checkpoint " in ledger.merge(file)
     assert "Imported 0 results and 0 checkpoints" in ledger.merge(file)
     assert (len(Store().runs()), [each.run for each in ledger.checkpoints()]) == (17, ["other", "output", "output (2)"])
     (mean,) = ledger.standings().means()
@@ -255,6 +280,53 @@ def test_ledgers_from_several_computers_merge_without_duplicates(ledger, lm, tmp
     assert [Store().result(each.run).scores for each in made] == [each.scores for each in made]
     assert Store().pieces(made[0].run, [0, 1]) == pieces
     assert not ledger.checkpoints("output (2)")[0].here
+
+
+def listed(weights, **labels):
+    """Adds checkpoints by name, as if each had been opened with these weights."""
+    for each in discovery.add(list(weights), **labels):
+        matching.recognise(each.name, weights[each.name])
+    return Ledger().checkpoints()
+
+
+def elsewhere(weights, **labels):
+    with pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as home:
+        patch.setenv("LM_INSPECTOR_HOME", home)
+        return [replace(each, here=False) for each in listed(weights, **labels)]
+
+
+def runs(ledger):
+    return Counter((each.recipe, each.seed, each.cohort) for each in ledger.checkpoints())
+
+
+def test_an_imported_run_joins_the_recipe_whose_path_is_most_like_it(ledger):
+    listed({"/x/adam/lr3/seed1/chck_1M": "a"})
+    listed({"/x/muon/lr3/seed1/chck_1M": "b"})
+    assert matching.merge(elsewhere({"/y/muon/lr3/seed2/chck_1M": "c"})).joined == ["muon/lr3"]
+    assert set(runs(ledger)) == {("lr3", 1, "main"), ("muon/lr3", 1, "main"), ("muon/lr3", 2, "main")}
+
+
+@pytest.mark.parametrize(("seed", "cohort", "recipe"), [(2, None, "base"), (1, "frozen", "base"), (1, None, "muon")])
+def test_runs_that_share_their_start_stay_apart_in_a_merge(ledger, seed, cohort, recipe):
+    listed({"/x/base/seed1/chck_1M": "start", "/x/base/seed1/chck_3M": "a"})
+    other = elsewhere(
+        {f"/y/{recipe}/seed{seed}/chck_1M": "start", f"/y/{recipe}/seed{seed}/chck_2M": "b"}, cohort=cohort
+    )
+    assert [matching.merge(other).added for _ in range(2)] == [2, 0]
+    assert runs(ledger) == {("base", 1, "main"): 2, (recipe, seed, cohort or "main"): 2}
+
+
+def test_folders_added_after_an_import_join_its_runs_and_recipes(ledger):
+    matching.merge(elsewhere({"/y/base/seed2/chck_1M": "a", "/y/muon/seed1/chck_0M": "start"}))
+    listed({"/x/base/seed2/chck_1M": "a", "/x/base/seed2/chck_2M": "b", "/x/base/seed1/chck_0M": "start"})
+    assert runs(ledger) == {("base", 2, "main"): 2, ("base", 1, "main"): 1, ("muon", 1, "main"): 1}
+    assert len({each.run for each in ledger.checkpoints()}) == 3
+
+
+def test_a_moved_folder_keeps_its_labels(ledger, tmp_path):
+    ledger.label(listed({f"{tmp_path}/old/seed1/chck_1M": "a"}), cohort="mine")
+    listed({f"{tmp_path}/new/seed1/chck_1M": "a", f"{tmp_path}/new/seed1/chck_2M": "b"})
+    assert runs(ledger) == {("old", 1, "mine"): 2}
 
 
 def test_a_damaged_or_newer_ledger_is_refused(ledger, tmp_path, home):

@@ -12,13 +12,13 @@ from typing import Any
 
 from inspector.benchmarks.edit_results import AnyResult, EditingResult, outcome_from
 from inspector.benchmarks.items import Dataset, digest, item_from
-from inspector.benchmarks.ledger import checkpoints
+from inspector.benchmarks.ledger import checkpoints, matching
 from inspector.benchmarks.ledger.checkpoints import Checkpoint
 from inspector.benchmarks.results import Result, Run, Scored
 from inspector.benchmarks.store import Pieces, Store, run_from
 from inspector.benchmarks.summaries import Summary
 from inspector.benchmarks.tasks import TASKS
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, counted
 from inspector.jobs import Job, Progress
 from inspector.storage.files import drafted, require_size
 
@@ -53,7 +53,7 @@ def export_ledger(path: Path) -> Job[str]:
             runs.append({"run": asdict(run), "done": len(result.scores), "partial": result.partial})
         index = {"runs": runs, "checkpoints": list(map(asdict, listed)), "adaptations": store.adaptations()}
         archive.writestr("ledger.json", json.dumps({"format": FORMAT, "version": VERSION} | index, default=int))
-    return f"Exported {len(runs):,} results and {len(listed):,} checkpoints to {path}."
+    return f"Exported {counted(len(runs), 'result')} and {counted(len(listed), 'checkpoint')} to {path}."
 
 
 @contextmanager
@@ -137,14 +137,14 @@ def import_ledger(path: Path) -> Job[str]:
                 added += 1
                 if twin and twin.run.key != run.key:
                     store.delete(twin.run)
-        new, differing = checkpoints.merge(others)
+        new, differing, joined = matching.merge(others)
         bases = store.adaptations()
         for model, base in index["adaptations"].items():
             if model not in bases:
                 store.mark_adapted(model, base)
     return (
-        f"Imported {added:,} results and {new:,} checkpoints from {path.name}; "
-        f"{len(index['runs']) - added:,} results were here already."
-        + f" {differing:,} checkpoints have other labels here, which are kept."
-        * bool(differing)
+        f"Imported {counted(added, 'result')} and {counted(new, 'checkpoint')} from {path.name}; "
+        f"{len(index['runs']) - added:,} of its results were here already."
+        + f" Labels that differ were kept as they are here, for {counted(differing, 'checkpoint')}." * bool(differing)
+        + f" Its runs now count as further seeds of: {'; '.join(joined)}. Check that they are." * bool(joined)
     )

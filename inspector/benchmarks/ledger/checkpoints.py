@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, replace
 from decimal import Decimal
@@ -65,6 +65,10 @@ class Checkpoint:
                 object.__setattr__(self, label[4:], int(value))
 
     @property
+    def labels(self) -> tuple[object, ...]:
+        return self.run, self.recipe, self.seed, self.cohort, self.exposure
+
+    @property
     def of_run(self) -> dict[str, Any]:
         return {"run": self.run, "recipe": self.recipe, "seed": self.seed, "cohort": self.cohort}
 
@@ -110,6 +114,8 @@ def relabel(ids: Collection[int], **labels: Any) -> None:
     own = {name: labels.pop(name) for name in ("run", "exposure") if name in labels}
     with changing() as rows:
         changed = {each.id: replace(each, **own) for each in rows if each.id in ids}
+        if own.get("exposure") is not None and len({each.run for each in changed.values()}) < len(changed):
+            raise InspectorError("Checkpoints of one run have different exposures, so set them one at a time.")
         # One that moves to another run takes that run's labels.
         runs = {each.run: each.of_run for each in [*changed.values(), *(each for each in rows if each.id not in ids)]}
         touched = {each.run for each in changed.values()}
@@ -121,60 +127,6 @@ def remove(ids: Collection[int]) -> None:
     """Their results stay."""
     with changing() as rows:
         rows[:] = [each for each in rows if each.id not in ids]
-
-
-def recognise(name: str, identity: str) -> Checkpoint | None:
-    """Tie a listed checkpoint to the weights just opened under its name. Returns it if they have been replaced."""
-    with changing() as rows:
-        listed = next((each for each in rows if each.here and each.name == name), None)
-        if listed is None or listed.identity == identity:
-            return None
-        rows.remove(listed)
-        if listed.identity:
-            # Nothing says which seed and age the new weights have.
-            rows.append(replace(listed, here=False))
-            new = Checkpoint(0, name, f"{listed.run}, new weights", listed.recipe, cohort=listed.cohort)
-            new = replace(new, **next((each.of_run for each in rows if each.run == new.run), {}))
-        elsewhere = next((each for each in rows if each.identity == identity and not each.here), None)
-        if elsewhere:
-            rows.remove(elsewhere)
-        rows.append(replace(elsewhere or (new if listed.identity else listed), name=name, identity=identity, here=True))
-    return listed if listed.identity else None
-
-
-def merge(others: Iterable[Checkpoint]) -> tuple[int, int]:
-    """Take in another ledger's. Returns how many were new, and how many are labelled otherwise here, and stay so."""
-    added = differing = 0
-    with changing() as rows:
-        others, known = list(others), {each.identity: each for each in rows if each.identity}
-        runs = {each.run: each.of_run for each in rows}
-        # A run that shares weights with one here is that run. Another with the same name is not.
-        places = {each.run: known[each.identity].of_run for each in others if _continues(each, known)}
-        for other in others:
-            if here := known.get(other.identity):
-                differing += astuple(here)[3:7] != astuple(other)[3:7]
-                continue
-            if other.run not in places:
-                name = unused(other.run, [run for run, labels in runs.items() if labels != other.of_run | {"run": run}])
-                places[other.run] = runs[name] = other.of_run | {"run": name}
-            other = replace(other, id=0, **places[other.run])
-            waiting = _waiting(rows, other)
-            rows[:] = [each for each in rows if each is not waiting]
-            rows.append(replace(waiting, identity=other.identity) if waiting else other)
-            added += 1
-    return added, differing
-
-
-def _continues(other: Checkpoint, known: dict[str, Checkpoint]) -> bool:
-    """Two recipes can start from the same weights, so those say nothing."""
-    here = known.get(other.identity)
-    return here is not None and (here.run == other.run or here.recipe == other.recipe) and other.exposure != 0
-
-
-def _waiting(rows: Sequence[Checkpoint], other: Checkpoint) -> Checkpoint | None:
-    """The same checkpoint, listed here but never opened."""
-    alike = (each for each in rows if not each.identity and (each.run, each.exposure) == (other.run, other.exposure))
-    return next((each for each in alike if last_part(each.name) == last_part(other.name)), None)
 
 
 def parts_of(name: str) -> list[str]:

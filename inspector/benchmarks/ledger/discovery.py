@@ -1,61 +1,19 @@
-"""Finding the checkpoints in a folder or a hub repository, and reading their labels from their names."""
+"""Finding the checkpoints in a folder or a hub repository, and listing them with labels from their names."""
 
 import os
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from inspector.benchmarks.ledger import checkpoints
-from inspector.benchmarks.ledger.checkpoints import MAIN, Checkpoint, parse_words, parts_of
+from inspector.benchmarks.ledger.checkpoints import MAIN, Checkpoint
+from inspector.benchmarks.ledger.names import SIZE, guess, likeness
 from inspector.errors import InspectorError, require_range
 from inspector.models.catalog import full_id
 
 MAX_FOLDERS = 100_000
-_EDGE, _END, _SIZE = r"(?<![a-z0-9])", r"(?![a-z0-9])", r"(\d{1,6}(?:\.\d{1,3})?[kmbt])"
-# "pythia-160m" and "tokens_80M" are no exposures, so the name must say that it is one, or be nothing but the number.
-_WORDS = re.compile(
-    rf"{_EDGE}(?:(?:chck|ckpt|checkpoint)[_-]?)?(?:{_SIZE}|(\d{{1,15}}))[_-]?words?{_END}"
-    rf"|{_EDGE}(?:chck|words?|exposure)[_=-]?{_SIZE}{_END}(?![_-]?(?:tok|step))"
-    rf"|{_EDGE}(?:words?|exposure)[_=-]?(\d{{1,15}}){_END}"
-    rf"|{_EDGE}(?:ckpt|checkpoint)[_-]?(\d{{1,6}}(?:\.\d{{1,3}})?[mb]){_END}(?![_-]?(?:tok|step))",
-    re.IGNORECASE,
-)
-_STEP = re.compile(rf"{_EDGE}(?:checkpoint|ckpt|(?:global_?)?step|iter)[_=-]?(\d{{1,12}}){_END}", re.IGNORECASE)
-_STAGE = re.compile(
-    r"(final|best|last|latest)([_-](model|checkpoint))?|(epoch|ckpt|checkpoint|tokens)[_=-]?\d\w*", re.IGNORECASE
-)
-_SEED = re.compile(rf"{_EDGE}(?:seed[_=-]?|s)(\d{{1,18}}){_END}", re.IGNORECASE)
-_PLAIN_FOLDERS = ("checkpoints", "ckpts", "hf", "hf_model", "model")
-
-
-@dataclass(frozen=True)
-class Guess:
-    run: tuple[str, ...]  # the path without the age
-    recipe: tuple[str, ...]  # and without the seed
-    seed: int | None
-    exposure: int | None
-    step: int | None
-
-
-def _without(part: str, match: re.Match[str] | None) -> str:
-    return (part[: match.start()].rstrip("_-. ") + part[match.end() :]).strip("_-. ") if match else part
-
-
-def guess(name: str, bare_is_age: bool = True) -> Guess:
-    *above, last = [part for part in parts_of(name) if part.lower() not in _PLAIN_FOLDERS] or [name]
-    age = _WORDS.search(last) or (re.fullmatch(_SIZE, last, re.IGNORECASE) if bare_is_age else None)
-    step = _STEP.search(last := _without(last, age))
-    last = "" if _STAGE.fullmatch(last := _without(last, step)) or (last == "main" and "@" in name) else last
-    run = tuple(filter(None, (*above, last))) or (name,)
-    recipe, seed = list(run), None
-    for at in range(len(run) - 1, max(len(run) - 4, -1), -1):
-        # A lone "s3" far up a path is more likely a disk than a seed.
-        if (found := _SEED.search(run[at])) and (at == len(run) - 1 or "seed" in found[0].lower()):
-            recipe[at], seed = _without(run[at], found), int(found[1])
-            break
-    exposure = parse_words(next(filter(None, age.groups()))) if age else None
-    return Guess(run, tuple(filter(None, recipe)) or run, seed, exposure, int(step[1]) if step else None)
 
 
 def _folders(root: Path) -> list[str]:
@@ -100,24 +58,56 @@ def _one_model(names: Sequence[str]) -> bool:
     return len(names) > 1 and max(sizes) <= 1.001 * min(sizes)
 
 
+def _imported_kin(name: str, imported: Sequence[Checkpoint], claimed: Iterable[Checkpoint]) -> Checkpoint | None:
+    """A run from another computer whose recipe's path ends like this one's, and has no folder here yet."""
+    taken = {each.recipe for each in claimed}
+    free = (
+        each for each in imported if each.recipe not in taken and likeness(each.name, name) > each.recipe.count("/")
+    )
+    return max(free, key=lambda each: likeness(each.name, name), default=None)
+
+
 def add(names: Sequence[str], cohort: str | None = None) -> list[Checkpoint]:
     """List the checkpoints that are not listed yet. Only folders that differ in nothing but the seed share a recipe."""
     bare: dict[Path, list[str]] = {}
     for name in names:
-        if re.fullmatch(_SIZE, Path(name).name, re.IGNORECASE):
+        if re.fullmatch(SIZE, Path(name).name, re.IGNORECASE):
             bare.setdefault(Path(name).parent, []).append(name)
     sizes = {name for siblings in bare.values() if not _one_model(siblings) for name in siblings}
     with checkpoints.changing() as rows:
         listed, before = {each.name for each in rows if each.here}, len(rows)
         guessed = [(guess(each.name, each.exposure is not None), each) for each in rows if each.here]
         runs, recipes = {each.run: row for each, row in guessed}, {each.recipe: row for each, row in guessed}
+        imported = list({each.run: each for each in rows if not each.here}.values())
         run_names, recipe_names = {each.run for each in rows}, {each.recipe for each in rows}
-        for name in (name for name in dict.fromkeys(names) if name not in listed):
+        fresh = [name for name in dict.fromkeys(names) if name not in listed]
+        if cohort and not fresh:
+            raise InspectorError("These checkpoints are all listed already. Change their cohort among their labels.")
+        paths = {guess(name, name not in sizes).recipe for name in fresh} - set(recipes)
+        endings = Counter("/".join(path[start:]) for path in paths for start in range(len(path)))
+        recipe_names |= {ending for ending, count in endings.items() if count > 1}  # adam/lr3 and muon/lr3, never lr3
+        for name in fresh:
             found = guess(name, name not in sizes)
             if found.run not in runs:
-                kin = recipes.get(found.recipe)
+                kin = recipes.get(found.recipe) or _imported_kin(name, imported, recipes.values())
+                same = (
+                    each
+                    for each in imported
+                    if kin and (each.recipe, each.cohort, each.seed) == (kin.recipe, kin.cohort, found.seed)
+                )
+                if twin := next(
+                    (
+                        each
+                        for each in same
+                        if guess(each.name).run[-1] == found.run[-1] and cohort in (None, each.cohort)
+                    ),
+                    None,
+                ):
+                    runs[found.run] = recipes[found.recipe] = twin
+            if found.run not in runs:
                 recipe = kin.recipe if kin else _shortest(found.recipe, recipe_names)
-                run = _shortest(found.run, run_names, 1 + (len(found.recipe) < len(found.run)))
+                depth = 1 + recipe.count("/") + len(found.run) - len(found.recipe)
+                run = _shortest(found.run, run_names, min(depth, len(found.run)))
                 runs[found.run] = Checkpoint(0, name, run, recipe, found.seed, cohort or (kin.cohort if kin else MAIN))
                 recipes.setdefault(found.recipe, runs[found.run])
                 run_names.add(run)

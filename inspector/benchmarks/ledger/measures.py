@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from inspector.benchmarks import wording
+from inspector.benchmarks.banks import UNREVIEWED
 from inspector.benchmarks.intervals import Estimate
 from inspector.benchmarks.items import LANGUAGES, digest
 from inspector.benchmarks.summaries import Summary
-from inspector.benchmarks.tasks import FIVE_AXES, SIX_AXES, TASKS
+from inspector.benchmarks.tasks import FAST, FIVE_AXES, SIX_AXES, TASKS
 from inspector.errors import InspectorError
 
 AGGREGATES = {"five-axis": FIVE_AXES, "six-axis": SIX_AXES}
@@ -47,7 +48,9 @@ class Edition:
         whole = TASKS[self.task].subtasks
         if _is_cut(self.first):
             return f"only {self.first.total:,} of its items"
-        return f"only {self.first.subtasks} of its {whole} subtasks" if self.first.subtasks < whole else ""
+        if whole and self.first.subtasks != whole:
+            return f"its data has {self.first.subtasks} subtasks, not {whole}"
+        return "only its fast evaluation" if self.first.about.source.endswith(FAST) else ""
 
     @property
     def title(self) -> str:
@@ -79,6 +82,7 @@ def editions(summaries: Iterable[Summary]) -> dict[str, list[Edition]]:
         finished = sum(not each.partial for each in edition.results.values())
         return (
             bool(edition.shortfall),
+            edition.first.about.source.endswith(UNREVIEWED),
             -finished,
             -edition.first.total,
             edition.first.about.language != "en",

@@ -99,7 +99,7 @@ class Standings:
         best = min if self.measure.is_text else max
         return [Curve(listed[run], own, best(own, key=lambda point: point.value)) for run, own in points.items()]
 
-    def _reading(self, point: Point) -> tuple[object, ...]:
+    def reading(self, point: Point) -> tuple[object, ...]:
         """How the model was fed. Seeds of one recipe that differ in this were not measured alike."""
         results = self.measure.results(point.entrant.weights).values()
         return tuple((each.run.protocol["adds_start"], each.run.protocol["context"]) for each in results)
@@ -116,7 +116,7 @@ class Standings:
                 reason = "two checkpoints have the same seed"
             elif len({point.entrant.weights for point in points}) < len(points):
                 reason = "two seeds have the same weights"
-            elif len(set(map(self._reading, points))) > 1:
+            elif len(set(map(self.reading, points))) > 1:
                 reason = "its seeds differ in context length or start token"
             else:
                 cells[recipe, exposure] = {point.entrant.seed or 0: point for point in points}
@@ -202,6 +202,8 @@ class Register:
             raise InspectorError(f"There is no cohort “{cohort}”. Choose from: {'; '.join(self.cohorts)}.")
         data = [data] if isinstance(data, str) else data
         if unknown := set(data) - {each.id for stored in self.editions.values() for each in stored}:
-            raise InspectorError(f"No results are on the data “{min(unknown)}”. Its id stands in square brackets.")
+            raise InspectorError(
+                f"No results are on the data “{min(unknown)}”. Give an id from a view's square brackets."
+            )
         chosen = measure_named((measure or self.default_measure).lower(), self.editions, data)
         return Standings(cohort, self.cohorts.get(cohort, []), chosen)

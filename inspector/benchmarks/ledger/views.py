@@ -1,14 +1,16 @@
 """The ledger's tables, the same in the window and the terminal. Each figure knows the checkpoints behind it."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from inspector.benchmarks.ledger.checkpoints import last_part, words
 from inspector.benchmarks.ledger.measures import AGGREGATES, headline, title_of
+from inspector.benchmarks.ledger.names import guess
 from inspector.benchmarks.ledger.standings import Curve, Entrant, Standings
+from inspector.errors import counted
 
 NONE = "–"
 SHORT = {"blimp-supplement": "Supplement", "entity-tracking": "Entities"}
@@ -103,7 +105,11 @@ def _left_out(standings: Standings) -> list[str]:
         re.sub(r"only [\d,]+ of [\d,]+ items", "partly", lack) for each in without for lack in lacks(standings, each)
     )
     listed = "; ".join(f"{reason} ({count:,})" for reason, count in reasons.most_common(6))
-    notes = [f"{len(without):,} of {len(standings.entrants):,} checkpoints have no score. {listed}."] * bool(without)
+    bank = standings.measure.axes.get("bank")
+    which = [f"The bank is {bank.first.about.source}, with {counted(bank.first.total, 'question')}."] if bank else []
+    notes = which + [f"{len(without):,} of {len(standings.entrants):,} checkpoints have no score. {listed}."] * bool(
+        without
+    )
     results = [each for point in standings.points for each in standings.measure.results(point.entrant.weights).values()]
     return notes + sorted(
         {
@@ -117,7 +123,28 @@ def _left_out(standings: Standings) -> list[str]:
 
 def _unlabelled(standings: Standings, *labels: str) -> list[str]:
     counts = {label: sum(getattr(point.entrant, label) is None for point in standings.points) for label in labels}
-    return [f"Left out until they are given their {label}: {n:,} checkpoints." for label, n in counts.items() if n]
+    return [f"Left out for want of the {label}: {counted(n, 'checkpoint')}." for label, n in counts.items() if n]
+
+
+def _doubts(standings: Standings) -> list[str]:
+    """What the labels allow, but the paths and protocols speak against."""
+    folders: dict[str, set[str]] = defaultdict(set)
+    for point in standings.points:
+        folders[point.entrant.recipe].add("/".join(guess(point.entrant.checkpoint.name).recipe[-2:]))
+    doubts = [
+        f"The runs of {name} lie in {' and '.join(sorted(own)[:3])}; check that only their seeds differ."
+        for name, own in folders.items()
+        if len(own) > 1
+    ]
+    fed = len(set(map(standings.reading, standings.points))) > 1
+    return doubts[:2] + ["These models differ in context length or start token."] * fed
+
+
+def _same_age(standings: Standings) -> list[str]:
+    ages = Counter(
+        (each.entrant.run, each.entrant.exposure) for each in standings.points if each.entrant.exposure is not None
+    )
+    return [f"{run} has {n} different checkpoints at {words(age)}." for (run, age), n in ages.items() if n > 1][:2]
 
 
 def scores(standings: Standings) -> View:
@@ -129,7 +156,11 @@ def scores(standings: Standings) -> View:
 def curves(standings: Standings) -> View:
     dated = [point.entrant for point in standings.points if point.entrant.exposure is not None]
     rows = [[Figure(each.run), _age(each), _score(standings, each)] for each in dated]
-    return View(["Run", "Words", _unit(standings)], rows, _left_out(standings) + _unlabelled(standings, "exposure"))
+    return View(
+        ["Run", "Words", _unit(standings)],
+        rows,
+        _same_age(standings) + _left_out(standings) + _unlabelled(standings, "exposure"),
+    )
 
 
 def _coverage(curve: Curve) -> Figure:
@@ -147,7 +178,9 @@ def peaks(standings: Standings) -> View:
     ]
     ages = {tuple(point.entrant.exposure for point in curve.points) for curve in standings.curves}
     uneven = ["These runs were not scored at the same ages, so their peaks had unequal chances."] * (len(ages) > 1)
-    return View(["Run", "Peak", "At words", "Coverage", *names], rows, uneven + _left_out(standings))
+    return View(
+        ["Run", "Peak", "At words", "Coverage", *names], rows, uneven + _same_age(standings) + _left_out(standings)
+    )
 
 
 def seed_list(seeds: Iterable[int]) -> str:
@@ -170,7 +203,11 @@ def means(standings: Standings, seeds: Iterable[int] | None = None) -> View:
         for age in sorted({age for _, age in figures})
     ]
     notes = standings.refused[:3] + [f"{len(standings.refused) - 3:,} more are refused."] * (len(standings.refused) > 3)
-    return View(["Words", *recipes], rows, notes + _unlabelled(standings, "seed", "exposure") + _left_out(standings))
+    return View(
+        ["Words", *recipes],
+        rows,
+        notes + _doubts(standings) + _unlabelled(standings, "seed", "exposure") + _left_out(standings),
+    )
 
 
 def view(name: str, standings: Standings, seeds: Iterable[int] | None = None) -> View:

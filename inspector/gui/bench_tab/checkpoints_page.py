@@ -11,6 +11,7 @@ from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu, QMessageBox, QTa
 from inspector.benchmarks.ledger import checkpoints, discovery
 from inspector.benchmarks.ledger.checkpoints import Checkpoint, last_part, parse_seed, parse_words, words
 from inspector.benchmarks.ledger.views import TERMS
+from inspector.errors import counted
 from inspector.gui.bench_tab.page import Page
 from inspector.gui.bench_tab.stored import Stored
 from inspector.gui.runner import Runner
@@ -110,7 +111,8 @@ class CheckpointsPage(Page):
     def _added(self, added: list[Checkpoint]) -> None:
         self.stored.read(force=True)
         blank = sum(each.seed is None or each.exposure is None for each in added)
-        found = f"Added {len(added):,} checkpoints of {len({each.run for each in added}):,} runs. Check their labels."
+        runs = counted(len({each.run for each in added}), "run")
+        found = f"Added {counted(len(added), 'checkpoint')} of {runs}. Check their labels."
         self.said.emit(
             found + f" {blank:,} lack a seed or an exposure." * bool(blank) if added else "They are all listed."
         )
@@ -121,13 +123,13 @@ class CheckpointsPage(Page):
         )
 
     def _count_steps(self) -> None:
-        question = f"The words that one step trains on, for {len(self._chosen):,} checkpoints:"
+        question = f"The words that one step trains on, for {counted(len(self._chosen), 'checkpoint')}:"
         value, accepted = QInputDialog.getDouble(self, "Words per step", question, 10_000, 1, 1e12, 1)
         if accepted:
             self.stored.amend(partial(discovery.count_steps, {each.id for each in self._chosen}, value))
 
     def _remove(self) -> None:
-        question = f"Forget the labels of {len(self._ids):,} checkpoints? Their files and their results stay."
+        question = f"Forget the labels of {counted(len(self._ids), 'checkpoint')}? Their files and their results stay."
         if QMessageBox.question(self, "Remove checkpoints", question) == QMessageBox.StandardButton.Yes:
             self.stored.amend(partial(checkpoints.remove, self._ids))
 
