@@ -9,12 +9,28 @@ if TYPE_CHECKING:
     from inspector.errors import InspectorError
     from inspector.ledger_api import Ledger
     from inspector.models.decoding import Decoding
+    from inspector.models.prompts import Answer
     from inspector.tracing.roles import compare_traces
     from inspector.tracing.summary import summarise
+    from inspector.workspace.files import read_workspace
 
-__all__ = ["Decoding", "Fact", "Inspector", "InspectorError", "Ledger", "Probe", "compare_traces", "load", "summarise"]
+__all__ = [
+    "Answer",
+    "Decoding",
+    "Fact",
+    "Inspector",
+    "InspectorError",
+    "Ledger",
+    "Probe",
+    "compare_traces",
+    "load",
+    "read_workspace",
+    "summarise",
+]
 
 _HOMES = {
+    "Answer": "models.prompts",
+    "read_workspace": "workspace.files",
     "Fact": "editing.facts",
     "Probe": "editing.facts",
     "Ledger": "ledger_api",

@@ -102,7 +102,7 @@ class Inspector:
         self,
         prompt: str,
         subject: str | None = None,
-        answer: str | None = None,
+        answer: str | Answer | None = None,
         *,
         occurrence: int | None = None,
         samples: int = TraceSettings.samples,
@@ -115,7 +115,7 @@ class Inspector:
         """Trace `answer`, by default the likeliest next token, back to `subject`, by default a guess."""
         settings = TraceSettings(samples, window, noise, seed, swap, foil)
         tokenized = self.model.tokenizer.prompt(prompt, subject, occurrence, self.stack.live_subjects)
-        traced = None if answer is None else self.model.tokenizer.answer(tokenized, answer)
+        traced = self.model.tokenizer.answer(tokenized, answer) if isinstance(answer, str) else answer
         return self._finish(trace(self.model, tokenized, traced, settings))
 
     def severed(self, traced: Trace, *, token: int | None = None) -> Severed:
@@ -134,7 +134,7 @@ class Inspector:
         self,
         prompt: str,
         subject: str | None = None,
-        answer: str | None = None,
+        answer: str | Answer | None = None,
         *,
         new: bool = False,
         occurrence: int | None = None,
@@ -285,7 +285,7 @@ class Inspector:
             self.stack.show(edited)
 
     def save_edits(self, path: PathLike) -> None:
-        save_edits(Path(path), self.info, self.edits)
+        save_edits(Path(path), self.info.name, self.info.identity, self.edits)
 
     def load_edits(self, path: PathLike) -> None:
         """Apply a saved file's edits on top of those already made."""

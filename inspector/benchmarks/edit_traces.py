@@ -20,13 +20,15 @@ def _answer(stack: EditStack, prompt: Prompt, new: bool) -> Answer:
 
 
 def trace_edits(
-    stack: EditStack, prompt: Prompt, answer: str | None, new: bool, settings: TraceSettings
+    stack: EditStack, prompt: Prompt, answer: str | Answer | None, new: bool, settings: TraceSettings
 ) -> Job[TraceDifference]:
     """Both traces get the same tokens, answer and noise. Partial results are `TraceDifference`s too."""
     if not stack.active:
         raise InspectorError("No edit is switched on, so there is no before and after.")
     model, edited = stack.model, stack.edited
-    traced = _answer(stack, prompt, new) if answer is None else model.tokenizer.answer(prompt, answer)
+    traced = (
+        model.tokenizer.answer(prompt, answer) if isinstance(answer, str) else answer or _answer(stack, prompt, new)
+    )
     job = stack.run_on(ORIGINAL, trace(model, prompt, traced, settings))
     before = yield from mapped(job, lambda step: Progress(f"Original: {step.message}", (step.fraction or 0) / 2))
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from inspector.cli import bank, common, ledger
+from inspector.cli import bank, common, desk, ledger
 from inspector.cli.bench import bench, results
 from inspector.cli.edit import card, edit, edit_many, export
 from inspector.cli.generate import generate
@@ -18,6 +18,9 @@ from inspector.errors import InspectorError
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in trace, trace_average, edit, edit_many, card, editors, sweep, export, generate, bench, results:
     app.command()(command)
+app.command("open")(desk.open_files)
+for other in desk.report, desk.prepare, desk.install_desktop:
+    app.command()(other)
 app.add_typer(ledger.app, name="ledger")
 app.add_typer(bank.app, name="bank")
 

@@ -35,24 +35,32 @@ def describe(edits: Sequence[Edit]) -> str:
     )
 
 
-def save_edits(path: Path, model: ModelInfo, edits: Sequence[Edit]) -> None:
-    if not edits:
-        raise InspectorError("There are no edits to save.")
-    check_destination(path)
-    tensors = {
+def tensors_of(edits: Sequence[Edit]) -> Tensors:
+    return {
         f"{index}.{update.layer}.{side}": np.ascontiguousarray(array)
         for index, edit in enumerate(edits)
         for update in edit.updates
         for side, array in (("left", update.left), ("right", update.right))
         if array is not None
     }
+
+
+def edits_from(records: Sequence[Record], tensors: Tensors) -> list[Edit]:
+    return [_edit(index, record, tensors) for index, record in enumerate(records)]
+
+
+def save_edits(path: Path, name: str, identity: str, edits: Sequence[Edit]) -> None:
+    if not edits:
+        raise InspectorError("There are no edits to save.")
+    check_destination(path)
+    tensors = tensors_of(edits)
     if sum(array.nbytes for array in tensors.values()) > 0.95 * MAX_MB * 1e6:
         raise InspectorError(f"These edits would pass the limit of {MAX_MB:,} MB for a file. Export the model instead.")
     metadata = {
         "format": FORMAT,
         "version": str(VERSION),
-        "model": model.name,
-        "model_identity": model.identity,
+        "model": name,
+        "model_identity": identity,
         "edits": describe(edits),
     }
     write_atomically(path, safetensors.numpy.save(tensors, metadata))
@@ -82,7 +90,7 @@ def load_edits(path: Path, model: ModelInfo) -> list[Edit]:
             tensors = {name: file.get_tensor(name) for name in names}
             if int(metadata["version"]) == 1:
                 records, tensors = _from_version_1(records, tensors)
-            return [_edit(index, record, tensors) for index, record in enumerate(records)]
+            return edits_from(records, tensors)
     except OSError as error:
         raise InspectorError(f"Cannot read {path}: {error}.") from error
     except (SafetensorError, KeyError, TypeError, ValueError) as error:

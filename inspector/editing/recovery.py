@@ -48,7 +48,7 @@ class Recovery:
         path = self._folder / f"{name}.safetensors"
         is_new = bool(edits) and not path.exists()
         if is_new:
-            save_edits(path, self._model, edits)
+            save_edits(path, self._model.name, self._model.identity, edits)
         if path != self._own:
             if self._own:
                 self._own.unlink(missing_ok=True)

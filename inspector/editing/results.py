@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -46,6 +46,9 @@ class Edit:
         """The same for equal updates."""
         digests = [update.digest for update in self.updates]
         return digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
+
+    def switched(self, on: bool) -> "Edit":
+        return self if on == self.on else replace(self, on=on)
 
     @property
     def layers(self) -> list[int]:

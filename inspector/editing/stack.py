@@ -102,6 +102,19 @@ class EditStack:
         self.past += [_Change((*old, *new[:index]), edit) for index, edit in enumerate(new)]
         self.future = []
 
+    def arrange(self, edits: Sequence[Edit], afresh: bool) -> None:
+        """Put exactly these edits in force. The others are switched off, or with `afresh` forgotten."""
+        given, known = {edit.digest: edit for edit in edits}, {edit.digest for edit in self.edits}
+        if afresh:
+            self._become(tuple(edits))
+            self.past, self.future = [_Change(tuple(edits[:at]), edit) for at, edit in enumerate(edits)], []
+            return
+        for edit in self.edits:
+            if edit.on != (on := edit.digest in given and given[edit.digest].on):
+                self.amend(edit.switched(on))
+        if new := [edit for edit in edits if edit.digest not in known]:
+            self.push(*new)
+
     def find(self, digest: str) -> Edit:
         for edit in self.edits:
             if edit.digest == digest:

@@ -1,6 +1,7 @@
 """The model as the window uses it. Only the worker thread imports this module or touches a `Backend`."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,8 +21,9 @@ from inspector.editing.comparison import compare
 from inspector.editing.contest import contest
 from inspector.editing.edit_files import load_edits, save_edits
 from inspector.editing.export import export_model
-from inspector.editing.facts import Fact
+from inspector.editing.facts import Fact, lesson
 from inspector.editing.methods import EditSettings
+from inspector.editing.questions import ask, own_question
 from inspector.editing.records import bundled_facts
 from inspector.editing.recovery import Recovery
 from inspector.editing.report import recheck, report_card
@@ -31,9 +33,11 @@ from inspector.editing.stack import EditStack
 from inspector.editing.suggestions import probed
 from inspector.errors import InspectorError
 from inspector.gui.state import ModelState, Reading
-from inspector.jobs import Job, Progress, in_background, mapped
+from inspector.jobs import Job, Progress, in_background, labelled, mapped
+from inspector.lessons.preparing import prepare
 from inspector.models import hardware, loading
 from inspector.models.decoding import Decoding
+from inspector.models.examples import Example
 from inspector.models.prediction import predict
 from inspector.models.prompts import Answer, Prompt
 from inspector.models.subjects import Span
@@ -82,9 +86,9 @@ class Backend:
     def guarded(self, job: Job[T]) -> Job[T]:
         return job if self._stack is None else hardware.within_memory(job, self._stack.model.device)
 
-    def load(self, name: str | None, device: str | None) -> Job[None]:
+    def load(self, name: str | None, device: str | None, download: bool = True) -> Job[None]:
         """The open model stays until the new one is ready, unless there is no room for both."""
-        model = yield from loading.load(name, device, make_room=self._close)
+        model = yield from loading.load(name, device, self._close, download)
         self._close()
         self._stack, self._recovery = EditStack(model), Recovery(model.info)
 
@@ -132,6 +136,26 @@ class Backend:
 
     def amend(self, digest: str, **changes: Any) -> None:
         self.stack.amend(replace(self.stack.find(digest), **changes))
+
+    def arrange(self, edits: Sequence[Edit], showing_edited: bool = True, afresh: bool = False) -> None:
+        self.stack.arrange(edits, afresh)
+        self.stack.show(showing_edited)
+
+    def knows(self, examples: Sequence[Example]) -> Job[list[tuple[bool, float] | None]]:
+        """For each, whether greedy text gives its answer, and how likely that is. None if it does not fit the model."""
+        model, questions = self.stack.model, {}
+        for each in examples:
+            with suppress(InspectorError):
+                questions[each] = own_question(
+                    lesson(model.tokenizer, Fact(each.prompt, each.answer, each.subject), self.stack.live_subjects)
+                )
+        replies = dict(
+            zip(questions, (yield from labelled(ask(model, list(questions.values())), "Asking")), strict=True)
+        )
+        return [(replies[each].said, replies[each].probability) if each in replies else None for each in examples]
+
+    def prepare(self, device: str | None) -> Job[str]:
+        return prepare(device)
 
     def suggest(self, fact: Fact) -> Job[Fact]:
         return probed(self.stack, fact)
@@ -186,7 +210,8 @@ class Backend:
         return Entry(self.stack if is_open else name, device=device)
 
     def save_edits(self, path: Path) -> None:
-        save_edits(path, self.stack.model.info, self.stack.edits)
+        info = self.stack.model.info
+        save_edits(path, info.name, info.identity, self.stack.edits)
 
     def open_edits(self, path: Path) -> None:
         self.stack.push(*load_edits(path, self.stack.model.info))

@@ -5,8 +5,8 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QComboBox, QFileDialog, QWidget
 
 from inspector.gui.session import Session
-from inspector.gui.widgets.basic import STRETCH, button, label, row
-from inspector.models.catalog import SUGGESTIONS, short_name
+from inspector.gui.widgets.basic import button, hint, label, row
+from inspector.models.catalog import SUGGESTIONS, display_name, short_name
 
 
 class ModelPicker(QComboBox):
@@ -27,6 +27,7 @@ class ModelPicker(QComboBox):
         edit.setPlaceholderText("A Hugging Face id or a folder")
         edit.returnPressed.connect(lambda: self.open_model(self.currentText()))
         self.activated.connect(lambda index: self.open_model(self.itemData(index)))
+        session.load_began.connect(lambda name: self._show(short_name(name)))
         session.load_ended.connect(self._show_open_model)
 
     def open_model(self, name: str) -> None:
@@ -55,26 +56,21 @@ class ModelPicker(QComboBox):
             self._show(short_name(info.name))
 
 
-class ModelBar(QWidget):
-    def __init__(self, session: Session) -> None:
+class WeightsSwitch(QWidget):
+    """Always shows which weights are live."""
+
+    def __init__(self, session: Session, names_model: bool = False) -> None:
         super().__init__()
-        self._session = session
-        self.picker = ModelPicker(session)
-        self.details = label(role="muted")
+        self._session, self._names_model = session, names_model
+        self.name = label(role="muted")
         self.original = button("Original", lambda: self.show_edited(False), tip="Use the unedited weights (Ctrl+T)")
         self.edited = button("Edited", lambda: self.show_edited(True), "edited", "Use the edited weights (Ctrl+T)")
         for each in self.original, self.edited:
             each.setCheckable(True)
-        switch = row(self.original, self.edited)
-        switch.setSpacing(2)
-        folder = button("Folder…", self.choose_folder, tip="Open a model saved with save_pretrained")
-        self.setLayout(row(self.picker, folder, 4, self.details, STRETCH, label("Weights", "muted"), switch))
+        self.setLayout(layout := row(self.name, 6, self.original, self.edited))
+        layout.setSpacing(2)
         session.state_changed.connect(self._refresh)
         self._refresh()
-
-    def choose_folder(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self, "Open a model's folder"):
-            self.picker.open_model(folder)
 
     def show_edited(self, edited: bool) -> None:
         self._refresh()  # the buttons show what is live, not what was asked for
@@ -83,8 +79,21 @@ class ModelBar(QWidget):
 
     def _refresh(self) -> None:
         state = self._session.state
-        self.details.setText(str(state.info or ""))
+        self.name.setText(display_name(self._session.weights.model) if self._names_model else "Weights")
         self.original.setChecked(not state.showing_edited)
         self.edited.setChecked(state.showing_edited)
         self.edited.setEnabled(bool(state.active))
         self.edited.setText(f"Edited ({len(state.active)})" if state.active else "Edited")
+
+
+class ModelBar(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self.picker, self.details, self.switch = ModelPicker(session), hint(), WeightsSwitch(session)
+        folder = button("Folder…", self.choose_folder, tip="Open a model saved with save_pretrained")
+        self.setLayout(row(self.picker, folder, 4, self.details, self.switch))
+        session.state_changed.connect(lambda: self.details.setText(str(session.state.info or "")))
+
+    def choose_folder(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self, "Open a model's folder"):
+            self.picker.open_model(folder)

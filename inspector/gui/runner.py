@@ -16,7 +16,7 @@ class Runner(QObject):
         self._progress: dict[Task, Progress] = {}  # the tasks whose reports are still wanted
 
     def submit(self, task: Task) -> None:
-        if task.lane is not Lane.COMMAND:
+        if task.lane not in (Lane.COMMAND, Lane.EDIT_FILE):
             self.discard(task.lane)
         self._progress[task] = Progress(task.title)
         self.worker.add(task)

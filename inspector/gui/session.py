@@ -1,17 +1,20 @@
 """What all views share: the open model, the prompt, its subject and its answer."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
 from inspector.errors import InspectorError
+from inspector.gui.notebook import Notebook
 from inspector.gui.runner import Runner
 from inspector.gui.state import ModelState, Reading
 from inspector.gui.worker import Lane, Task
 from inspector.models.examples import Example, opening_example
 from inspector.models.prompts import Answer
 from inspector.models.subjects import Span, occurrences, tidy
+from inspector.workspace.entries import Weights
 
 if TYPE_CHECKING:
     from inspector.gui.backend import Backend
@@ -20,8 +23,9 @@ if TYPE_CHECKING:
 class Session(QObject):
     state_changed = Signal()
     model_opened = Signal()  # another model than before
+    load_began = Signal(str)
     load_ended = Signal(str)  # with the reason why it failed, or nothing
-    example_chosen = Signal(object)
+    text_put = Signal(str)
     reading_outdated = Signal()  # the prompt, its subject or the weights changed; a new reading follows
     reading_changed = Signal()
     answer_changed = Signal()
@@ -30,7 +34,7 @@ class Session(QObject):
     def __init__(self, device: str | None = None) -> None:
         super().__init__()
         self.device = device
-        self.runner = Runner()
+        self.runner, self.notebook = Runner(), Notebook()
         self.runner.worker.state_changed.connect(self._take_state)
         self.state = ModelState()
         self.text = ""
@@ -41,12 +45,13 @@ class Session(QObject):
         self._untouched = True  # whether the prompt is still the program's own choice
         self._answered_subject = ""
 
-    def load(self, name: str | None) -> None:
-        self.runner.discard(Lane.PROMPT, Lane.COMPARE, Lane.PROBES)
+    def load(self, name: str | None, download: bool = True) -> None:
+        self.load_began.emit(name or "")
+        self.runner.discard(Lane.GALLERY, Lane.PROMPT, Lane.COMPARE, Lane.PROBES)
         self.runner.submit(
             Task(
                 Lane.MODEL,
-                lambda backend: backend.load(name, self.device),
+                lambda backend: backend.load(name, self.device, download),
                 "Starting the model libraries" if self.state.info is None else "Opening the model",
                 on_done=lambda _: self._end_load(""),
                 on_error=self._end_load,
@@ -61,6 +66,16 @@ class Session(QObject):
     @property
     def is_ready(self) -> bool:
         return self.state.info is not None and not self.runner.is_busy(Lane.MODEL)
+
+    @property
+    def weights(self) -> Weights:
+        """Those that are live."""
+        info = self.state.info
+        return Weights(info.name, info.identity, info.precision, self.state.live) if info else Weights()
+
+    @property
+    def edited_weights(self) -> Weights:
+        return replace(self.weights, edits=self.state.active)
 
     @property
     def can_change_weights(self) -> bool:
@@ -89,13 +104,17 @@ class Session(QObject):
         self._answered_subject = self.reading.prompt.subject if self.reading else ""
         self.answer_changed.emit()
 
-    def choose_example(self, example: Example, subject: Span | None = None) -> None:
-        self._untouched = False
-        self.text = example.prompt
-        self.subject = subject or next(iter(occurrences(example.prompt, example.subject)), None)
-        self.example_chosen.emit(example)
+    def choose_example(self, example: Example) -> None:
+        self.put(example.prompt, next(iter(occurrences(example.prompt, example.subject)), None))
+
+    def put(self, text: str, subject: Span | None, answer: str | None = None) -> None:
+        """Fill the prompt bar in."""
+        self._untouched, self.text = False, text
+        self.subject = subject if subject and 0 <= subject[0] < subject[1] <= len(text) else None
+        self.text_put.emit(text)
         self._read()
-        self.set_answer(None)
+        self.set_answer(answer)
+        self._answered_subject = text[slice(*self.subject)] if self.subject else ""
 
     def _subject_in(self, text: str) -> Span | None:
         """Follow the chosen subject into a changed prompt."""

@@ -1,6 +1,7 @@
 """A page that runs a long job when asked, and shows its result as it grows."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import Qt
@@ -8,8 +9,9 @@ from PySide6.QtWidgets import QLayout, QStackedWidget, QWidget
 
 from inspector.errors import InspectorError
 from inspector.gui.session import Session
-from inspector.gui.widgets.basic import STRETCH, Notice, Part, button, column, fill, label, row
+from inspector.gui.widgets.basic import STRETCH, Notice, Part, button, column, controls, fill, label, row
 from inspector.gui.worker import Lane, Task
+from inspector.workspace.entries import Entry, Weights
 
 if TYPE_CHECKING:
     from inspector.gui.backend import Backend
@@ -23,6 +25,7 @@ class Study(QWidget):
         self._session, self._lane, self._verb = session, lane, verb
         self.run = button(verb, self._run_or_stop, "primary")
         self.notice = Notice()
+        self.entry: Entry | None = None  # once the result is complete
         self._pages = QStackedWidget()
         self._pages.addWidget(empty := label(invitation, "muted", wrap=True))
         empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
@@ -31,7 +34,9 @@ class Study(QWidget):
 
     def arrange(self, options: tuple[Part, ...], content: QLayout) -> None:
         self._pages.addWidget(fill(QWidget(), content))
-        self.setLayout(column(row(*options, STRETCH, self.run), self.notice, self._pages, stretch=self._pages))
+        self.setLayout(
+            column(row(controls(*options), STRETCH, self.run), self.notice, self._pages, stretch=self._pages)
+        )
         self._enable()
 
     def job(self) -> Callable[["Backend"], object]:
@@ -41,19 +46,31 @@ class Study(QWidget):
     def show_result(self, result: Any) -> None:
         raise NotImplementedError
 
-    def _run_or_stop(self) -> None:
-        runner = self._session.runner
-        if runner.is_busy(self._lane):
-            runner.cancel(self._lane)
-            return
-        try:
-            task = Task(self._lane, self.job(), "Starting", self._take, self._take, self.notice.say)
-        except InspectorError as error:
-            self.notice.say(str(error), "warning")
-            return
+    def record(self, weights: Weights, result: Any) -> Entry:
+        """The complete result, as the workspace keeps it. `weights` were live when the job began."""
+        raise NotImplementedError
+
+    def start(self, job: Callable[["Backend"], object]) -> None:
+        task = Task(
+            self._lane, job, "Starting", partial(self._finish, self._session.weights), self._take, self.notice.say
+        )
         task.on_cancelled = lambda: self.notice.say(self.stopped, "warning")
         self._clear()
-        runner.submit(task)
+        self._session.runner.submit(task)
+
+    def _run_or_stop(self) -> None:
+        if self._session.runner.is_busy(self._lane):
+            self._session.runner.cancel(self._lane)
+            return
+        try:
+            self.start(self.job())
+        except InspectorError as error:
+            self.notice.say(str(error), "warning")
+
+    def _finish(self, weights: Weights, result: object) -> None:
+        self._take(result)
+        self.entry = self.record(weights, result)
+        self._session.notebook.add(self.entry)
 
     def _take(self, result: object) -> None:
         self._pages.setCurrentIndex(1)
@@ -62,6 +79,7 @@ class Study(QWidget):
     def _clear(self) -> None:
         self._session.runner.discard(self._lane)
         self.notice.say("")
+        self.entry = None
         self._pages.setCurrentIndex(0)
 
     def _enable(self) -> None:

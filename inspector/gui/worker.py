@@ -32,7 +32,9 @@ class Lane(IntEnum):
     COMMAND = auto()  # short changes, such as undo, which queue up; in the other lanes a new task replaces the old
     MODEL = auto()
     PROMPT = auto()
+    GALLERY = auto()
     EDIT = auto()
+    EDIT_FILE = auto()  # these queue up too, behind the model and the edit that they go on top of
     COMPARE = auto()
     DETAIL = auto()  # a page of the Trace tab other than the grids
     TRACE = auto()
@@ -44,6 +46,7 @@ class Lane(IntEnum):
     RESULTS = auto()
     LEDGER = auto()  # adding checkpoints, importing and exporting
     BANK = auto()
+    PREPARE = auto()
     CONTEST = auto()
     SWEEP = auto()
     AVERAGE = auto()
@@ -133,6 +136,12 @@ class Worker(QThread):
             return min(self._tasks, key=lambda task: (not task.cancelled, task.lane), default=None)
 
     def _end(self, task: Task, outcome: Outcome) -> None:
+        if task.title or isinstance(outcome, Failed):
+            log.info(
+                "%s: %s",
+                task.title or task.lane.name.capitalize(),
+                outcome if isinstance(outcome, Failed) else type(outcome).__name__,
+            )
         task.job = None
         with self._wake:
             self._tasks.remove(task)

@@ -13,6 +13,8 @@ class Example:
     prompt: str
     subject: str
     new_answer: str  # a suggestion for an edit
+    answer: str = ""
+    topic: str = ""
     opens: tuple[tuple[str, int, int], ...] = ()  # shapes of the models on which its picture was found clearest
 
 

@@ -68,7 +68,10 @@ def _read(name: str, folder: Path, device: torch.device, config: Any, dtype: tor
 
 
 def load(
-    name: str | None = None, device: str | None = None, make_room: Callable[[], None] = lambda: None
+    name: str | None = None,
+    device: str | None = None,
+    make_room: Callable[[], None] = lambda: None,
+    download: bool = True,
 ) -> Job[LanguageModel]:
     """Open a model, downloading it if need be. `make_room` is called if it would not fit in full precision."""
     transformers.logging.set_verbosity_error()
@@ -78,6 +81,8 @@ def load(
     try:
         folder = hub.local_folder(name)
         name = canonical_name(name)
+        if not (folder or download):
+            raise InspectorError(f"{short_name(name)} is not on this computer. Choose it above to download it.")
         plan = partial(_plan, name, device=place, make_room=make_room)
         folder = folder or (yield from hub.download(name, plan))
         yield Progress(f"Loading {short_name(name)}")

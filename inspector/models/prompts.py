@@ -7,6 +7,7 @@ from inspector.models.subjects import NO_SUBJECT, Span
 
 MAX_PROMPT_TOKENS = 512
 MAX_ANSWER_TOKENS = 64
+_CONTROLS = {code: chr(0x2400 + code) for code in range(32)} | str.maketrans("\n\r\t\ufffe\uffff", "↵↵⇥��")
 _FILLERS = "a an and as at be by for from in is it its of on that the this to was with".split()
 
 
@@ -63,7 +64,7 @@ def is_filler(text: str) -> bool:
 
 def visible(label: str) -> str:
     """A token's label with its blanks made visible, for places that show it alone."""
-    shown = label.replace("\n", "↵").replace("\r", "↵").replace("\t", "⇥")
+    shown = label.translate(_CONTROLS)
     return shown.strip() or "␣" * len(shown)
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import math
 import os
 import shutil
 import uuid
@@ -15,22 +16,27 @@ from inspector.errors import InspectorError
 
 
 @contextmanager
-def drafted(path: Path) -> Iterator[BinaryIO]:
-    """A file to fill, which becomes `path` only if the block ends well."""
+def draft_path(path: Path) -> Iterator[Path]:
+    """Where to write a file, which becomes `path` only if the block ends well."""
     path = path.resolve()  # write through a link instead of replacing it
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
+        yield draft
         draft.replace(path)
     except OSError as error:
         raise InspectorError(f"Cannot write {path}: {error.strerror}.") from error
     finally:
         if draft.exists():
             draft.unlink()
+
+
+@contextmanager
+def drafted(path: Path) -> Iterator[BinaryIO]:
+    with draft_path(path) as draft, draft.open("wb") as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -40,6 +46,8 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 def _cell(value: object) -> object:
     """A spreadsheet would run text that begins like a formula."""
+    if isinstance(value, float) and math.isnan(value):
+        return None
     if isinstance(value, tuple):
         return json.dumps(value, ensure_ascii=False)
     return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import platformdirs
 
-APP = "lm-inspector"
+APP, APP_ID = "lm-inspector", "org.lminspector.LMInspector"
 HOME_VARIABLE = "LM_INSPECTOR_HOME"
 PathLike = str | os.PathLike[str]
 
@@ -20,6 +20,10 @@ def data_folder() -> Path:
     """For the user's work."""
     home = os.environ.get(HOME_VARIABLE)
     return Path(home, "data") if home else platformdirs.user_data_path(APP, appauthor=False)
+
+
+def log_path() -> Path:
+    return data_folder() / "log" / f"{APP}.log"
 
 
 def resource(name: str) -> Path:

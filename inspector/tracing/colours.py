@@ -16,9 +16,20 @@ RAMPS = {
 }
 
 
-def colours(kind: str, shares: Floats) -> NDArray[np.uint8]:
+ON_DARK = {
+    "hidden": ((36, 37, 50), (118, 100, 200), (232, 222, 255)),
+    "mlp": ((33, 41, 42), (46, 140, 78), (208, 250, 205)),
+    "attention": ((43, 37, 42), (200, 74, 52), (255, 222, 200)),
+    "score": ((33, 39, 52), (52, 116, 184), (208, 232, 255)),
+    "negative": ((40, 42, 50), (52, 116, 184), (200, 228, 255)),
+    "signed": ((40, 42, 50), (196, 96, 48), (255, 220, 184)),
+}
+
+
+def colours(kind: str, shares: Floats, on_dark: bool = False) -> NDArray[np.uint8]:
     """RGB for shares of the scale's top. Negative ones are as pale as none, except on the signed scale."""
-    stops = (*RAMPS["negative"][:0:-1], *RAMPS[kind]) if kind == "signed" else RAMPS[kind]
+    ramps = ON_DARK if on_dark else RAMPS
+    stops = (*ramps["negative"][:0:-1], *ramps[kind]) if kind == "signed" else ramps[kind]
     places = np.linspace(-1 if kind == "signed" else 0, 1, len(stops))
     channels = [np.interp(np.nan_to_num(shares), places, ramp) for ramp in zip(*stops, strict=True)]
     return np.stack(channels, axis=-1).round().astype(np.uint8)

@@ -120,6 +120,12 @@ class Severed(Traced):
     paths: dict[str, Grid]  # each by layer
     complete: bool
 
+    @property
+    def lower_means(self) -> dict[str, float]:
+        """Late layers have few sublayers left to freeze, so paths are compared over the lower half."""
+        effects = {path: np.nan_to_num(grid.effect) for path, grid in self.paths.items()}
+        return {path: float(values[: max(len(values) // 2, 1)].mean()) for path, values in effects.items()}
+
 
 @dataclass(frozen=True)
 class Heads(Traced):
@@ -146,3 +152,10 @@ class Lens:
     prompt: Prompt
     answer: Answer
     sayings: dict[str, Sayings]  # by kind
+
+    @property
+    def lead_layer(self) -> int | None:
+        """From which the answer's first token is the likeliest at the last token, if it ends so."""
+        hidden = self.sayings["hidden"]
+        leads = hidden.answer[-1] >= hidden.probabilities[-1, :, 0]
+        return len(leads) - int(np.append(leads[::-1], False).argmin()) if leads[-1] else None

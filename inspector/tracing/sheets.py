@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from inspector.models.prompts import percent
+from inspector.models.prompts import percent, visible
 from inspector.tracing.colours import colours
-from inspector.tracing.results import KINDS, TITLES, Floats, Trace
+from inspector.tracing.results import KINDS, PATH_TITLES, PATHS, TITLES, Floats, Severed, Trace
 from inspector.tracing.roles import TraceDifference, token_labels
 
 
@@ -36,8 +36,15 @@ class Sheet:
     def number(self, value: float) -> str:
         return (percent(value) if self.is_share else f"{value:.3g}").replace("-", "−")
 
-    def colours(self, values: Floats) -> NDArray[np.uint8]:
-        return colours(self.ramp, values / self.top)
+    def colours(self, values: Floats, on_dark: bool = False) -> NDArray[np.uint8]:
+        return colours(self.ramp, values / self.top, on_dark)
+
+    def records(self) -> list[dict[str, object]]:
+        return [
+            {"grid": self.title, "row": row, "label": label, "layer": layer, "quantity": self.unit, "value": value}
+            for row, (label, values) in enumerate(zip(self.rows, self.values.tolist(), strict=True))
+            for layer, value in zip(self.columns, values, strict=True)
+        ]
 
 
 def largest(*grids: Floats, floor: float = 1e-4, signed: bool = False) -> float:
@@ -59,6 +66,12 @@ def trace_sheets(trace: Trace, in_logits: bool = False) -> list[Sheet]:
         words = "logit difference" if logits else "indirect effect", window_note(kind, trace.window)
         sheets.append(Sheet(kind, TITLES[kind], values, rows, *scale, *words, is_share=not logits))
     return sheets
+
+
+def severed_sheet(severed: Severed) -> Sheet:
+    values = np.array([severed.paths[path].effect for path in PATHS])
+    title = f"Restoring “{visible(severed.prompt.tokens[severed.token])}”"
+    return Sheet("severed", title, values, [PATH_TITLES[path] for path in PATHS], "hidden", largest(values))
 
 
 def difference_sheets(difference: TraceDifference, kind: str, names: tuple[str, str]) -> list[Sheet]:

@@ -70,14 +70,11 @@ def unfinished(complete: bool) -> str:
 def describe_lens(lens: Lens) -> str:
     sayings = lens.sayings["hidden"]
     answer = "the first token of " * (len(lens.answer.ids) > 1) + f"“{visible(lens.answer.text)}”"
-    leads = sayings.answer[-1] >= sayings.probabilities[-1, :, 0]
-    if not leads[-1]:
+    if lens.lead_layer is None:
         layer = int(sayings.answer[-1].argmax())
         peak = f"it peaks in layer {layer}, at {percent(sayings.answer[-1, layer])}"
         return f"At the last token, {answer} does not end in the lead; {peak}."
-    return (
-        f"At the last token, {answer} leads from layer {len(leads) - int(np.append(leads[::-1], False).argmin())} on."
-    )
+    return f"At the last token, {answer} leads from layer {lens.lead_layer} on."
 
 
 def describe_difference(difference: TraceDifference, kind: str) -> str:
@@ -111,12 +108,13 @@ def alignment(trace: Trace) -> str:
 
 
 def describe_severed(severed: Severed) -> str:
-    effects = {path: np.nan_to_num(grid.effect) for path, grid in severed.paths.items()}
     word = visible(severed.prompt.tokens[severed.token])
-    if np.abs(effects["intact"]).max() < max(MIN_EFFECT, MIN_SITE * abs(severed.total_effect)) / 2:
+    if (
+        np.abs(np.nan_to_num(severed.paths["intact"].effect)).max()
+        < max(MIN_EFFECT, MIN_SITE * abs(severed.total_effect)) / 2
+    ):
         return f"Restoring “{word}” brings back little in any layer, so there is little to sever."
-    # Late layers have few sublayers left to freeze, so the comparison is over the lower half.
-    lower = {path: float(values[: max(len(values) // 2, 1)].mean()) for path, values in effects.items()}
+    lower = severed.lower_means
     return (
         f"Over the lower half of the layers, restoring “{word}” moves “{visible(severed.answer.text)}” by "
         f"{percent(lower['intact'])} on average: "

@@ -4,7 +4,6 @@ import threading
 import pytest
 from PySide6.QtCore import QEvent, Qt
 
-from inspector.gui import theme
 from inspector.gui.app import open_window
 from inspector.gui.worker import Lane, Task
 from inspector.jobs import Progress
@@ -15,7 +14,7 @@ class User:
 
     def __init__(self, qtbot, model):
         self.qtbot = qtbot
-        self.window = open_window(str(model), "cpu")
+        self.window = open_window(model and str(model), "cpu")
         self.session, self.bar = self.window.session, self.window.prompt_bar
         self.trace_tab, self.edit_tab = self.window.trace_tab, self.window.edit_tab
 
@@ -71,7 +70,6 @@ class User:
 
 @pytest.fixture
 def start(qtbot, qapp):
-    theme.apply(qapp)
     gc.disable()  # as in the application
     users = []
     yield lambda model: users.append(User(qtbot, model)) or users[-1]

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QApplication
 
-from inspector.gui import theme
 from inspector.gui.app import open_window
 from tests.measure.screenshots import wait
 
@@ -20,7 +19,7 @@ def main():
     parser.add_argument("--out", type=Path, default=Path("docs"))
     options = parser.parse_args()
     gc.disable()
-    theme.apply(QApplication([]))
+    QApplication([])
     window = open_window(options.model, "cpu")
     tab, page = window.trace_tab, window.trace_tab.average
     tab.pages.setCurrentWidget(page)

@@ -35,10 +35,11 @@ def main():
 
     results = list(Store().results())
     charts = panels(results, {}) + [each for each in panels(results, {}, True) if each.metric == "accuracy_norm"]
-    theme.apply(QApplication([]))
+    QApplication([])
+    theme.apply("light")
     views = [PanelView() for _ in charts]
     page = fill(QWidget(), column(*views), margin=14)
-    page.setStyleSheet(f"background: {theme.SURFACE}")
+    page.setStyleSheet(f"background: {theme.now.surface}")
     page.setFixedWidth(1240)
     for view, panel in zip(views, charts, strict=True):
         view.show_panel(panel)

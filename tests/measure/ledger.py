@@ -12,7 +12,6 @@ import time
 from PySide6.QtWidgets import QApplication
 
 from inspector import Ledger
-from inspector.gui import theme
 from inspector.gui.app import open_window
 from tests.benchmarks.made_up import scored
 
@@ -41,7 +40,7 @@ def main():
     command = [sys.executable, "-m", "inspector", "ledger", "peaks"]
     timed("Command line, peaks, with start-up", lambda: subprocess.run(command, check=True, capture_output=True))
     gc.disable()
-    theme.apply(QApplication([]))
+    QApplication([])
     window = open_window("gpt2", "cpu")  # its worker imports torch meanwhile, as it does for a user
     tab = window.bench_tab
     tab.pages.setCurrentWidget(tab.ledger)

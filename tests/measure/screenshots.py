@@ -11,7 +11,6 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
 from inspector.benchmarks.items import Selection
-from inspector.gui import theme
 from inspector.gui.app import open_window
 
 
@@ -33,7 +32,7 @@ def main():
     scratch = tempfile.TemporaryDirectory()
     os.environ["LM_INSPECTOR_HOME"] = options.home or scratch.name
     gc.disable()
-    theme.apply(QApplication([]))
+    QApplication([])
     window = open_window("gpt2", "cpu")
     edit, bench = window.edit_tab, window.bench_tab
 

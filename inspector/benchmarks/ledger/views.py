@@ -54,7 +54,11 @@ class View:
 
 
 def _age(entrant: Entrant) -> Figure:
-    return Figure(words(entrant.exposure) or f"? ({last_part(entrant.checkpoint.name)})", entrant.exposure, [entrant])
+    return Figure(
+        words(entrant.exposure) or "?" + f" ({last_part(entrant.checkpoint.name)})" * bool(entrant.checkpoint.id),
+        entrant.exposure,
+        [entrant],
+    )
 
 
 def _axis(standings: Standings, entrant: Entrant, task: str) -> Figure:
@@ -113,7 +117,7 @@ def _left_out(standings: Standings) -> list[str]:
     results = [each for point in standings.points for each in standings.measure.results(point.entrant.weights).values()]
     return notes + sorted(
         {
-            note.partition(":")[0] + "."
+            note.partition(":")[0].removesuffix(".") + "."
             for each in results
             for note in each.notes
             if note.startswith(("The starter", "Items cut"))

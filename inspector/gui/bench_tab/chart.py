@@ -15,6 +15,7 @@ from inspector.gui import theme
 from inspector.gui.bench_tab.page import Page
 from inspector.gui.bench_tab.stored import Stored
 from inspector.gui.widgets.basic import STRETCH, Notice, column, fill, label, row, scrolling
+from inspector.gui.widgets.figure import remembered
 from inspector.gui.widgets.plot import StaticPlot
 
 INVITATION = (
@@ -36,40 +37,40 @@ class Bars(StaticPlot):
 
     def __init__(self) -> None:
         self.panel: Panel | None = None
-        super().__init__()
+        super().__init__("Scores by model and language")
         self.invertY()
         self.showAxis("right")
         self.setCursor(Qt.CursorShape.PointingHandCursor)
-        for side in "left", "right", "bottom":
-            self.getAxis(side).setPen(theme.BORDER if side == "bottom" else None)
-            self.getAxis(side).setTextPen(theme.MUTED if side == "bottom" else theme.TEXT)
-            self.getAxis(side).setStyle(
-                tickLength=0, maxTextLevel=0, hideOverlappingLabels=False, textFillLimits=[(0, 9)]
-            )
-        self._bars = pg.BarGraphItem(x0=0, y=[0], width=[0], height=0.7, pen=pg.mkPen(None))
-        self._whiskers = pg.ErrorBarItem(pen=pg.mkPen(theme.TEXT), beam=0.3)
-        self._chance = pg.InfiniteLine(pen=pg.mkPen(theme.MUTED, style=Qt.PenStyle.DashLine))
-        for item in self._bars, self._whiskers, self._chance:
-            self.addItem(item)
         self._rows: list[int] = []  # the line of text at which each bar stands
 
+    @remembered
     def show_panel(self, panel: Panel) -> None:
+        self.clear()
+        for side in "left", "right":
+            self.getAxis(side).setPen(None)
+            self.getAxis(side).setTextPen(theme.now.text)
+        for axis in map(self.getAxis, ("left", "right", "bottom")):
+            axis.setStyle(tickLength=0, maxTextLevel=0, hideOverlappingLabels=False, textFillLimits=[(0, 9)])
         self.panel, chance = panel, panel.bars[0].result.chance
-        total = self._label(panel)
+        self.records = [
+            {"task": panel.title, "model": bar.result.run.contestant.label, "data": bar.result.about.edition}
+            | {"metric": panel.metric, **vars(bar.estimate), "n": bar.n}
+            for bar in panel.bars
+        ]
+        total, y = self._label(panel), np.array(self._rows)
         values, lows, highs = np.array([list(vars(bar.estimate).values()) for bar in panel.bars]).T
-        colours = [theme.LANGUAGES[bar.result.about.language] for bar in panel.bars]
-        self._bars.setOpts(y=self._rows, width=values, brushes=colours)
-        self._whiskers.setData(
-            x=values, y=np.array(self._rows), left=np.nan_to_num(values - lows), right=np.nan_to_num(highs - values)
-        )
-        self._chance.setValue(chance or 0)
-        self._chance.setVisible(chance is not None)
+        colours = [theme.now.languages[bar.result.about.language] for bar in panel.bars]
+        self.addItem(pg.BarGraphItem(x0=0, y=y, width=values, height=0.7, brushes=colours, pen=pg.mkPen(None)))
+        reach = {"left": np.nan_to_num(values - lows), "right": np.nan_to_num(highs - values)}
+        self.addItem(pg.ErrorBarItem(x=values, y=y, beam=0.3, pen=theme.now.text, **reach))
+        if chance:
+            self.addItem(pg.InfiniteLine(chance, pen=pg.mkPen(theme.now.muted, style=Qt.PenStyle.DashLine)))
         largest = min(max(np.nanmax([*values, *highs]), chance or 0), 1 if chance else math.inf)
         step = next((step for step in (0.1, 0.25, 0.5, 1, 2, 5) if largest <= 5 * step), 10)
         ticks = np.arange(0, largest + step * 0.999, step)
         self.getAxis("bottom").setTicks([[(tick, f"{tick:.0%}" if chance else f"{tick:g}") for tick in ticks]])
         self.setRange(xRange=(0, ticks[-1] * 1.05), yRange=(-0.6, total - 0.4), padding=0)
-        self.setFixedHeight(total * (self.fontMetrics().height() + 3) + 30)
+        self.setFixedHeight(total * (self.fontMetrics().height() + 3) + theme.scaled(30))
 
     def _label(self, panel: Panel) -> int:
         sides: dict[str, list[tuple[int, str]]] = {"left": [], "right": []}
@@ -98,7 +99,7 @@ class Bars(StaticPlot):
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         line = self.getViewBox().mapSceneToView(self.mapToScene(event.position().toPoint())).y()
-        if self.panel:
+        if self.panel and event.button() == Qt.MouseButton.LeftButton:
             self.chosen.emit(self.panel.bars[max(int(np.searchsorted(self._rows, line + 0.5)) - 1, 0)].result.run.key)
 
     def wheelEvent(self, event: QEvent) -> None:

@@ -15,6 +15,7 @@ from inspector.benchmarks.ledger.standings import Point, Standings
 from inspector.benchmarks.ledger.views import Figure, seed_list
 from inspector.gui import theme
 from inspector.gui.widgets.basic import as_tooltip
+from inspector.gui.widgets.figure import remembered
 from inspector.gui.widgets.plot import StaticPlot
 
 SYMBOLS = "o", "s", "t", "d", "t1"  # beside the colours, for colour-blind viewers and for print
@@ -25,23 +26,32 @@ class Curves(StaticPlot):
     opened = Signal(object)  # a Figure
 
     def __init__(self) -> None:
-        super().__init__()
-        self.setAccessibleName("Learning curves")
+        super().__init__("Learning curves")
         self.showGrid(y=True, alpha=0.4)
-        self._legend = pg.LegendItem(labelTextColor=theme.TEXT, colCount=4, verSpacing=-4)
+        self._legend = pg.LegendItem(colCount=4, verSpacing=-4)
         self.plotItem.layout.addItem(self._legend, 4, 1)
         self.dots: Any = None
 
+    @remembered
     def show_standings(self, standings: Standings, seeds: Sequence[int]) -> None:
         self.clear()
         self._legend.clear()
+        self._legend.setLabelTextColor(theme.now.text)
         dated = [point for point in standings.points if point.entrant.exposure is not None]
         place = self._scale(sorted({point.entrant.exposure or 0 for point in dated}))
         peaks, means, spots = {curve.peak for curve in standings.curves}, standings.means(seeds), []
 
+        self.records = [
+            {"cohort": each.cohort, "recipe": each.recipe, "run": each.run, "seed": each.seed, "words": each.exposure}
+            | {standings.measure.name: value}
+            for each, value in dated
+        ]
+
         def spot(point: Point, colour: str, symbol: str) -> dict[str, Any]:
             text = f"{point.entrant.run} at {words(point.entrant.exposure)}: {standings.measure.number(point.value)}"
-            ring = {"size": 12, "pen": pg.mkPen(theme.TEXT, width=1.5)} if point in peaks else {"size": 7, "pen": None}
+            ring = (
+                {"size": 12, "pen": pg.mkPen(theme.now.text, width=1.5)} if point in peaks else {"size": 7, "pen": None}
+            )
             data = Figure(text + ", its peak" * (point in peaks), point.value, [point.entrant])
             return {
                 "pos": (place(point.entrant.exposure or 0), point.value),
@@ -51,7 +61,7 @@ class Curves(StaticPlot):
             } | ring
 
         for index, recipe in enumerate(dict.fromkeys(point.entrant.recipe for point in dated)):
-            colour, symbol = theme.SERIES[index % len(theme.SERIES)], SYMBOLS[index % len(SYMBOLS)]
+            colour, symbol = theme.now.series[index % len(theme.now.series)], SYMBOLS[index % len(SYMBOLS)]
             own, pale = [point for point in dated if point.entrant.recipe == recipe], QColor(colour)
             pale.setAlphaF(0.5)
             runs = [point.entrant.run for point in own]

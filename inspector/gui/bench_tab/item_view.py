@@ -13,17 +13,18 @@ from inspector.benchmarks.results import Result
 from inspector.benchmarks.store import Store
 from inspector.errors import InspectorError
 from inspector.gui import theme
+from inspector.gui.widgets.basic import follow_theme
 
 FULL_COLOUR_BITS = 20
 _KEPT = 'style="white-space: pre-wrap"'
 
 
 def _muted(text: str) -> str:
-    return f'<span style="color: {theme.MUTED}">{html.escape(text)}</span>'
+    return f'<span style="color: {theme.now.muted}">{html.escape(text)}</span>'
 
 
 def _tinted(text: str, bits: float) -> str:
-    colour = QColor(theme.SURPRISE)
+    colour = QColor(theme.now.surprise)
     colour.setAlphaF(min(max(bits, 0) / FULL_COLOUR_BITS, 1))
     tint = colour.name(QColor.NameFormat.HexArgb)
     return f'<span style="background-color: {tint}" title="{bits:.1f} bits">{html.escape(text)}</span>'
@@ -73,10 +74,13 @@ class ItemView(QTextBrowser):
         super().__init__(openLinks=False)
         self.setAccessibleName("The selected item")
         self._shown: object = None
+        self._given: tuple[Sequence[Result], str | None] = (), None
+        follow_theme(self, lambda: self.show_item(*self._given))
 
     def show_item(self, results: Sequence[Result], key: str | None) -> None:
         """The item with this key under each of the results."""
-        wanted = [result.run.key for result in results], key
+        wanted = [result.run.key for result in results], key, theme.now
+        self._given = results, key
         if wanted == self._shown:
             return
         self._shown, parts = wanted, []

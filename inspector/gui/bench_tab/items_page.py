@@ -13,6 +13,7 @@ from inspector.gui.bench_tab.item_view import ItemView
 from inspector.gui.bench_tab.page import Page
 from inspector.gui.bench_tab.stored import Stored
 from inspector.gui.widgets.basic import column, fill, halves, label, row
+from inspector.gui.widgets.figure import remembered
 from inspector.gui.widgets.plot import StaticPlot
 from inspector.gui.widgets.table import Column, Table
 
@@ -21,22 +22,25 @@ class Histogram(StaticPlot):
     """Perplexities on a logarithmic axis, with a line at their median."""
 
     def __init__(self) -> None:
-        super().__init__()
-        self.setAccessibleName("Histogram of perplexities")
+        super().__init__("Histogram of perplexities")
         self.setFixedHeight(125)
         self.getAxis("bottom").setLabel("perplexity; the line is the median")
         self.getAxis("left").setLabel("items")
-        self.bars = pg.BarGraphItem(x=[0], height=[0], width=1, brush=theme.ACCENT_SOFT, pen=theme.SURFACE)
-        self._median = pg.InfiniteLine(pen=pg.mkPen(theme.TEXT))
-        self.addItem(self.bars)
-        self.addItem(self._median)
 
+    @remembered
     def show_result(self, result: Result) -> None:
+        self.clear()
         powers = np.log10(result.columns.perplexities)
         low, high = math.floor(powers.min()), math.floor(powers.max()) + 1
         counts, edges = np.histogram(powers, bins=32, range=(low, high))
-        self.bars.setOpts(x=(edges[1:] + edges[:-1]) / 2, height=counts, width=edges[1] - edges[0])
-        self._median.setValue(math.log10(np.median(result.columns.perplexities)))
+        self.records = [
+            {"perplexity from": 10**start, "to": 10**end, "items": int(count)}
+            for start, end, count in zip(edges.tolist(), edges[1:].tolist(), counts, strict=False)
+        ]
+        looks = {"brush": theme.now.accent_soft, "pen": theme.now.surface}
+        self.bars = pg.BarGraphItem(x0=edges[:-1], x1=edges[1:], height=counts, **looks)
+        self.addItem(self.bars)
+        self.addItem(pg.InfiniteLine(math.log10(np.median(result.columns.perplexities)), pen=theme.now.text))
         powers_shown = range(low, high + 1, math.ceil((high - low) / 5))
         self.getAxis("bottom").setTicks(
             [[(power, f"{10**power:,}" if power < 6 else f"1e{power}") for power in powers_shown]]

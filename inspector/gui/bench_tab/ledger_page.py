@@ -33,7 +33,7 @@ def _html(sections: Sequence[Section]) -> str:
         title = html.escape(section.title)
         link = f'<b>{title}</b> · <a href="{html.escape(section.run)}">its items</a>'
         lines = (
-            f'<tr><td width="120" style="color: {theme.MUTED}">{html.escape(name)}</td>'
+            f'<tr><td width="120" style="color: {theme.now.muted}">{html.escape(name)}</td>'
             f"<td>{html.escape(text)}</td></tr>"
             for name, text in section.lines.items()
         )
@@ -56,7 +56,7 @@ def _picker(name: str, tip: str) -> QComboBox:
     box = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContents)
     box.setAccessibleName(name)
     box.setToolTip(tip)
-    box.setMaximumWidth(190)
+    box.setMaximumWidth(240)
     return box
 
 

@@ -23,7 +23,7 @@ from inspector.gui.bench_tab.settings import BenchSettingsPanel
 from inspector.gui.bench_tab.stored import Stored
 from inspector.gui.bench_tab.task_picker import TaskPicker
 from inspector.gui.session import Session
-from inspector.gui.widgets.basic import STRETCH, Advanced, Notice, button, column, fill, row, scrolling
+from inspector.gui.widgets.basic import STRETCH, Advanced, Notice, button, column, control, fill, narrow, row, scrolling
 from inspector.gui.worker import Lane, Task
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ class BenchTab(QWidget):
         )
         area = scrolling(fill(QWidget(), choices))
         left = fill(QWidget(), column(area, row(self.run, self.against, stretch=self.run), stretch=area))
-        left.setFixedWidth(280)
+        control(narrow(left, 280))
         right = column(self.notice, self.pages, stretch=self.pages)
         fill(self, row(left, 8, right, stretch=right), margin=14)
 
@@ -101,6 +101,10 @@ class BenchTab(QWidget):
         if selections and self.against.isEnabled():
             self.pages.setCurrentWidget(self.differences)
             self._start(lambda backend: backend.bench_edits(selections))
+
+    def score(self, selections: list[Selection]) -> None:
+        """The open model."""
+        self._start(lambda backend: backend.bench([None], selections, self._session.device))
 
     def _selections(self) -> list[Selection]:
         chosen = dict.fromkeys(map(self.settings.applied_to, self.tasks.selections))

@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QFrame, QSizePolicy, QWidget
 from inspector.editing.cards import EXPLANATIONS, TITLES, Grade
 from inspector.gui import theme
 from inspector.gui.edit_tab.reports import Reports
-from inspector.gui.widgets.basic import Notice, button, column, fill, label, row
+from inspector.gui.widgets.basic import Notice, button, column, fill, hint, label, row
 
 
 class Tile(QFrame):
@@ -21,11 +21,8 @@ class Tile(QFrame):
 
     def show_grade(self, grade: Grade | None) -> None:
         good = grade.good if grade else None
-        paper, ink = (
-            (theme.BACKGROUND, theme.MUTED) if good is None else theme.NOTICES["success" if good else "warning"]
-        )
-        self.setStyleSheet(f"Tile {{ background: {paper}; border-radius: 6px }}")
-        self.figure.setStyleSheet(f"color: {ink}")
+        for widget in self, self.figure:
+            theme.mark(widget, {None: "", True: "success", False: "warning"}[good])
         self.figure.setText(str(grade or "…"))
 
 
@@ -33,16 +30,14 @@ class CardView(QWidget):
     def __init__(self, reports: Reports) -> None:
         super().__init__()
         self._reports = reports
-        self.about, self.failures = label(role="muted"), label(role="muted")
-        for each in self.about, self.failures:
-            each.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.about, self.failures = hint(), hint()
         self.tiles = list(map(Tile, TITLES, EXPLANATIONS))
         self.notice = Notice()
         self.again = button("Check again", lambda: reports.select(reports.selected))
         tiles = row()
         for tile in self.tiles:
             tiles.addWidget(tile, 1)
-        heading = row(label("Report card", "heading"), self.about, stretch=self.about)
+        heading = row(label("Report card", "heading"), self.about)
         layout = column(heading, tiles, self.failures, row(self.notice, self.again, stretch=self.notice))
         layout.setSpacing(5)
         self.setLayout(layout)
@@ -52,7 +47,7 @@ class CardView(QWidget):
     def _refresh(self) -> None:
         edit, card = self._reports.selected, self._reports.card
         self.setVisible(edit is not None)
-        self.about.setText(f"{edit} · {edit.how}" + " · as it would be if switched on" * (not edit.on) if edit else "")
+        self.about.setText("If it were switched on: " * (not edit.on) + f"{edit} · {edit.how}" if edit else "")
         for index, tile in enumerate(self.tiles):
             tile.show_grade(card.grades[index] if card else None)
         self.failures.setText(card.failures if card else "")

@@ -1,6 +1,6 @@
 """Several editors on one fact: their report cards and generations, side by side."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from html import escape
 from typing import TYPE_CHECKING
 
@@ -13,9 +13,11 @@ from inspector.editing.methods import METHODS
 from inspector.gui import theme
 from inspector.gui.session import Session
 from inspector.gui.study import Study
-from inspector.gui.widgets.basic import column
+from inspector.gui.widgets.basic import column, follow_theme
 from inspector.gui.widgets.editors import editor_checks, ticked
 from inspector.gui.worker import Lane
+from inspector.workspace import records
+from inspector.workspace.entries import Entry, Weights
 
 if TYPE_CHECKING:
     from inspector.gui.backend import Backend
@@ -24,8 +26,6 @@ INVITATION = (
     "Type a new answer on the left, and click Compare.\n"
     "Each editor tries it on the original weights. Their report cards and texts will appear here, side by side."
 )
-MUTED = f'style="color: {theme.MUTED}"'
-LINK = f'style="color: {theme.ACCENT}"'
 
 
 def _grade(attempt: Attempt, index: int) -> str:
@@ -33,13 +33,15 @@ def _grade(attempt: Attempt, index: int) -> str:
         return f"<td>{escape(attempt.problem) * (index == 0)}</td>"
     grade = attempt.card.grades[index]
     paper, ink = (
-        (theme.SURFACE, theme.MUTED) if grade.good is None else theme.NOTICES["success" if grade.good else "warning"]
+        (theme.now.surface, theme.now.muted)
+        if grade.good is None
+        else theme.now.notices["success" if grade.good else "warning"]
     )
     return f'<td style="background-color: {paper}; color: {ink}">{grade}</td>'
 
 
 def _text(text: str, target: str) -> str:
-    marked = f'<span style="background-color: {theme.ADDED}">{escape(target)}</span>'
+    marked = f'<span style="background-color: {theme.now.added}">{escape(target)}</span>'
     return marked.join(escape(part.replace("\n", " ↵")) for part in text.split(target))
 
 
@@ -50,12 +52,13 @@ def _table(rows: Iterable[str], padding: int) -> str:
 
 def as_html(contest: Contest) -> str:
     attempts, target = contest.attempts, contest.fact.target.strip()
-    header = "".join(f'<td width="15%" {MUTED}>{title}</td>' for title in TITLES)
+    muted = f'style="color: {theme.now.muted}"'
+    header = "".join(f'<td width="15%" {muted}>{title}</td>' for title in TITLES)
     cards = [
-        f'<td width="9%"></td>{header}<td {MUTED}>Time</td><td></td>',
+        f'<td width="9%"></td>{header}<td {muted}>Time</td><td></td>',
         *(
             f"<td><b>{METHODS[each.method]}</b></td>{''.join(_grade(each, index) for index in range(len(TITLES)))}"
-            + (f'<td>{each.seconds:.1f} s</td><td><a href="{each.method}" {LINK}>Apply</a></td>' if each.card else "")
+            + (f'<td>{each.seconds:.1f} s</td><td><a href="{each.method}">Apply</a></td>' if each.card else "")
             for each in attempts
         ),
     ]
@@ -63,7 +66,7 @@ def as_html(contest: Contest) -> str:
     parts = [f"<p><b>{escape(str(contest.fact))}</b></p>", _table(cards, 4)]
     for index, prompt in enumerate(contest.prompts):
         lines = (
-            f'<td width="9%" {MUTED}>{name}</td><td>{_text(texts[index], target)}</td>'
+            f'<td width="9%" {muted}>{name}</td><td>{_text(texts[index], target)}</td>'
             for name, texts in sides.items()
             if texts
         )
@@ -75,6 +78,7 @@ class ContestPage(Study):
     def __init__(self, session: Session, fact: Callable[[], Fact], apply: Callable[[Fact, str], None]) -> None:
         super().__init__(session, Lane.CONTEST, "Compare", INVITATION)
         self._fact = fact
+        self._asked: object = None
         self.contest: Contest | None = None
         self.methods = editor_checks()
         for check in self.methods.values():
@@ -82,11 +86,29 @@ class ContestPage(Study):
         self.view = QTextBrowser(openLinks=False)
         self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.view.anchorClicked.connect(lambda link: self.contest and apply(self.contest.fact, link.toString()))
+        self.view.setAccessibleName("The editors' report cards and texts")
         self.arrange(tuple(self.methods.values()), column(self.view))
+        follow_theme(self, self._restyle)
 
     def job(self) -> Callable[["Backend"], object]:
-        fact, methods = self._fact(), ticked(self.methods)
+        return self._job(self._fact(), ticked(self.methods))
+
+    def compare(self, fact: Fact, methods: Sequence[str]) -> None:
+        for method, check in self.methods.items():
+            check.setChecked(method in methods)
+        if not (self.entry and self._asked == (fact, list(methods))):
+            self.start(self._job(fact, list(methods)))
+
+    def _job(self, fact: Fact, methods: list[str]) -> Callable[["Backend"], object]:
+        self._asked = fact, methods
         return lambda backend: backend.contest(fact, methods)
+
+    def record(self, weights: Weights, result: Contest) -> Entry:
+        return records.of_contest(weights, result)
+
+    def _restyle(self) -> None:
+        if self.contest:
+            self.show_result(self.contest)
 
     def show_result(self, result: Contest) -> None:
         self.contest = result

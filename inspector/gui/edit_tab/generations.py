@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Sequence
+from functools import partial
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
@@ -11,11 +12,22 @@ from inspector.editing.differences import Marked, mark_differences
 from inspector.editing.results import Comparison
 from inspector.gui import theme
 from inspector.gui.session import Session
-from inspector.gui.widgets.basic import STRETCH, Notice, button, column, label, number_box, row
+from inspector.gui.widgets.basic import (
+    STRETCH,
+    Notice,
+    button,
+    column,
+    control,
+    controls,
+    follow_theme,
+    label,
+    number_box,
+)
 from inspector.gui.worker import Lane, Task
 from inspector.models.decoding import MAX_NEW_TOKENS, MAX_SEED, Decoding
 from inspector.models.prompts import Prompt
 from inspector.models.subjects import Span
+from inspector.workspace import records
 
 TYPING_PAUSE_MS = 400
 INVITATION = "Apply an edit, and what the model writes before and after it will appear here, side by side."
@@ -23,20 +35,20 @@ INVITATION = "Apply an edit, and what the model writes before and after it will 
 
 def _cell(prompt: Prompt, pieces: Marked, colour: str) -> str:
     start = f"<i>{html.escape(prompt.tokens[0])}</i>" if prompt.has_start_token else ""
-    spans = [f'<span style="color: {theme.MUTED}">{start}{html.escape(prompt.text)}</span>']
+    spans = [f'<span style="color: {theme.now.muted}">{start}{html.escape(prompt.text)}</span>']
     for text, differs in pieces:
         style = f"background-color: {colour}" if differs else ""
         spans.append(f'<span style="{style}">{html.escape(text.replace(chr(10), " ↵"))}</span>')
-    return f'<td style="white-space: pre-wrap; border-top: 1px solid {theme.BORDER}">{"".join(spans)}</td>'
+    return f'<td style="white-space: pre-wrap; border-top: 1px solid {theme.now.border}">{"".join(spans)}</td>'
 
 
 def as_html(comparisons: Sequence[Comparison]) -> str:
     rows = ['<th width="50%" align="left">Original</th><th width="50%" align="left">Edited</th>']
     for each in comparisons:
         before, after = mark_differences(each.before, each.after)
-        rows.append(_cell(each.prompt, before, theme.REMOVED) + _cell(each.prompt, after, theme.ADDED))
-    body = "".join(f"<tr>{cells}</tr>" for cells in rows)
-    return f'<table width="100%" cellpadding="9" style="border-collapse: collapse; font-size: 15px">{body}</table>'
+        rows.append(_cell(each.prompt, before, theme.now.removed) + _cell(each.prompt, after, theme.now.added))
+    body, size = "".join(f"<tr>{cells}</tr>" for cells in rows), theme.scaled(15)
+    return f'<table width="100%" cellpadding="9" style="border-collapse: collapse; font-size: {size}px">{body}</table>'
 
 
 class Generations(QWidget):
@@ -59,13 +71,16 @@ class Generations(QWidget):
         self.measure.setToolTip("Benchmark the original against the edited model")
         self.notice = Notice()
         self.view = QTextBrowser(openLinks=False)
+        self.view.setAccessibleName("Generations before and after")
+        self.seed.setAccessibleName("Seed")
+        self.length.setAccessibleName("Tokens")
         self.others = QPlainTextEdit(tabChangesFocus=True)
         self.others.setPlaceholderText("More prompts to compare, one per line: a paraphrase, a similar subject…")
         self.others.setAccessibleName("More prompts")
         self.others.setFixedHeight(4 * self.fontMetrics().height() + 8)
         options = self.mode, 4, label("Seed", "muted"), self.seed, 4, label("Tokens", "muted"), self.length
-        top = row(self.measure, self.again, STRETCH, *options)
-        self.setLayout(column(top, self.notice, self.view, self.others, stretch=self.view))
+        top = controls(self.measure, self.again, STRETCH, *options)
+        self.setLayout(column(top, self.notice, self.view, control(self.others), stretch=self.view))
 
         self.mode.currentIndexChanged.connect(lambda index: self.seed.setEnabled(index == 1))
         for signal in self.mode.currentIndexChanged, self.seed.valueChanged, self.length.valueChanged:
@@ -73,6 +88,7 @@ class Generations(QWidget):
         self.others.textChanged.connect(self._refresh)
         session.reading_changed.connect(self._refresh)
         session.state_changed.connect(self._refresh)
+        follow_theme(self, lambda: self._show(self.comparisons))
         self._refresh()
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -111,12 +127,16 @@ class Generations(QWidget):
                 Lane.COMPARE,
                 lambda backend: backend.compare(*request),
                 "Generating",
-                on_done=self._show,
+                on_done=partial(self._finish, request[2]),
                 on_partial=self._show,
                 on_error=self.notice.say,
                 on_cancelled=self.again.show,
             )
         )
+
+    def _finish(self, decoding: Decoding, comparisons: tuple[Comparison, ...]) -> None:
+        self._show(comparisons)
+        self._session.notebook.add(records.of_generations(self._session.edited_weights, comparisons, decoding))
 
     def _show(self, comparisons: tuple[Comparison, ...]) -> None:
         self.comparisons = comparisons

@@ -44,10 +44,13 @@ class FactsPanel(QWidget):
         self.sources = QMenu(self)
         self.sources.addAction("An empty row", self._add_row)
         self.sources.addAction("Rows from the clipboard", self.paste)
-        self.sources.addAction("A file…", self._add_file)
+        self.sources.addAction(
+            "A file…", lambda: self.add_file(QFileDialog.getOpenFileName(self, "A file of facts", "", TABLES)[0])
+        )
         self.sources.addAction("The starter pack (model-written)", lambda: self._add(bundled()))
         self.remove = button("Remove", self._remove, tip="Remove the selected rows")
         self.limit = number_box(0, MAX_FACTS, 0, "Use only this many of the first rows")
+        self.limit.setAccessibleName("Rows")
         self.limit.setSpecialValueText("All")
         self.method = editor_box("memit")
         self.apply = button("Apply", self.applied.emit, "primary", "Write these facts as one edit")
@@ -81,8 +84,7 @@ class FactsPanel(QWidget):
         self._append([Fact("", "")])
         self.table.type_in(len(self._facts) - 1, PROMPT)
 
-    def _add_file(self) -> None:
-        name, _ = QFileDialog.getOpenFileName(self, "A file of facts", "", TABLES)
+    def add_file(self, name: str) -> None:
         if name:
             job = in_background(lambda: read_facts([Path(name)]), lambda: Progress("Reading the facts"))
             self._session.runner.submit(Task(Lane.FILE, lambda _: job, "Reading", self._add, on_error=self.notice.say))

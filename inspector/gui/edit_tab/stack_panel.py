@@ -11,7 +11,17 @@ from inspector.editing.results import Edit
 from inspector.gui import theme
 from inspector.gui.edit_tab.reports import Reports
 from inspector.gui.session import Session
-from inspector.gui.widgets.basic import STRETCH, as_tooltip, button, column, label, menu_button, row
+from inspector.gui.widgets.basic import (
+    STRETCH,
+    as_tooltip,
+    button,
+    column,
+    controls,
+    follow_theme,
+    label,
+    menu_button,
+    row,
+)
 from inspector.gui.widgets.dialogs import ask_where_to_save
 from inspector.gui.worker import Lane, Task
 
@@ -20,6 +30,7 @@ FILE_TYPES = "Edit files (*.safetensors)"
 
 class StackPanel(QWidget):
     written = Signal(str)  # what was saved or exported, in words
+    used = Signal(object)  # the path of an edit file
     chosen = Signal(object)  # an Edit that the user went to
 
     def __init__(self, session: Session, reports: Reports) -> None:
@@ -36,9 +47,9 @@ class StackPanel(QWidget):
         keys = QKeySequence.StandardKey
         self.undo = QAction("&Undo Edit", self, shortcut=QKeySequence(keys.Undo))
         self.redo = QAction("&Redo Edit", self, shortcut=QKeySequence(keys.Redo))
-        self.save = QAction("&Save Edits…", self, shortcut=QKeySequence(keys.Save))
-        self.open = QAction("&Open Edits…", self, shortcut=QKeySequence(keys.Open))
-        self.remove, self.export = QAction("Re&move Edit", self), QAction("&Export Edited Model…", self)
+        self.save = QAction("Save &Edits…", self, shortcut=QKeySequence("Ctrl+Alt+S"))
+        self.open = QAction("Open Edits…", self)
+        self.remove, self.export = QAction("Re&move Edit", self), QAction("E&xport Edited Model…", self)
         self.remove.triggered.connect(self._remove)
         self.export.triggered.connect(self._export)
         QShortcut(QKeySequence(keys.Delete), self.edits, self.remove.trigger, context=Qt.ShortcutContext.WidgetShortcut)
@@ -53,13 +64,13 @@ class StackPanel(QWidget):
         self.buttons = {name: self._button_for(name, action) for name, action in actions.items()}
         changes, files = list(self.buttons.values())[:3], list(self.buttons.values())[3:]
         heading = row(label("Edits", "heading"), STRETCH, *changes)
-        self.setLayout(column(heading, self.edits, self.restore, row(*files), stretch=self.edits))
+        self.setLayout(column(heading, self.edits, self.restore, controls(*files), stretch=self.edits))
         self.edits.itemChanged.connect(self._switch)
         self.edits.currentRowChanged.connect(self._choose)
         session.state_changed.connect(self._list_earlier)
         session.runner.changed.connect(self._enable)
         reports.changed.connect(self._list_edits)
-        self._list_edits()
+        follow_theme(self, self._list_edits)
 
     @staticmethod
     def _button_for(name: str, action: QAction) -> QPushButton:
@@ -89,7 +100,7 @@ class StackPanel(QWidget):
         item.setToolTip(as_tooltip("\n".join(f"{fact}, subject “{fact.subject}”" for fact in edit.facts[:10])))
         item.setCheckState(Qt.CheckState.Checked if edit.on else Qt.CheckState.Unchecked)
         lost = standing is not None and not standing.good
-        item.setForeground(QColor(theme.EDITED if lost else theme.TEXT if edit.on else theme.MUTED))
+        item.setForeground(QColor(theme.now.edited if lost else theme.now.text if edit.on else theme.now.muted))
 
     def _switch(self, item: QListWidgetItem) -> None:
         edit, on = self._session.state.edits[self.edits.row(item)], item.checkState() == Qt.CheckState.Checked
@@ -110,7 +121,7 @@ class StackPanel(QWidget):
         self.earlier.clear()
         for kept in self._session.state.earlier:
             text = self.fontMetrics().elidedText(kept.description, Qt.TextElideMode.ElideMiddle, 600)
-            self.earlier.addAction(text.replace("&", "&&"), partial(self._apply_file, kept.path))
+            self.earlier.addAction(text.replace("&", "&&"), partial(self.open_file, kept.path))
         self._enable()
 
     def _enable(self) -> None:
@@ -125,9 +136,11 @@ class StackPanel(QWidget):
 
     def _save(self) -> None:
         if path := ask_where_to_save(self, "Save edits", "edits.safetensors", FILE_TYPES):
-            self._session.command(
-                lambda backend: backend.save_edits(path), lambda _: self.written.emit(f"Saved to {path}.")
-            )
+            self._session.command(lambda backend: backend.save_edits(path), lambda _: self._saved(path))
+
+    def _saved(self, path: Path) -> None:
+        self.written.emit(f"Saved to {path}.")
+        self.used.emit(path)
 
     def _export(self) -> None:
         info = self._session.state.info
@@ -141,7 +154,12 @@ class StackPanel(QWidget):
     def _open(self) -> None:
         name, _ = QFileDialog.getOpenFileName(self, "Open edits", "", f"{FILE_TYPES};;All files (*)")
         if name:
-            self._apply_file(Path(name))
+            self.open_file(Path(name))
 
-    def _apply_file(self, path: Path) -> None:
-        self._session.command(lambda backend: backend.open_edits(path))
+    def open_file(self, path: Path) -> None:
+        """It waits for a model that is on its way."""
+        task = Task(
+            Lane.EDIT_FILE, lambda backend: backend.open_edits(path), on_error=self._session.command_failed.emit
+        )
+        self._session.runner.submit(task)
+        self.used.emit(path)

@@ -16,6 +16,8 @@ from inspector.gui.widgets.basic import STRETCH, column, label, number_box
 from inspector.gui.widgets.sheets import Sheets
 from inspector.gui.worker import Lane
 from inspector.models.prompts import percent
+from inspector.workspace import records
+from inspector.workspace.entries import Entry, Weights
 
 if TYPE_CHECKING:
     from inspector.gui.backend import Backend
@@ -40,6 +42,7 @@ class SweepPage(Study):
         self.trace.setAccessibleName("Trace to show")
         self.every = number_box(0, 100, 0, "Try every layer, or every second, and so on")
         self.every.setSpecialValueText("Up to 12")
+        self.every.setAccessibleName("Layers")
         self.every.setPrefix("1 in ")
         self.title, self.sentence, self.cell = (
             label(role="heading", wrap=True),
@@ -68,6 +71,9 @@ class SweepPage(Study):
         self.grids.show_sheets(result.sheets(self.trace.currentData()))
         so_far = "So far: " * (not result.complete and bool(result.sentence))
         self.sentence.setText(f"{so_far}{result.sentence} {skipped_rows(result.skipped)}")
+
+    def record(self, weights: Weights, result: Sweep) -> Entry:
+        return records.of_sweep(weights, self.title.text(), result, self.trace.currentData())
 
     def _describe(self) -> None:
         cell = self.grids.cell and self.grids.cell[1:]

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
+from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit, QTabWidget, QWidget
 
 from inspector.editing.facts import Fact
@@ -21,17 +23,21 @@ from inspector.gui.edit_tab.settings import EditSettingsPanel
 from inspector.gui.edit_tab.stack_panel import StackPanel
 from inspector.gui.edit_tab.sweep import SweepPage
 from inspector.gui.session import Session
-from inspector.gui.widgets.basic import STRETCH, Advanced, Notice, button, column, fill, label, row, scrolling
+from inspector.gui.widgets.basic import STRETCH, Advanced, Notice, button, column, fill, label, narrow, row, scrolling
 from inspector.gui.widgets.editors import editor_box
 from inspector.gui.worker import Lane, Task
-from inspector.models.examples import Example, examples
-from inspector.models.subjects import guess_subject
+from inspector.models.examples import examples
+from inspector.models.subjects import guess_subject, occurrences
+from inspector.workspace import records
+from inspector.workspace.entries import Entry
 
 if TYPE_CHECKING:
     from inspector.gui.backend import Backend
 
 
 class EditTab(QWidget):
+    failed = Signal(str)
+
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
@@ -60,6 +66,7 @@ class EditTab(QWidget):
         self.target.textChanged.connect(self._enable)
         self.target.returnPressed.connect(self.apply.click)
         self.method.activated.connect(self._suit_settings)
+        reports.changed.connect(self._keep_card)
         self.many.changed.connect(self._enable)
         self.many.applied.connect(self._apply_many)
         self.stack.written.connect(lambda words: self.notice.say(words, "success"))
@@ -75,12 +82,45 @@ class EditTab(QWidget):
         pages = map(self.pages.widget, range(self.pages.count()))
         self.pages.setCurrentWidget(next(page for page in pages if page and page.isAncestorOf(content)))
 
+    def apply_fact(self, fact: Fact, method: str) -> None:
+        """With the editor's default settings."""
+        self.method.setCurrentIndex(self.method.findData(method))
+        self._suit_settings()
+        settings = EditSettings(method, keep_harmful=self.settings.keep_harmful.isChecked())
+        self._submit(lambda backend: backend.rewrite(fact, settings), settings)
+
+    @property
+    def entry(self) -> Entry | None:
+        """Of the selected edit. One that came from a file is shown by what the model then says."""
+        session, edit = self._session, self.reports.selected
+        if edit is None or session.reading is None:
+            return None
+        return self._entry_of(edit) or records.of_prompt(
+            session.edited_weights, session.reading.prompt, session.reading.predictions
+        )
+
+    def _entry_of(self, edit: Edit) -> Entry | None:
+        entries = reversed(self._session.notebook.entries.values())
+        return next(
+            (each for each in entries if each.kind == "edit" and each.weights.edits[-1:] == (edit.digest,)), None
+        )
+
+    def _keep_card(self) -> None:
+        """As it was when the edit was the last."""
+        card = self.reports.card
+        if (
+            card
+            and card.fluency
+            and (entry := self._entry_of(card.edit))
+            and entry.weights.edits == self._session.state.active
+        ):
+            self._session.notebook.amend(entry.key, **records.card_of(entry, card))
+
     def _arrange(self) -> None:
         heading = row(label("New answer", "heading"), STRETCH, Advanced(self.settings))
         answer = row(self.target, self.method, self.apply)
         parts = heading, answer, self.settings, self.notice, self._learning, 2, self.stack
-        controls = scrolling(fill(QWidget(), column(*parts, stretch=self.stack)))
-        controls.setFixedWidth(380)
+        self.controls = controls = narrow(scrolling(fill(QWidget(), column(*parts, stretch=self.stack))), 380)
         self.pages.setObjectName("pages")
         for name, *widgets in (
             ("Before and after", self.card, self.generations),
@@ -119,8 +159,9 @@ class EditTab(QWidget):
     def _show_fact(self, fact: Fact) -> None:
         place = fact.subject_place
         self.target.setText(fact.target.strip())
-        example = Example(fact.prompt, fact.subject or "", fact.target)
-        self._session.choose_example(example, place if isinstance(place, tuple) else None)
+        self._session.put(
+            fact.prompt, place if isinstance(place, tuple) else next(iter(occurrences(fact.prompt, place or "")), None)
+        )
 
     def _fact(self) -> Fact:
         """The prompt bar's fact, with the new answer."""
@@ -141,42 +182,40 @@ class EditTab(QWidget):
         except InspectorError as error:
             self._report(str(error), "warning")
             return
-        self._submit(lambda backend: backend.rewrite(*request))
+        self._submit(lambda backend: backend.rewrite(*request), request[1])
 
     def _apply_attempt(self, fact: Fact, method: str) -> None:
         """Make the edit that was compared, now on top of the stack."""
         if self._session.can_change_weights:
             self._show_fact(fact)
-            self.method.setCurrentIndex(self.method.findData(method))
-            self._suit_settings()
             self.show_page(self.generations)
-            settings = EditSettings(method, keep_harmful=self.settings.keep_harmful.isChecked())  # as compared
-            self._submit(lambda backend: backend.rewrite(fact, settings))
+            self.apply_fact(fact, method)
 
     def _apply_many(self) -> None:
         request = self.many.facts, self.settings.for_method(self.many.method.currentData())
-        self._submit(lambda backend: backend.rewrite_many(*request))
+        self._submit(lambda backend: backend.rewrite_many(*request), request[1])
 
-    def _submit(self, call: Callable[["Backend"], object]) -> None:
+    def _submit(self, call: Callable[["Backend"], object], settings: EditSettings) -> None:
         self._report("")
         self._session.runner.submit(
             Task(
                 Lane.EDIT,
                 call,
                 "Editing",
-                on_done=self._done,
+                on_done=partial(self._done, settings),
                 on_partial=self._show_learning,
                 on_error=self._report,
                 on_cancelled=lambda: self._report("Cancelled. The weights are as they were.", "warning"),
             )
         )
 
-    def _show_learning(self, partial: object) -> None:
-        if isinstance(partial, Optimisation):
-            self.curve.show_steps(partial)
+    def _show_learning(self, steps: object) -> None:
+        if isinstance(steps, Optimisation):
+            self.curve.show_steps(steps)
             self._learning.show()
 
-    def _done(self, result: EditResult | BatchResult) -> None:
+    def _done(self, settings: EditSettings, result: EditResult | BatchResult) -> None:
+        self._session.notebook.add(records.of_edit(self._session.edited_weights, result, settings))
         problem = self._session.state.problem
         self._report(f"{result.summary} {problem}".strip(), "success" if result.took and not problem else "warning")
         self.result = result
@@ -187,6 +226,8 @@ class EditTab(QWidget):
         self.result, self._reported = None, self._session.state.active
         self.notice.say(text, kind)
         self._learning.hide()
+        if text and kind == "error":
+            self.failed.emit(text)
 
     def _forget_stale_report(self) -> None:
         if self._session.state.active != self._reported:

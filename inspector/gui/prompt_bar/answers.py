@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QWidget
 
 from inspector.gui.session import Session
-from inspector.gui.widgets.basic import STRETCH, button, row
+from inspector.gui.widgets.basic import STRETCH, button, control, narrow, row
 from inspector.models.prompts import Answer, Prediction, percent, visible
 
 COUNT = 5
@@ -22,7 +22,7 @@ class Answers(QWidget):
             each.setCheckable(True)
         self.typed = QLineEdit(placeholderText="or type an answer", clearButtonEnabled=True, maxLength=500)
         self.typed.setAccessibleName("Answer")
-        self.typed.setFixedWidth(190)
+        control(narrow(self.typed, 190))
         self.typed.textEdited.connect(lambda text: session.set_answer(text if text.strip() else None))
         self.setLayout(row(*self.buttons, self.typed, STRETCH))
         session.reading_changed.connect(self._refresh)

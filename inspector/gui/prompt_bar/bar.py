@@ -1,15 +1,13 @@
 """The rows above the tabs: model, prompt, subject and answer."""
 
-from functools import partial
-
-from PySide6.QtWidgets import QGridLayout, QLineEdit, QMenu, QWidget
+from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 
 from inspector.gui.model_bar import ModelBar
 from inspector.gui.prompt_bar.answers import Answers
 from inspector.gui.prompt_bar.chips import TokenChips
+from inspector.gui.prompt_bar.gallery import Gallery
 from inspector.gui.session import Session
-from inspector.gui.widgets.basic import Notice, label, menu_button, row, scrolling
-from inspector.models.examples import examples
+from inspector.gui.widgets.basic import Notice, button, control, label, row, scrolling
 
 VISIBLE_CHIP_ROWS = 3
 
@@ -19,14 +17,14 @@ class PromptBar(QWidget):
         super().__init__()
         self._session = session
         self.model_bar = ModelBar(session)
-        self.notice = Notice()
+        self._model_label, self.notice = label("Model", "muted"), Notice()
         self.text = QLineEdit(placeholderText="Type the start of a fact, such as “The Eiffel Tower is in”")
         self.text.setProperty("role", "lead")
         self.text.setAccessibleName("Prompt")
-        menu = QMenu(self)
-        for example in examples():
-            menu.addAction(example.prompt, partial(session.choose_example, example))
-        self.examples = menu_button("Examples", menu)
+        self.gallery = Gallery(session, self)
+        self.examples = button(
+            "Examples", lambda: self.gallery.open_under(self.examples), tip="Facts by topic (Ctrl+G)"
+        )
         self.chips = TokenChips()
         self._chip_area = scrolling(self.chips)
         self.hint = label(role="muted")
@@ -36,11 +34,15 @@ class PromptBar(QWidget):
         self.text.textEdited.connect(session.set_text)
         self.chips.subject_chosen.connect(self._choose_subject)
         self.chips.laid_out.connect(self._fit_chips)
-        session.example_chosen.connect(lambda example: self.text.setText(example.prompt))
+        session.text_put.connect(self.text.setText)
         session.reading_changed.connect(self._refresh)
         self.text.textEdited.connect(self._dismiss_notice)
         session.load_ended.connect(self.notice.say)
         self._fit_chips()
+
+    def show_model(self, shown: bool) -> None:
+        for each in self._model_label, self.model_bar:
+            each.setVisible(shown)
 
     def _arrange(self) -> None:
         grid = QGridLayout(self)
@@ -50,9 +52,10 @@ class PromptBar(QWidget):
         grid.addWidget(self.model_bar, 0, 1)
         grid.addWidget(self.notice, 1, 1)
         grid.addLayout(row(self.text, self.examples), 2, 1)
-        grid.addLayout(row(self._chip_area, self.hint, stretch=self._chip_area), 3, 1)
+        grid.addLayout(row(self._chip_area, control(self.hint), stretch=self._chip_area), 3, 1)
         grid.addWidget(self.answers, 4, 1)
-        for line, name in (0, "Model"), (2, "Prompt"), (3, "Subject"), (4, "Answer"):
+        grid.addWidget(self._model_label, 0, 0)
+        for line, name in (2, "Prompt"), (3, "Subject"), (4, "Answer"):
             grid.addWidget(label(name, "muted"), line, 0)
 
     def _choose_subject(self, chars: tuple[int, int]) -> None:

@@ -26,6 +26,7 @@ class TokenChips(QWidget):
         self._ends: tuple[int, int] | None = None
         self._dragging = False
         self._lay_out()
+        theme.events.changed.connect(self._lay_out)
 
     @property
     def row_height(self) -> int:
@@ -120,10 +121,10 @@ class TokenChips(QWidget):
             position = index - self._shift
             chosen = self._ends is not None and min(self._ends) <= position <= max(self._ends)
             at_cursor = self.hasFocus() and position == (self._ends or (0, 0))[1]
-            outline = theme.TEXT if at_cursor else theme.ACCENT if chosen else theme.BORDER
+            outline = theme.now.text if at_cursor else theme.now.accent if chosen else theme.now.border
             dashes = Qt.PenStyle.DashLine if position < 0 else Qt.PenStyle.SolidLine
             painter.setPen(QPen(QColor(outline), 2 if at_cursor else 1, dashes))
-            painter.setBrush(QColor(theme.ACCENT if chosen else theme.SURFACE))
+            painter.setBrush(QColor(theme.now.accent if chosen else theme.now.surface))
             painter.drawRoundedRect(box.translated(0.5, 0.5), 4, 4)
-            painter.setPen(QColor(theme.SURFACE if chosen else theme.MUTED if position < 0 else theme.TEXT))
+            painter.setPen(QColor(theme.now.surface if chosen else theme.now.muted if position < 0 else theme.now.text))
             painter.drawText(box, Qt.AlignmentFlag.AlignCenter, visible(self.prompt.tokens[index]))

@@ -18,8 +18,9 @@ from inspector.gui.widgets.dialogs import TABLES
 from inspector.gui.widgets.sheets import Sheets
 from inspector.gui.widgets.table import Column, Table
 from inspector.gui.worker import Lane
-from inspector.models.catalog import display_name
 from inspector.tracing.results import KINDS
+from inspector.workspace import records
+from inspector.workspace.entries import Entry, Weights
 
 if TYPE_CHECKING:
     from inspector.gui.backend import Backend
@@ -50,6 +51,7 @@ class AveragePage(Study):
         self.source.setToolTip("known_1000.json, CounterFact, or a table with the columns prompt, subject and answer")
         self.count = number_box(0, MAX_FACTS, 50, "Stop after this many facts that the model knows")
         self.count.setSpecialValueText("All")
+        self.count.setAccessibleName("Known facts")
         self.shown = QComboBox()
         self.shown.addItems(["Grids", "Severed paths", "Unknown facts"])
         self.shown.setAccessibleName("View")
@@ -67,14 +69,14 @@ class AveragePage(Study):
         self.grids.cell_changed.connect(self._describe)
 
     def job(self) -> Callable[["Backend"], object]:
-        state, request = (
-            self._session.state,
-            (self.source.currentData(), self._settings.noisy, self.count.value() or None),
-        )
-        edits = f" with {len(state.live)} edit{'s' * (len(state.live) > 1)}" * bool(state.live)
-        self._weights = display_name(state.info.name) + edits if state.info else ""
+        request = self.source.currentData(), self._settings.noisy, self.count.value() or None
+        self._weights = str(self._session.weights)
         self._how = f"{self.source.currentText()}, on {request[1].samples} noise samples each; a swap is never used."
+        self._call = records.average_call(*request)
         return lambda backend: backend.average(*request)
+
+    def record(self, weights: Weights, result: Average) -> Entry:
+        return records.of_average(weights, result, self._how, self._call)
 
     def show_result(self, result: Average) -> None:
         self.average = result

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
-from inspector.gui.widgets.basic import STRETCH, button, column, fill, label, row, scrolling
+from inspector.gui.widgets.basic import STRETCH, button, column, controls, fill, label, narrow, scrolling
 from inspector.gui.widgets.sheets import Cell
 from inspector.models.prompts import percent, visible
 from inspector.tracing.results import TITLES, Lens, Trace, window_layers
@@ -16,7 +16,7 @@ class CellCard(QFrame):
     def __init__(self, on_edit: Callable[[], None]) -> None:
         super().__init__()
         self.setProperty("role", "card")
-        self.setFixedWidth(244)
+        narrow(self, 244)
         self.place = label(role="heading", wrap=True)
         self.effect = label(role="figure")
         self.detail = label(role="muted", wrap=True)
@@ -25,7 +25,7 @@ class CellCard(QFrame):
         self.inside = QPushButton("Look inside")
         self.inside.setToolTip("The logit lens and the attention heads at this cell. Or double-click a cell.")
         texts = scrolling(fill(QWidget(), column(self.place, self.effect, self.detail, self.says, STRETCH)))
-        fill(self, column(texts, row(self.inside, self.edit), stretch=texts), margin=12)
+        fill(self, column(texts, controls(self.inside, self.edit), stretch=texts), margin=12)
 
     def show_cell(self, trace: Trace, cell: Cell, lens: Lens | None, in_logits: bool) -> None:
         grid, where = trace.grids[cell.kind], (cell.token, cell.layer)

@@ -1,7 +1,5 @@
 """Two traces and their difference: before and after the edits, or a pinned one against the prompt bar's."""
 
-from typing import NamedTuple
-
 from PySide6.QtWidgets import QComboBox
 
 from inspector.errors import InspectorError
@@ -9,21 +7,17 @@ from inspector.gui.session import Session
 from inspector.gui.state import Reading
 from inspector.gui.trace_tab.page import Call, LivePage
 from inspector.gui.trace_tab.settings import TraceSettingsPanel, kind_box
-from inspector.gui.widgets.basic import STRETCH, button, column, label, scrolling
+from inspector.gui.widgets.basic import STRETCH, button, column, label, offer, scrolling
 from inspector.gui.widgets.sheets import Sheets
-from inspector.models.catalog import display_name
-from inspector.models.prompts import Answer, visible
+from inspector.models.prompts import Answer
 from inspector.tracing.results import Trace
 from inspector.tracing.roles import TraceDifference, compare_traces
 from inspector.tracing.sheets import difference_sheets
 from inspector.tracing.summary import describe_difference, unfinished
+from inspector.workspace import records
+from inspector.workspace.entries import Entry
 
 HINT = "Point at a cell for its value."
-
-
-class Pin(NamedTuple):
-    weights: str  # the model, and whether it was edited
-    trace: Trace
 
 
 class ComparePage(LivePage):
@@ -31,9 +25,9 @@ class ComparePage(LivePage):
 
     def __init__(self, session: Session, settings: TraceSettingsPanel) -> None:
         super().__init__(session, settings)
-        self.pins: list[Pin] = []
+        self.pins: list[Entry] = []
         self.source = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        self.source.setMinimumWidth(460)
+        self.source.setMinimumWidth(400)
         self.source.addItem("Original against edited")
         self.source.setAccessibleName("What to compare with")
         self.answer, self.kind = QComboBox(), kind_box()
@@ -51,19 +45,31 @@ class ComparePage(LivePage):
         )
         self._active = session.state.active
         session.state_changed.connect(self._follow_edits)
+        session.notebook.changed.connect(self._list_pins)
 
-    @property
-    def weights(self) -> str:
-        state = self.session.state
-        return display_name(state.info.name) + ", edited" * state.showing_edited if state.info else ""
-
-    def pin(self, trace: Trace) -> None:
-        self.pins.append(Pin(self.weights, trace))
-        self.source.addItem(
-            f"Pin {self.source.count()}: {self.weights} · {trace.prompt.text} → {visible(trace.answer.text)}"
-        )
-        self.source.setCurrentIndex(len(self.pins))
+    def pin(self, entry: Entry) -> None:
+        self.session.notebook.add(entry)
+        self.session.notebook.amend(entry.key, pinned=True)
+        self.source.setCurrentIndex(self.source.findData(entry.key))
         self.restart()
+
+    def record(self) -> Entry:
+        of_edits = not self.source.currentIndex()
+        weights = self.session.edited_weights if of_edits else self.session.weights
+        return records.of_difference(
+            weights, self.difference, self.kind.currentData(), self._names, self.settings.settings, of_edits
+        )
+
+    def _list_pins(self) -> None:
+        self.pins = [each for each in self.session.notebook.entries.values() if each.pinned and each.trace]
+        chosen = self.source.currentData()
+        offer(
+            self.source,
+            {"": "Original against edited"}
+            | {each.key: f"Pinned: {each.weights} · {each.title}" for each in self.pins},
+        )
+        if (self.source.currentData() or None) != (chosen or None):
+            self.restart()
 
     def restart(self) -> None:
         self.answer.setVisible(not self.source.currentIndex())
@@ -84,8 +90,12 @@ class ComparePage(LivePage):
         names = "Original", "Edited"
         if isinstance(result, Trace):
             pin = self.pins[self.source.currentIndex() - 1]
-            result, names = compare_traces(pin.trace, result), (f"Pinned: {pin.weights}", f"Now: {self.weights}")
-        self.difference = result
+            assert pin.trace is not None
+            result, names = (
+                compare_traces(pin.trace, result),
+                (f"Pinned: {pin.weights}", f"Now: {self.session.weights}"),
+            )
+        self.difference, self._names = result, names
         self.grids.show_sheets(difference_sheets(result, self.kind.currentData(), names))
         self.sentence.setText(unfinished(result.after.complete) + describe_difference(result, self.kind.currentData()))
 
@@ -96,6 +106,4 @@ class ComparePage(LivePage):
             self.restart()
 
     def _unpin(self) -> None:
-        del self.pins[self.source.currentIndex() - 1]
-        self.source.removeItem(self.source.currentIndex())
-        self.restart()
+        self.session.notebook.amend(self.source.currentData(), pinned=False)

@@ -3,19 +3,21 @@
 from collections.abc import Callable
 
 import numpy as np
-from PySide6.QtWidgets import QComboBox, QSizePolicy
+from PySide6.QtWidgets import QComboBox
 
 from inspector.gui.session import Session
 from inspector.gui.state import Reading
 from inspector.gui.trace_tab.cell_card import CellCard
 from inspector.gui.trace_tab.page import Call, LivePage
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
-from inspector.gui.widgets.basic import button, label, row, scrolling
+from inspector.gui.widgets.basic import button, control, hint, label, row, scrolling
 from inspector.gui.widgets.sheets import Cell, Sheets
 from inspector.gui.worker import Lane, Task
 from inspector.tracing.results import KINDS, Lens, Trace
 from inspector.tracing.sheets import trace_sheets
-from inspector.tracing.summary import alignment, figures, summarise
+from inspector.tracing.summary import alignment, figures, summarise, unfinished
+from inspector.workspace import records
+from inspector.workspace.entries import Entry
 
 
 class GridsPage(LivePage):
@@ -27,8 +29,7 @@ class GridsPage(LivePage):
     ) -> None:
         super().__init__(session, settings)
         self.lens: Lens | None = None
-        self.figures, self.sampling = label(), label(role="muted")
-        self.sampling.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        self.figures, self.sampling = label(), hint()
         self.reading = QComboBox()
         self.reading.addItems(["Probability", "Logit difference"])
         self.reading.setAccessibleName("What the grids show")
@@ -39,7 +40,7 @@ class GridsPage(LivePage):
         self.area = scrolling(self.grids)
         bar = self.area.verticalScrollBar()
         bar.rangeChanged.connect(lambda _, end: bar.setValue(end))  # a long prompt's story is in its last rows
-        self.arrange((self.figures, 8, self.sampling, self.reading, self.pin), row(self.area, 6, self.card))
+        self.arrange((self.figures, 8, self.sampling, self.reading, control(self.pin)), row(self.area, 6, self.card))
         self.grids.cell_changed.connect(self._show_cell)
         self.reading.activated.connect(self.redraw)
 
@@ -50,6 +51,20 @@ class GridsPage(LivePage):
     def call(self, reading: Reading) -> Call:
         request = reading.prompt, self.session.answer, self.settings.settings
         return lambda backend: backend.trace(*request)
+
+    def stored(self, reading: Reading) -> Trace | None:
+        entry = self.session.notebook.entries.get(self._key(reading))
+        return entry.trace if entry else None
+
+    def record(self) -> Entry:
+        assert self.session.reading is not None
+        return records.of_trace(
+            self._key(self.session.reading), self.session.weights, self.result, self.settings.settings
+        )
+
+    def _key(self, reading: Reading) -> str:
+        answer = self.session.answer or reading.predictions[0].answer
+        return records.trace_key(self.session.weights, reading.prompt, answer, self.settings.settings)
 
     def outdate(self) -> None:
         super().outdate()
@@ -66,9 +81,12 @@ class GridsPage(LivePage):
         weights = "edited" if self.session.state.showing_edited else "original"
         samples = trace.samples if trace.complete else f"{trace.samples_done} of {trace.samples}"
         self.sampling.setText(
-            f"{samples} sample{'s' * (trace.samples > 1)}, " * (not trace.swap) + f"{weights} weights"
+            f"{samples} sample{'s' * (trace.samples > 1)}, " * (not trace.swap)
+            + f"{weights} weights"
+            + ", from the workspace" * (trace.complete and not self.again.isHidden())
         )
-        self.sentence.setText(f"{summarise(trace).sentence} {alignment(trace)}".strip() if trace.samples_done else "")
+        sentence = f"{unfinished(trace.complete)}{summarise(trace).sentence} {alignment(trace)}"
+        self.sentence.setText(sentence.strip() if trace.samples_done else "")
         start, end = trace.prompt.subject_span
         effect = np.nan_to_num(trace.grids["hidden"].effect[start:end] * np.sign(trace.total_effect), nan=-np.inf)
         token, layer = divmod(int(effect.argmax()), effect.shape[1])

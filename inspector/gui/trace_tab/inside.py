@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 from PySide6.QtWidgets import QFrame
 
 from inspector.gui.session import Session
@@ -10,13 +9,15 @@ from inspector.gui.state import Reading
 from inspector.gui.trace_tab.page import Call, LivePage
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
 from inspector.gui.trace_tab.severed import TokenBox
-from inspector.gui.widgets.basic import STRETCH, column, fill, label, number_box, row, scrolling
+from inspector.gui.widgets.basic import STRETCH, column, fill, hint, label, narrow, number_box, row, scrolling
 from inspector.gui.widgets.shaded import Shaded, ShadedTable
 from inspector.models.prompts import Prompt, percent
 from inspector.tracing.results import KINDS, TITLES, Heads, Lens
 from inspector.tracing.roles import token_labels
 from inspector.tracing.sheets import largest
 from inspector.tracing.summary import describe_heads, words
+from inspector.workspace import records
+from inspector.workspace.entries import Entry
 
 
 class InsidePage(LivePage):
@@ -31,11 +32,10 @@ class InsidePage(LivePage):
         card.setProperty("role", "card")
         parts = (each for kind in KINDS for each in (label(f"{TITLES[kind]} says", "heading"), self.sayings[kind], 4))
         fill(card, column(*parts, STRETCH), margin=12)
-        beside = scrolling(card)
-        beside.setFixedWidth(230)
+        beside = narrow(scrolling(card), 230)
         self.table = ShadedTable("Attention heads")
-        about = label("Each head's effect when it alone is restored, and where it looks in the clean run.", "muted")
-        top = label("Token", "muted"), self.token, label("Layer", "muted"), self.layer, 4, about, STRETCH
+        about = hint("Each head's effect when it alone is restored, and where it looks in the clean run.")
+        top = label("Token", "muted"), self.token, label("Layer", "muted"), self.layer, 4, about
         self.arrange(top, row(self.table, 6, beside))
         self.token.activated.connect(self.restart)
         self.layer.valueChanged.connect(self.restart)
@@ -64,10 +64,15 @@ class InsidePage(LivePage):
                 return Shaded(f"{share:.0%}" * (share >= 0.005), "score", share, f"{tokens[at - 1]}: {percent(share)}")
             text = f"{effect[head]:+.2%}".replace("-", "−")
             spread = "" if math.isnan(error[head]) else f" ± {error[head]:.2%}"
-            return Shaded(text, "signed", float(np.nan_to_num(effect[head])) / top, text + spread)
+            return Shaded(text, "signed", float(effect[head]), text + spread, top)
 
         self.table.show_cells([f"head {at}" for at in range(len(effect))], ["Effect", *tokens], cell)
         self.sentence.setText(describe_heads(heads))
+
+    def record(self) -> Entry:
+        heads = self.result[1]
+        request = heads.prompt, heads.answer, self.settings.settings
+        return records.of_detail("heads", self.session.weights, *request, token=heads.token, layer=heads.layer)
 
     def _suit_model(self) -> None:
         if info := self.session.state.info:

@@ -6,12 +6,14 @@ from inspector.gui.session import Session
 from inspector.gui.state import Reading
 from inspector.gui.trace_tab.page import Call, LivePage
 from inspector.gui.trace_tab.settings import TraceSettingsPanel, kind_box
-from inspector.gui.widgets.basic import STRETCH, label
+from inspector.gui.widgets.basic import hint
 from inspector.gui.widgets.shaded import Shaded, ShadedTable
 from inspector.models.prompts import percent, visible
 from inspector.tracing.results import Lens
 from inspector.tracing.roles import token_labels
 from inspector.tracing.summary import describe_lens, words
+from inspector.workspace import records
+from inspector.workspace.entries import Entry
 
 
 class LensPage(LivePage):
@@ -23,8 +25,8 @@ class LensPage(LivePage):
         self.shown.addItems(["Likeliest next token", "Probability of the answer's first token"])
         self.shown.setAccessibleName("What the cells show")
         self.table = ShadedTable("Logit lens by token and layer")
-        about = label("Darker is likelier. Double-click a cell to look inside it.", "muted")
-        self.arrange((self.kind, self.shown, about, STRETCH), self.table)
+        about = hint("A stronger colour is likelier. Double-click a cell to look inside it.")
+        self.arrange((self.kind, self.shown, about), self.table)
         for box in self.kind, self.shown:
             box.activated.connect(self.redraw)
 
@@ -43,3 +45,8 @@ class LensPage(LivePage):
 
         self.table.show_cells(token_labels(lens.prompt), [f"layer {at}" for at in range(sayings.answer.shape[1])], cell)
         self.sentence.setText(describe_lens(lens))
+
+    def record(self) -> Entry:
+        return records.of_detail(
+            "lens", self.session.weights, self.result.prompt, self.result.answer, self.settings.noisy
+        )

@@ -11,8 +11,9 @@ from inspector.errors import InspectorError
 from inspector.gui.session import Session
 from inspector.gui.state import Reading
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
-from inspector.gui.widgets.basic import Notice, Part, button, column, fill, label, row
+from inspector.gui.widgets.basic import Notice, Part, button, column, control, fill, label, row
 from inspector.gui.worker import Lane, Task
+from inspector.workspace.entries import Entry
 
 if TYPE_CHECKING:
     from inspector.gui.backend import Backend
@@ -29,11 +30,13 @@ class LivePage(QWidget):
         super().__init__()
         self.session, self.settings = session, settings
         self.result: Any = None  # of the current prompt and weights only
+        self.entry: Entry | None = None  # once the result is complete
+        self._afresh = False  # whether a stored result will not do
         self._wanted = True  # whether the job has yet to be started
         self._task: Task | None = None
         self._pause = QTimer(self, singleShot=True, interval=TYPING_PAUSE_MS)
         self._pause.timeout.connect(self._start)
-        self.again = button("Trace again", self.restart)
+        self.again = button("Trace again", self._trace_again)
         self.notice = Notice()
         self.sentence = label(role="lead", wrap=True)
         self.sentence.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -43,7 +46,7 @@ class LivePage(QWidget):
         self._fade = QGraphicsOpacityEffect(self._picture, opacity=0.35)
 
     def arrange(self, top: tuple[Part, ...], body: QLayout | QWidget) -> None:
-        fill(self._picture, column(body, self.sentence, stretch=body)).setGraphicsEffect(self._fade)
+        fill(self._picture, column(body, control(self.sentence), stretch=body)).setGraphicsEffect(self._fade)
         self._pages.addWidget(self.empty)
         self._pages.addWidget(self._picture)
         self.setLayout(column(row(*top, self.again), self.notice, self._pages, stretch=self._pages))
@@ -59,6 +62,14 @@ class LivePage(QWidget):
 
     def show_result(self, result: Any) -> None:
         raise NotImplementedError
+
+    def record(self) -> Entry:
+        """The complete result, as the workspace keeps it."""
+        raise NotImplementedError
+
+    def stored(self, reading: Reading) -> object:
+        """The result, if the workspace holds it."""
+        return None
 
     def finished(self) -> None:
         """The result is complete."""
@@ -84,7 +95,7 @@ class LivePage(QWidget):
         """Fade the picture, which no longer belongs to the prompt bar, until the next one comes."""
         self._pause.stop()
         self.session.runner.forget(self._task)
-        self.result = self._task = None
+        self.result = self.entry = self._task = None
         self._fade.setEnabled(True)
         self.again.hide()
 
@@ -100,7 +111,11 @@ class LivePage(QWidget):
         reading = self.session.reading
         if not (self._wanted and self.isVisible() and reading and reading.prompt.subject_chars):
             return
-        self._wanted = False
+        self._wanted, afresh, self._afresh = False, self._afresh, False
+        if not afresh and (result := self.stored(reading)):
+            self.again.show()
+            self._finish(result)
+            return
         try:
             self._task = Task(
                 self.lane, self.call(reading), "Tracing", self._finish, self._show, self._fail, self._stopped
@@ -119,7 +134,14 @@ class LivePage(QWidget):
     def _finish(self, result: object) -> None:
         self._task = None
         self._show(result)
+        self.entry = self.record()
+        if self.entry.figures:
+            self.session.notebook.add(self.entry)
         self.finished()
+
+    def _trace_again(self) -> None:
+        self._afresh = True
+        self.restart()
 
     def _show_nothing(self, text: str) -> None:
         self.empty.setText(text)

@@ -59,6 +59,14 @@ class TraceSettingsPanel(QWidget):
         window, noise = self.layer_window.value() or None, self.noise.value() or None
         return TraceSettings(self.samples.value(), window, noise, self.seed.value())
 
+    def show_settings(self, settings: TraceSettings) -> None:
+        self.swap.setText(settings.swap or "")
+        self.foil.setText(settings.foil or "")
+        self.samples.setValue(settings.samples)
+        self.layer_window.setValue(settings.window or 0)
+        self.noise.setValue(settings.noise or 0)
+        self.seed.setValue(settings.seed)
+
     def _suit_corruption(self, swap: str) -> None:
         self.foil.setEnabled(bool(swap.strip()))
 

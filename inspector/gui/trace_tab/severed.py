@@ -1,6 +1,7 @@
 """Severed traces, as the paper's three bars for each layer."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
@@ -11,41 +12,44 @@ from inspector.gui.session import Session
 from inspector.gui.state import Reading
 from inspector.gui.trace_tab.page import Call, LivePage
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
-from inspector.gui.widgets.basic import STRETCH, label
+from inspector.gui.widgets.basic import hint, label
+from inspector.gui.widgets.figure import remembered
 from inspector.gui.widgets.plot import StaticPlot
 from inspector.models.prompts import Prompt
 from inspector.tracing.results import PATH_TITLES, PATHS, Floats, Severed
 from inspector.tracing.roles import token_labels
 from inspector.tracing.summary import describe_severed, unfinished
-
-COLOURS = {"intact": "#7261ab", "attention": "#f3756b", "mlp": "#1b7a43"}  # the paper's, and apart in lightness too
+from inspector.workspace import records
+from inspector.workspace.entries import Entry
 
 
 class PathBars(StaticPlot):
     def __init__(self) -> None:
-        super().__init__()
-        self.setAccessibleName("Indirect effect by layer, with nothing, attention or MLPs severed")
+        super().__init__("Indirect effect by layer, with nothing, attention or MLPs severed")
         self.getAxis("bottom").setLabel("layer at which the hidden state is restored")
         self.getAxis("left").setLabel("indirect effect")
-        self.addLegend(offset=(-10, 2), labelTextColor=theme.TEXT, colCount=len(PATHS))
-        self.bars = {
-            path: pg.BarGraphItem(
-                x=[0], height=[0], width=0.27, brush=COLOURS[path], pen=pg.mkPen(None), name=PATH_TITLES[path]
-            )
-            for path in PATHS
-        }
-        self._whiskers = pg.ErrorBarItem(pen=pg.mkPen(theme.TEXT))
-        for item in *self.bars.values(), self._whiskers:
-            self.addItem(item)
+        self._legend = self.addLegend(offset=(-10, 2), colCount=len(PATHS))
+        self.bars: dict[str, Any] = {}
 
+    @remembered
     def show_paths(self, paths: Mapping[str, tuple[Floats, Floats]]) -> None:
         """Each path's values, and how far their whiskers reach."""
-        values, spread = np.nan_to_num([paths[path] for path in PATHS]).swapaxes(0, 1)
+        self.clear()
+        self._legend.setLabelTextColor(theme.now.text)
+        self._legend.setLabelTextSize(f"{self.font().pointSize()}pt")
+        self.records = [
+            {"path": PATH_TITLES[path], "layer": layer, "indirect effect": float(value), "whisker": float(reach)}
+            for path in PATHS
+            for layer, (value, reach) in enumerate(zip(*paths[path], strict=True))
+        ]
+        values, spread = np.nan_to_num(np.array([paths[path] for path in PATHS])).swapaxes(0, 1)
         layers = values.shape[1]
         places = np.arange(layers) + np.array([[-0.28], [0], [0.28]])
-        for bars, x, heights in zip(self.bars.values(), places, values, strict=True):
-            bars.setOpts(x=x, height=heights)
-        self._whiskers.setData(x=places.ravel(), y=values.ravel(), height=2 * spread.ravel())
+        for path, x, heights in zip(PATHS, places, values, strict=True):
+            looks = {"width": 0.27, "brush": theme.now.paths[path], "pen": pg.mkPen(None), "name": PATH_TITLES[path]}
+            self.bars[path] = pg.BarGraphItem(x=x, height=heights, **looks)
+            self.addItem(self.bars[path])
+        self.addItem(pg.ErrorBarItem(x=places.ravel(), y=values.ravel(), height=2 * spread.ravel(), pen=theme.now.text))
         low, high = min((values - spread).min(), 0), max((values + spread).max(), 1e-4)
         self.setRange(xRange=(-0.6, layers - 0.4), yRange=(low - 0.03 * high, 1.15 * high), padding=0)
         self.getAxis("bottom").setTicks([[(at, str(at)) for at in range(0, layers, -(-layers // 24))]])
@@ -85,8 +89,8 @@ class SeveredPage(LivePage):
     def __init__(self, session: Session, settings: TraceSettingsPanel) -> None:
         super().__init__(session, settings)
         self.token, self.bars = TokenBox(), PathBars()
-        about = label("and keep that token's attention, or MLPs, corrupted. Whiskers are standard errors.", "muted")
-        self.arrange((label("Restore the hidden state at", "muted"), self.token, about, STRETCH), self.bars)
+        about = hint("and keep that token's attention, or MLPs, corrupted. Whiskers are standard errors.")
+        self.arrange((label("Restore the hidden state at", "muted"), self.token, about), self.bars)
         self.token.activated.connect(self.restart)
 
     def call(self, reading: Reading) -> Call:
@@ -97,3 +101,6 @@ class SeveredPage(LivePage):
     def show_result(self, result: Severed) -> None:
         self.bars.show_paths({path: (grid.effect, grid.standard_error) for path, grid in result.paths.items()})
         self.sentence.setText(unfinished(result.complete) + describe_severed(result))
+
+    def record(self) -> Entry:
+        return records.of_severed(self.session.weights, self.result, self.settings.settings)

@@ -11,8 +11,9 @@ from inspector.gui.trace_tab.inside import InsidePage
 from inspector.gui.trace_tab.lens import LensPage
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
 from inspector.gui.trace_tab.severed import SeveredPage
-from inspector.gui.widgets.basic import Advanced, column, fill, row
+from inspector.gui.widgets.basic import Advanced, column, control, fill, row
 from inspector.models.prompts import Prompt
+from inspector.workspace.entries import Entry
 
 
 class TraceTab(QWidget):
@@ -38,20 +39,24 @@ class TraceTab(QWidget):
             pages, ("Grids", "Severed", "Logit lens", "Inside a cell", "Compare", "Average"), strict=True
         ):
             self.pages.addTab(page, name)
-        self.pages.setCornerWidget(fill(QWidget(), row(self.enlarge, 8, Advanced(settings))))
+        self.pages.setCornerWidget(fill(QWidget(), row(control(self.enlarge), 8, Advanced(settings))))
         fill(self, column(settings, self.pages, stretch=self.pages)).setContentsMargins(14, 6, 14, 10)
 
         self.main.grids.opened.connect(self._open_grid_cell)
         self.main.card.inside.clicked.connect(self._open_grid_cell)
         self.lens.table.activated.connect(self._open_lens_cell)
 
+    @property
+    def entry(self) -> Entry | None:
+        return getattr(self.pages.currentWidget(), "entry", None)
+
     def _name_enlarge(self, enlarged: bool) -> None:
         self.enlarge.setText("Show the prompt bar" if enlarged else "Enlarge")
         self.enlarge.setShortcut("F11")  # a new text clears it
 
     def _pin(self) -> None:
-        if self.main.trace:
-            self.compare.pin(self.main.trace)
+        if self.main.entry:
+            self.compare.pin(self.main.entry)
             self.main.pin.setEnabled(False)
             self.main.notice.say("Pinned. Change the prompt or the model, and open “Compare”.", "success")
 

@@ -4,7 +4,8 @@ import html
 from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from PySide6.QtCore import Qt, Signal
+from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QComboBox,
@@ -14,6 +15,7 @@ from PySide6.QtWidgets import (
     QMenu,
     QPushButton,
     QScrollArea,
+    QSizePolicy,
     QSpinBox,
     QSplitter,
     QToolButton,
@@ -24,13 +26,55 @@ from PySide6.QtWidgets import (
 from inspector.gui import theme
 
 Box = TypeVar("Box", bound=QBoxLayout)
+W = TypeVar("W", bound=QWidget)
 STRETCH = None
 Part = QWidget | QLayout | int | None  # a number is a gap in pixels
+
+
+class _Hint(QLabel):
+    def paintEvent(self, event: QPaintEvent) -> None:
+        shown = self.fontMetrics().elidedText(self.text(), Qt.TextElideMode.ElideRight, self.width())
+        self.setToolTip(as_tooltip(self.text()) if shown != self.text() else "")
+        with QPainter(self) as painter:
+            painter.setPen(theme.now.muted)
+            painter.drawText(self.rect(), self.alignment(), shown)
 
 
 def label(text: str = "", role: str = "", wrap: bool = False) -> QLabel:
     widget = QLabel(text, textFormat=Qt.TextFormat.PlainText, wordWrap=wrap)
     widget.setProperty("role", role)
+    return widget
+
+
+def hint(text: str = "") -> QLabel:
+    """A remark that takes what room is left in its row, and never widens the window."""
+    widget = _Hint(text, textFormat=Qt.TextFormat.PlainText)
+    widget.setProperty("role", "muted")
+    widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    return widget
+
+
+def follow_theme(widget: QWidget, restyle: Callable[[], object]) -> None:
+    """Call `restyle` now, and after each change of the colours or the type for as long as `widget` lives."""
+    connection = theme.events.changed.connect(restyle)
+    widget.destroyed.connect(lambda: QObject.disconnect(connection))
+    restyle()
+
+
+def narrow(widget: W, width: int) -> W:
+    """Of a fixed width, which grows with the type."""
+    follow_theme(widget, lambda: widget.setFixedWidth(theme.scaled(width)))
+    return widget
+
+
+def controls(*parts: Part) -> QWidget:
+    """A row that a presentation hides."""
+    return control(fill(QWidget(), row(*parts)))
+
+
+def control(widget: W) -> W:
+    """Have a presentation hide a widget. Nothing else may show or hide it."""
+    widget.setProperty("control", True)
     return widget
 
 
@@ -50,8 +94,15 @@ def menu_button(text: str, menu: QMenu) -> QPushButton:
     return widget
 
 
+def flat_menu(text: str, menu: QMenu) -> QToolButton:
+    widget = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+    widget.setText(f"{text} ▾")
+    widget.setMenu(menu)
+    return widget
+
+
 def halves(left: QWidget, right: QWidget) -> QSplitter:
-    splitter = QSplitter(childrenCollapsible=False, handleWidth=8)
+    splitter = QSplitter(childrenCollapsible=False, handleWidth=12)
     splitter.addWidget(left)
     splitter.addWidget(right)
     splitter.setSizes([1000, 1000])
@@ -88,7 +139,7 @@ def _filled(box: Box, parts: tuple[Part, ...], stretch: QWidget | QLayout | None
         elif isinstance(part, int):
             box.addSpacing(part)
         elif isinstance(part, QWidget):
-            box.addWidget(part, int(part is stretch))
+            box.addWidget(part, int(part is stretch or (isinstance(part, _Hint) and isinstance(box, QHBoxLayout))))
         else:
             box.addLayout(part, int(part is stretch))
     return box
@@ -128,8 +179,7 @@ class Notice(QLabel):
 
     def say(self, text: str, kind: str = "error") -> None:
         self.setText(text)
-        paper, ink = theme.NOTICES[kind]
-        self.setStyleSheet(f"QLabel {{ background: {paper}; color: {ink}; border-radius: 5px; padding: 7px 8px }}")
+        theme.mark(self, kind)
         self.setVisible(bool(text))
 
 
@@ -159,6 +209,7 @@ class Advanced(QToolButton):
     def __init__(self, panel: QWidget) -> None:
         super().__init__()
         self.setCheckable(True)
+        control(self)
         self._panel = panel
         self.toggled.connect(self._show)
         self._show(False)

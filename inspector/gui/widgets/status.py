@@ -3,10 +3,11 @@
 import math
 import time
 
-from PySide6.QtWidgets import QProgressBar, QSizePolicy, QWidget
+from PySide6.QtWidgets import QProgressBar, QWidget
 
+from inspector.gui import theme
 from inspector.gui.runner import Runner
-from inspector.gui.widgets.basic import button, label, row
+from inspector.gui.widgets.basic import button, follow_theme, hint, label, row
 
 STEPS = 1000
 
@@ -17,16 +18,16 @@ class JobStatus(QWidget):
         self._runner = runner
         self._stage: tuple[float, float] | None = None  # when the stage was first seen, and how far it was
         self._fraction = 0.0
-        self.message = label(role="muted")
-        self.message.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.message = hint()
         self.bar = QProgressBar(textVisible=False)
         self.bar.setFixedWidth(220)
+        self.bar.setAccessibleName("Progress")
         self.time_left = label(role="muted")
         self.time_left.setMinimumWidth(80)
         self.cancel = button("Cancel", runner.cancel, tip="Stop the running job (Esc)")
         self.cancel.setShortcut("Esc")
         self.setLayout(row(10, self.message, self.bar, self.time_left, self.cancel, 10, stretch=self.message))
-        self.setMinimumHeight(self.cancel.sizeHint().height() + 6)
+        follow_theme(self, lambda: self.setMinimumHeight(theme.scaled(34)))
         runner.changed.connect(self._refresh)
         self._refresh()
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, QTimer, Signal
-from PySide6.QtWidgets import QHeaderView, QTableView
+from PySide6.QtGui import QFontMetrics
+from PySide6.QtWidgets import QApplication, QHeaderView, QTableView
 
-from inspector.gui.widgets.basic import as_tooltip
+from inspector.gui import theme
+from inspector.gui.widgets.basic import as_tooltip, follow_theme
 
 Index = QModelIndex | QPersistentModelIndex
 
@@ -61,7 +63,7 @@ class _Model(QAbstractTableModel):
         return texts.get(role)
 
 
-def set_up(table: QTableView, name: str) -> None:
+def set_up(table: QTableView, name: str, lines: int = 1) -> None:
     """The looks and habits of all tables."""
     table.setAccessibleName(name)
     table.setShowGrid(False)
@@ -69,7 +71,10 @@ def set_up(table: QTableView, name: str) -> None:
     table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
     table.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
     table.verticalHeader().hide()
-    table.verticalHeader().setDefaultSectionSize(table.fontMetrics().height() + 8)
+    follow_theme(
+        table,
+        lambda: table.verticalHeader().setDefaultSectionSize(lines * QFontMetrics(QApplication.font()).height() + 8),
+    )
     table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
     table.horizontalHeader().setHighlightSections(False)
 
@@ -77,12 +82,12 @@ def set_up(table: QTableView, name: str) -> None:
 class Table(QTableView):
     chosen = Signal()
 
-    def __init__(self, name: str, identity: Callable[[Any], Hashable] = lambda row: row) -> None:
+    def __init__(self, name: str, identity: Callable[[Any], Hashable] = lambda row: row, lines: int = 1) -> None:
         super().__init__()
         self._identity, self._model = identity, _Model(self)
         self._given: Sequence[Any] = ()
         self.setModel(self._model)
-        set_up(self, name)
+        set_up(self, name, lines)
         self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
         self.setTabKeyNavigation(False)
         header = self.horizontalHeader()
@@ -90,7 +95,8 @@ class Table(QTableView):
         header.setSectionsClickable(True)
         header.setSortIndicatorClearable(True)
         header.setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
-        header.sortIndicatorChanged.connect(lambda: self.show_rows(self._model.columns, self._given))
+        header.sortIndicatorChanged.connect(self._show_again)
+        theme.events.changed.connect(self._fit_columns)
         self.selectionModel().currentRowChanged.connect(self.chosen)
 
     @property
@@ -110,6 +116,12 @@ class Table(QTableView):
     def is_editing(self) -> bool:
         return self.state() == QTableView.State.EditingState
 
+    def numbers(self) -> list[dict[str, str]]:
+        return [{column.title: column.text(row) for column in self._model.columns} for row in self.rows]
+
+    def _show_again(self) -> None:
+        self.show_rows(self._model.columns, self._given)
+
     def show_rows(self, columns: Sequence[Column], rows: Sequence[Any], keep: bool = True) -> None:
         """With `keep`, the same row stays selected and the view does not scroll."""
         header, scrolled = self.horizontalHeader(), self.verticalScrollBar().value()
@@ -122,17 +134,22 @@ class Table(QTableView):
         self._model.beginResetModel()
         self._model.columns, self._model.rows = columns, rows
         self._model.endResetModel()
+        self._fit_columns()
+        if rows:
+            self.selectRow(next((at for at, row in enumerate(rows) if self._identity(row) == selected), 0))
+        else:
+            self.chosen.emit()
+        self.verticalScrollBar().setValue(scrolled if keep else 0)
+
+    def _fit_columns(self) -> None:
+        header, columns = self.horizontalHeader(), self._model.columns
         for index, column in enumerate(columns):
             header.setSectionResizeMode(
                 index, QHeaderView.ResizeMode.Stretch if column.stretch else QHeaderView.ResizeMode.Interactive
             )
             if not column.stretch:
                 self.setColumnWidth(
-                    index, min(max(self.sizeHintForColumn(index), header.sectionSizeHint(index)) + 10, 260)
+                    index,
+                    min(max(self.sizeHintForColumn(index), header.sectionSizeHint(index)) + 10, theme.scaled(260)),
                 )
         header.setStretchLastSection(not any(column.stretch for column in columns))
-        if rows:
-            self.selectRow(next((at for at, row in enumerate(rows) if self._identity(row) == selected), 0))
-        else:
-            self.chosen.emit()
-        self.verticalScrollBar().setValue(scrolled if keep else 0)

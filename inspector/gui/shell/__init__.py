@@ -1,0 +1,1 @@
+"""What surrounds the tabs: menus, files, lessons, presenting, and what is remembered between starts."""

@@ -1,0 +1,195 @@
+"""A lesson's text under the tabs. Each step sets the real window up, and quotes what it then shows."""
+
+from contextlib import suppress
+from pathlib import Path
+from textwrap import shorten
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeySequence, QShortcut
+from PySide6.QtWidgets import QFrame, QWidget
+
+from inspector.errors import InspectorError
+from inspector.gui.notebook import untitled
+from inspector.gui.shell import preferences
+from inspector.gui.widgets.basic import STRETCH, Notice, button, column, fill, label, row
+from inspector.gui.worker import Lane
+from inspector.lessons import claims
+from inspector.lessons.files import Lesson, Step
+from inspector.models.catalog import canonical_name, short_name
+from inspector.models.subjects import find_subject
+from inspector.workspace import files
+from inspector.workspace.entries import Typed
+
+if TYPE_CHECKING:
+    from inspector.gui.window import MainWindow
+
+
+class LessonBar(QFrame):
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__()
+        self._window, self._session = window, window.session
+        self.lesson: Lesson | None = None
+        self.at = 0
+        self.figures: claims.Figures = {}  # empty until the step's page is complete
+        self._home: Path | None = None  # the workspace to go back to
+        self._prepared = False  # whether the step's jobs have been started
+        self.setProperty("role", "lesson")
+        self.title, self.text, self.notice = label(role="muted"), label(role="lead", wrap=True), Notice()
+        self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.back = button("Back", lambda: self.go(self.at - 1), tip="Page Up")
+        self.next = button("Next", lambda: self.go(self.at + 1), "primary", "Page Down")
+        self.end = button("End", self.finish, tip="Go back to your own workspace")
+        for key, each in ("PgUp", self.back), ("PgDown", self.next):
+            QShortcut(QKeySequence(key), self, each.click)
+        words = column(self.text, self.notice)
+        self.title.setAlignment(Qt.AlignmentFlag.AlignRight)
+        fill(
+            self,
+            row(words, 8, column(self.title, STRETCH, row(STRETCH, self.end, self.back, self.next)), stretch=words),
+        ).setContentsMargins(12, 7, 12, 8)
+        self.hide()
+        self._session.runner.changed.connect(self._measure, Qt.ConnectionType.QueuedConnection)
+        window.desk.restored.connect(self._prepare)
+        for signal in window.edit_tab.failed, window.bench_tab.stored.failed:
+            signal.connect(self.notice.say)  # a lesson hides where they usually show
+        window.bench_tab.stored.changed.connect(self._measure)
+
+    @property
+    def is_running(self) -> bool:
+        return self.lesson is not None
+
+    @property
+    def step(self) -> Step:
+        assert self.lesson is not None
+        return self.lesson.steps[self.at]
+
+    @property
+    def failing(self) -> list[str]:
+        return [claim for claim in self.step.claims if not claims.holds(claim, self.figures)]
+
+    def start(self, lesson: Lesson) -> None:
+        """In a workspace of its own, so that it starts on clean weights and the user's edits are safe."""
+        home = self._home if self.lesson else self._session.notebook.path
+        if self._window.documents.may_leave():
+            self.lesson, self._home = lesson, home
+            self._window.documents.switch(untitled("Lesson"), files.Contents(), canonical_name(lesson.model))
+            self.show()
+            self._window.make_room()
+            self.go(0)
+
+    def finish(self) -> None:
+        home = self._home
+        if home and self._window.documents.may_leave():
+            contents = files.Contents()
+            with suppress(InspectorError):  # it has no file if nothing was ever in it
+                contents = files.read_workspace(home)
+            self._window.documents.switch(home if contents.desk.weights.model else untitled(), contents)
+
+    def close_lesson(self) -> None:
+        notebook = self._session.notebook
+        if self.lesson and (not notebook.is_untitled or any(entry.note for entry in notebook.entries.values())):
+            preferences.add_recent(notebook.path)
+        self.lesson = None
+        self.hide()
+        self._window.make_room()
+
+    def go(self, at: int) -> None:
+        assert self.lesson is not None
+        if at == len(self.lesson.steps):
+            self.finish()
+            return
+        self.at, self.figures, self._prepared = at, {}, False
+        step, window = self.step, self._window
+        self._session.runner.discard(Lane.EDIT, Lane.CONTEST)
+        self.title.setText(f"{shorten(self.lesson.title, 30, placeholder='…')} · {at + 1}/{len(self.lesson.steps)}")
+        self.back.setEnabled(at > 0)
+        self.next.setText("Finish" if at == len(self.lesson.steps) - 1 else "Next")
+        subject = find_subject(step.prompt, step.subject) if step.prompt else None
+        others = "\n".join([*step.paraphrases, *step.neighbours])
+        window.desk.fill_in(Typed(step.prompt, subject, step.answer or None, step.target, others))
+        window.show_page(self._page)
+        self._show_text()
+        self._prepare()
+        self.next.setFocus()
+
+    @property
+    def _page(self) -> QWidget:
+        trace, edit = self._window.trace_tab, self._window.edit_tab
+        pages = {"grids": trace.main, "severed": trace.severed, "lens": trace.lens, "compare": trace.compare}
+        others = {"generations": edit.generations, "editors": edit.contest, "benchmark": self._window.bench_tab.chart}
+        return (pages | others)[self.step.show]
+
+    def _prepare(self) -> None:
+        if not self.lesson or self._prepared or not self._session.is_ready or self._window.desk.is_restoring:
+            return
+        self._prepared, step = True, self.step
+        wanted = step.edit, step.prompt, step.target.strip()
+        made = [
+            each
+            for each in self._session.state.edits
+            if (each.method, each.facts[0].prompt, each.facts[0].target.strip()) == wanted
+        ]
+
+        def go_on(_: object) -> None:
+            if not self.lesson or self.step is not step:
+                return
+            if step.edit and not made:
+                self._window.edit_tab.apply_fact(step.fact, step.edit)
+            if step.show == "editors":
+                self._window.edit_tab.contest.compare(step.fact, step.editors)
+            if step.show == "benchmark":
+                self._window.bench_tab.score(step.selections)
+
+        self._session.command(lambda backend: backend.arrange([each.switched(True) for each in made[-1:]]), go_on)
+
+    def _measure(self) -> None:
+        if (
+            self.lesson
+            and self._prepared
+            and not self.figures
+            and not self._session.runner.is_busy(Lane.COMMAND, Lane.EDIT)
+        ):
+            self.figures = self._figures()
+            self._show_text()
+
+    def _figures(self) -> claims.Figures:
+        """Of the step's own prompt only: the user may have typed another."""
+        window, session, show = self._window, self._session, self.step.show
+        if show == "benchmark":
+            own = (each for each in window.bench_tab.stored.results.values() if not each.partial)
+            weights = session.weights.identity, session.weights.edits
+            results = [
+                each
+                for each in own
+                if each.run.selection in self.step.selections
+                and (each.run.contestant.identity, each.run.contestant.edit_digests) == weights
+            ]
+            return claims.of_results(results) if len(results) == len(self.step.selections) else {}
+        if session.text != self.step.prompt or session.runner.is_busy(
+            Lane.PROMPT, Lane.COMPARE, Lane.CARD, Lane.CONTEST
+        ):
+            return {}
+        edit = window.edit_tab
+        if show == "editors":
+            return claims.of_contest(edit.contest.contest) if edit.contest.entry and edit.contest.contest else {}
+        if show == "generations":
+            card, comparisons = edit.reports.card, edit.generations.comparisons
+            return claims.of_card(card, comparisons) if card and comparisons else {}
+        page = getattr(window.trace_tab, "main" if show == "grids" else show)
+        measure = {
+            "grids": claims.of_trace,
+            "severed": claims.of_severed,
+            "lens": claims.of_lens,
+            "compare": claims.of_difference,
+        }
+        return measure[show](page.result) if page.entry else {}  # type: ignore[operator]
+
+    def _show_text(self) -> None:
+        self.text.setText(claims.filled(self.step.text, self.figures))
+        info = self._session.state.info
+        differs = self.figures and info and self.failing
+        self.notice.say(
+            f"{short_name(info.name)} does not show this here: {'; '.join(self.failing)}." if differs and info else "",
+            "warning",
+        )

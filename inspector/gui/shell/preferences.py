@@ -1,0 +1,34 @@
+"""What the window remembers between starts."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QSettings
+
+from inspector.storage.paths import data_folder
+
+VERSION, MAX_RECENT = 1, 10
+
+
+def preferences() -> QSettings:
+    return QSettings(str(data_folder() / "window.ini"), QSettings.Format.IniFormat)
+
+
+def remember(**values: object) -> None:
+    settings = preferences()
+    for name, value in ({"version": VERSION} | values).items():
+        settings.setValue(name, value)
+    settings.sync()
+
+
+def text(name: str) -> str:
+    value = preferences().value(name)
+    return value if isinstance(value, str) else ""
+
+
+def recent() -> list[Path]:
+    return [Path(name) for name in text("recent").split("\n") if name]
+
+
+def add_recent(path: Path) -> None:
+    paths = dict.fromkeys([path.absolute(), *(each for each in recent() if each.exists())])
+    remember(recent="\n".join(map(str, list(paths)[:MAX_RECENT])))

@@ -1,0 +1,131 @@
+"""Getting a plot out: as PNG, SVG or PDF, to the clipboard, and its numbers as CSV."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import wraps
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from PySide6.QtCore import QBuffer, QMarginsF, QRect, QRectF, QSize, QSizeF
+from PySide6.QtGui import QImage, QPageSize, QPaintDevice, QPainter, QPdfWriter
+from PySide6.QtSvg import QSvgGenerator
+
+from inspector.errors import InspectorError
+from inspector.gui import theme
+from inspector.storage.files import write_atomically, write_csv
+
+TYPES = "PDF (*.pdf);;SVG (*.svg);;PNG (*.png);;Its numbers (*.csv)"
+DPI, SHARPNESS, MARGIN = 96, 3, 8  # a PNG has SHARPNESS pixels for each of the window's
+MAX_PIXELS = 100e6
+Numbers = Sequence[Mapping[str, object]]
+P = ParamSpec("P")
+F = TypeVar("F", bound="Figure")
+
+
+class Figure:
+    """A widget that paints a result, and can paint it again in other colours."""
+
+    shown: Callable[[], None] | None = None  # the last call of a `remembered` method
+
+    def numbers(self) -> Numbers:
+        raise NotImplementedError
+
+    def extent(self) -> QSize:
+        raise NotImplementedError
+
+    def draw(self, painter: QPainter) -> None:
+        raise NotImplementedError
+
+    def restyle(self) -> None:
+        if self.shown:
+            self.shown()
+
+    @contextmanager
+    def _on_paper(self) -> Iterator[QSize]:
+        try:
+            with theme.on_paper():
+                self.restyle()
+                yield self.extent() + QSize(2 * MARGIN, 2 * MARGIN)
+        finally:
+            self.restyle()
+
+    def _paint(self, device: QPaintDevice, size: QSize) -> None:
+        with QPainter(device) as painter:
+            painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.TextAntialiasing)
+            painter.fillRect(QRect(0, 0, size.width(), size.height()), theme.now.surface)
+            painter.translate(MARGIN, MARGIN)
+            self.draw(painter)
+
+    def as_image(self) -> QImage:
+        with self._on_paper() as size:
+            sharpness = SHARPNESS if size.width() * size.height() * SHARPNESS**2 < MAX_PIXELS else 1
+            image = QImage(size * sharpness, QImage.Format.Format_RGB32)
+            image.setDevicePixelRatio(sharpness)
+            self._paint(image, size)
+        image.setDevicePixelRatio(1)
+        image.setDotsPerMeterX(dots := round(DPI * sharpness / 0.0254))
+        image.setDotsPerMeterY(dots)
+        return image
+
+    def as_bytes(self, suffix: str) -> bytes:
+        buffer = QBuffer()
+        buffer.open(QBuffer.OpenModeFlag.WriteOnly)
+        if suffix == ".png":
+            self.as_image().save(buffer, "PNG")  # type: ignore[call-overload]
+        else:
+            with self._on_paper() as size:
+                self._paint({".svg": _svg, ".pdf": _pdf}[suffix](buffer, size), size)
+        return bytes(buffer.data().data())
+
+    def save(self, path: Path) -> None:
+        if (suffix := path.suffix.lower()) == ".csv":
+            write_csv(path, self.numbers())
+        elif suffix in (".png", ".svg", ".pdf"):
+            write_atomically(path, self.as_bytes(suffix))
+        else:
+            raise InspectorError(f"A figure is saved as .pdf, .svg, .png or .csv, not as “{path.name}”.")
+
+
+def _svg(buffer: QBuffer, size: QSize) -> QPaintDevice:
+    svg = QSvgGenerator()
+    svg.setOutputDevice(buffer)
+    svg.setResolution(DPI)
+    svg.setSize(size)
+    svg.setViewBox(QRectF(0, 0, size.width(), size.height()))
+    svg.setTitle("LM Inspector")
+    svg.setDescription("")
+    return svg
+
+
+def _pdf(buffer: QBuffer, size: QSize) -> QPaintDevice:
+    pdf = QPdfWriter(buffer)
+    pdf.setResolution(DPI)
+    pdf.setPageSize(QPageSize(QSizeF(size) / DPI, QPageSize.Unit.Inch, "", QPageSize.SizeMatchPolicy.ExactMatch))
+    pdf.setPageMargins(QMarginsF())
+    return pdf
+
+
+class SceneFigure(Figure):
+    """One that is a pyqtgraph view."""
+
+    def extent(self: Any) -> QSize:
+        size: QSize = self.viewport().size()
+        return size
+
+    def draw(self: Any, painter: QPainter) -> None:
+        self.centralWidget.layout.activate()
+        self.scene().prepareForPaint()
+        self.scene().render(
+            painter, QRectF(self.viewport().rect()), self.mapToScene(self.viewport().rect()).boundingRect()
+        )
+
+
+def remembered(show: Callable[Concatenate[F, P], None]) -> Callable[Concatenate[F, P], None]:
+    """Marks the method that draws a figure from its data."""
+
+    @wraps(show)
+    def call(self: F, /, *arguments: P.args, **options: P.kwargs) -> None:
+        self.shown = lambda: show(self, *arguments, **options)
+        self.shown()
+
+    return call

@@ -1,0 +1,153 @@
+"""The Workspace tab: what was done, newest first, each with its stored result and a note. It needs no model."""
+
+from PySide6.QtCore import Qt, QTimer, Signal
+from PySide6.QtGui import QHideEvent, QShowEvent
+from PySide6.QtWidgets import QLineEdit, QMessageBox, QPlainTextEdit, QPushButton, QStackedWidget, QTableView, QWidget
+
+from inspector.errors import counted
+from inspector.gui import theme
+from inspector.gui.notebook import Notebook
+from inspector.gui.widgets.basic import STRETCH, button, column, controls, fill, halves, hint, label, row, scrolling
+from inspector.gui.widgets.sheets import Sheets
+from inspector.gui.widgets.table import Column, Table
+from inspector.workspace.entries import Entry
+from inspector.workspace.report import words_of
+
+INVITATION = (
+    "Your prompts, traces, edits and comparisons will be listed here, saved as you go, each with room for a note."
+)
+NOTE_PAUSE_MS = 400
+COLUMNS = (
+    Column(
+        "Kind",
+        lambda entry: entry.kind.capitalize() + " ✎" * bool(entry.note.strip()),
+        details=lambda entry: f"{entry.when}\n{entry.note}".strip(),
+    ),
+    Column("About", lambda entry: entry.title, stretch=True),
+)
+
+
+class WorkspaceTab(QWidget):
+    revisited = Signal(object)  # an Entry
+
+    def __init__(self, notebook: Notebook) -> None:
+        super().__init__()
+        self._notebook = notebook
+        self.entry: Entry | None = None
+        self.search = QLineEdit(placeholderText="Search prompts and notes", clearButtonEnabled=True)
+        self.search.setAccessibleName("Search the workspace")
+        self.table = Table("History", identity=lambda entry: entry.key)
+        self.table.setSelectionMode(QTableView.SelectionMode.ExtendedSelection)
+        self.title, self.about, self.cell = label(role="heading"), hint(), hint()
+        self.words = label(wrap=True)
+        self.words.setTextFormat(Qt.TextFormat.RichText)  # `words_of` escapes users' text
+        self.words.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.grids: dict[int, Sheets] = {}  # by their number of grids
+        self.note = QPlainTextEdit(tabChangesFocus=True, placeholderText="Write a note on the selected result")
+        self.note.setAccessibleName("Note")
+        self.note.setFixedHeight(84)
+        self.revisit = button(
+            "Go back to this",
+            lambda: self.revisited.emit(self.entry),
+            "primary",
+            "Bring back its model, edits and prompt",
+        )
+        self.copy, self.report = QPushButton("Copy as Python"), QPushButton("Export report…")
+        self.pin = button("Pin", self._pin, tip="Offer this trace under Trace › Compare")
+        self.pin.setCheckable(True)
+        self.delete = button("Delete…", self._delete)
+        self.empty = label(INVITATION, "muted", wrap=True)
+        self.empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._pause = QTimer(self, singleShot=True, interval=NOTE_PAUSE_MS)
+        self._arrange()
+        self._pause.timeout.connect(self.keep_note)
+        self.note.textChanged.connect(self._pause.start)
+        self.search.textChanged.connect(self._list)
+        self.table.chosen.connect(self._show)
+        self.table.activated.connect(self.revisit.click)
+        notebook.changed.connect(self._list)
+
+    def _arrange(self) -> None:
+        self._figures = column()
+        self._result = column(self._figures, self.words, STRETCH)
+        self._result.setStretchFactor(self._figures, 100)
+        area = scrolling(fill(QWidget(), self._result))
+        left = column(
+            self.search, self.table, self.note, controls(self.report, STRETCH, self.delete), stretch=self.table
+        )
+        buttons = controls(self.cell, self.pin, self.copy, self.revisit)
+        self._detail = fill(QWidget(), column(row(self.title, self.about), area, buttons, stretch=area))
+        body = halves(fill(QWidget(), left), self._detail)
+        body.setSizes([1000, 1900])
+        self._states = QStackedWidget()
+        self._states.addWidget(self.empty)
+        self._states.addWidget(body)
+        fill(self, column(self._states), margin=14)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        self._list()
+
+    def hideEvent(self, event: QHideEvent) -> None:
+        self.keep_note()
+
+    def keep_note(self) -> None:
+        self._pause.stop()
+        if self.entry:
+            self._notebook.amend(self.entry.key, note=self.note.toPlainText())
+
+    def _list(self) -> None:
+        if self.isVisible():
+            wanted, entries = self.search.text().casefold(), reversed(self._notebook.entries.values())
+            self._states.setCurrentIndex(bool(self._notebook.entries))
+            self.table.show_rows(
+                COLUMNS, [each for each in entries if wanted in f"{each.kind}\n{each.title}\n{each.note}".casefold()]
+            )
+
+    def _show(self) -> None:
+        entry, shown = self.table.current, self.entry
+        if shown and (entry is None or entry.key != shown.key) and self._pause.isActive():
+            note, self.entry = self.note.toPlainText(), None
+            self._pause.stop()
+            QTimer.singleShot(
+                0, self, lambda: self._notebook.amend(shown.key, note=note)
+            )  # not while the table changes
+        self.entry = entry
+        self._detail.setVisible(entry is not None)
+        for each in self.delete, self.note:
+            each.setEnabled(entry is not None)
+        if entry is None or entry is shown:
+            return
+        if not self._pause.isActive() and entry.note != self.note.toPlainText():
+            self.note.setPlainText(entry.note)
+            self._pause.stop()
+        self.title.setText(self.fontMetrics().elidedText(entry.title, Qt.TextElideMode.ElideMiddle, theme.scaled(400)))
+        self.about.setText(f"{entry.weights} · {entry.when}")
+        self.words.setText(words_of(entry))
+        self.pin.setVisible(entry.trace is not None)
+        self.pin.setChecked(entry.pinned)
+        self.copy.setEnabled(entry.call is not None)
+        self.revisit.setEnabled(bool(entry.typed.prompt))
+        self._show_figures(entry)
+
+    def _show_figures(self, entry: Entry) -> None:
+        figures = entry.figures
+        if figures and len(figures) not in self.grids:
+            self.grids[len(figures)] = grids = Sheets("Stored grids", len(figures))
+            grids.cell_changed.connect(lambda: self.cell.setText(grids.describe(grids.cell) if grids.cell else ""))
+            self._figures.addWidget(grids)
+        for count, each in self.grids.items():
+            each.setVisible(count == len(figures))
+        self._result.setStretchFactor(self._figures, 100 * bool(figures))
+        self.cell.clear()
+        if figures:
+            self.grids[len(figures)].show_sheets(figures)
+
+    def _pin(self) -> None:
+        if self.entry:
+            self._notebook.amend(self.entry.key, pinned=self.pin.isChecked())
+
+    def _delete(self) -> None:
+        keys = [each.key for each in self.table.selected]
+        question = f"Delete {counted(len(keys), 'result')}, with any notes, from the workspace for good?"
+        if keys and QMessageBox.question(self, "Delete", question) == QMessageBox.StandardButton.Yes:
+            self._notebook.remove(keys)

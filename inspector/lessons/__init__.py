@@ -1,0 +1,1 @@
+"""Guided walks through the window, read from data files."""

@@ -1,0 +1,48 @@
+"""What the program keeps on disk, and clearing what can be had again."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from inspector.errors import InspectorError
+from inspector.storage.paths import cache_folder, data_folder, log_path
+
+
+@dataclass(frozen=True)
+class Use:
+    name: str
+    path: Path
+    size: int
+    after: str = ""  # what clearing it costs; nothing if it is the user's work, and so cannot be cleared
+
+
+def _size(path: Path) -> int:
+    return sum(each.lstat().st_size for each in (path, *path.rglob("*")) if each.is_file())
+
+
+def uses() -> list[Use]:
+    from huggingface_hub import constants
+
+    own = {
+        "Key statistics and other caches": (cache_folder(), "They are computed again when they are needed."),
+        "Benchmark results": (data_folder() / "results.sqlite", ""),
+        "Untitled workspaces": (data_folder() / "workspaces", ""),
+        "Copies of edits": (data_folder() / "edits", ""),
+        "Log": (log_path().parent, ""),
+    }
+    found = [Use(name, path, _size(path), after) for name, (path, after) in own.items()]
+    shared = "It is downloaded again when it is needed, also by other programs that use it."
+    for path in sorted(Path(constants.HF_HUB_CACHE).glob("*s--*")):
+        kind, *name = path.name.split("--")
+        found.append(Use(f"{kind.removesuffix('s').capitalize()} {'/'.join(name)}", path, _size(path), shared))
+    return found
+
+
+def clear(use: Use) -> None:
+    if not use.after:
+        raise InspectorError(f"“{use.name}” is your work, not a cache.")
+    try:
+        for each in use.path.iterdir() if use.path.is_dir() else ():  # the folder itself may be a link
+            shutil.rmtree(each) if each.is_dir() and not each.is_symlink() else each.unlink()
+    except OSError as error:
+        raise InspectorError(f"Cannot clear {use.path}: {error.strerror}.") from error

@@ -1,0 +1,78 @@
+"""What a workspace holds. The fields here, and in `Trace` and `Sheet`, are its stored format: see docs/formats.md."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from inspector.models.catalog import display_name
+from inspector.tracing.results import Trace, TraceSettings
+from inspector.tracing.sheets import Sheet, trace_sheets
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A model, and the edits in force."""
+
+    model: str = ""
+    identity: str = ""
+    precision: str = "fp32"
+    edits: tuple[str, ...] = ()  # their digests
+
+    def __str__(self) -> str:
+        count = len(self.edits)
+        return display_name(self.model) + f" with {count} edit{'s' * (count > 1)}" * bool(count)
+
+
+@dataclass(frozen=True)
+class Typed:
+    """What stands in the window's fields."""
+
+    prompt: str = ""
+    subject: tuple[int, int] | None = None
+    answer: str | None = None
+    target: str = ""
+    others: str = ""  # more prompts to compare, one a line
+    settings: TraceSettings = field(default_factory=TraceSettings)
+
+
+@dataclass(frozen=True)
+class Desk:
+    """How the window was left."""
+
+    weights: Weights = Weights()  # with the whole stack of edits
+    switched_off: tuple[str, ...] = ()
+    showing_edited: bool = True
+    typed: Typed = Typed()
+
+
+@dataclass(frozen=True)
+class Call:
+    """The method of the Python API that makes a result again, with its arguments as plain values."""
+
+    method: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    key: str  # the same for the same work on the same weights
+    kind: str
+    title: str
+    weights: Weights  # that it was made on; for an edit, those that it led to
+    typed: Typed = Typed()
+    text: tuple[str, ...] = ()  # paragraphs
+    table: tuple[tuple[str, ...], ...] = ()  # with its headings first
+    sheets: tuple[Sheet, ...] = ()
+    trace: Trace | None = None
+    call: Call | None = None
+    time: str = field(default_factory=lambda: datetime.now().astimezone().isoformat(timespec="seconds"))
+    note: str = ""
+    pinned: bool = False
+
+    @property
+    def figures(self) -> list[Sheet]:
+        return trace_sheets(self.trace) if self.trace else list(self.sheets)
+
+    @property
+    def when(self) -> str:
+        return f"{datetime.fromisoformat(self.time):%d %b %Y, %H:%M}"

@@ -1,0 +1,91 @@
+import pytest
+
+from inspector import InspectorError
+from inspector.lessons import files
+from inspector.lessons.claims import holds
+from inspector.lessons.files import lessons, read_lesson
+
+OWN = """
+title = "Mine & <b>yours</b>"
+model = '{model}'
+
+[[steps]]
+prompt = "So Rome is in"
+subject = "Rome"
+answer = "Asia"
+text = "<i>It</i> has {{tokens}} tokens."
+claims = "clean > 0.99"
+
+[[steps]]
+show = "benchmark"
+tasks = "pairs"
+text = "{{pairs_de}}"
+"""
+
+
+def measured(user):
+    user.wait(lambda: user.window.lesson.figures)
+    return user.window.lesson
+
+
+@pytest.mark.real
+def test_each_lessons_claims_are_what_gpt2_shows(start, run, monkeypatch):
+    assert "5 lessons" in run("prepare")
+    monkeypatch.setattr("inspector.editing.statistics.second_moments", pytest.fail)
+    monkeypatch.setattr("inspector.models.hub.download", pytest.fail)
+    user = start("gpt2")
+    for lesson in lessons().values():
+        user.window.lesson.start(lesson)
+        for step in lesson.steps:
+            bar = measured(user)
+            assert step.claims
+            assert not bar.failing, (step.text, bar.figures)
+            assert "…" not in bar.text.text()
+            user.click(bar.next)
+        assert not bar.isVisible()
+    user.click(user.bar.examples)
+    user.wait(lambda: user.bar.gallery.known)
+    assert all(known for known, _ in user.bar.gallery.known.values())
+    user.bar.gallery.hide()
+
+
+def test_a_teachers_lesson_runs_on_clean_weights_says_where_it_is_wrong_and_gives_the_edits_back(user, folder):
+    user.edit("golf")
+    before, text = user.session.state.live, user.bar.text.text()
+    files.own_folder().mkdir()
+    (files.own_folder() / "mine.toml").write_text(OWN.format(model=folder))
+    (menu := user.window.menus["Lessons"]).aboutToShow.emit()
+    menu.actions()[5].trigger()
+    bar = measured(user)
+    assert user.session.state.edits == ()
+    assert bar.text.text() == f"<i>It</i> has {len(user.session.reading.prompt.ids)} tokens."
+    assert "clean > 0.99" in bar.notice.text()
+    user.click(bar.next)
+    assert measured(user).text.text().endswith("%")
+    user.click(bar.next)
+    user.settle()
+    assert (user.session.state.live, user.bar.text.text()) == (before, text)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('subject = "Rome"', 'subject = "Oslo"', "step 1.*Oslo"),
+        ("answer =", "anwser =", "anwser.* in step 1"),
+        ("{tokens}", "{token}", "no figure “token”"),
+        ("clean > 0.99", "__import__('os')", "not a claim"),
+        ('"benchmark"', '"generations"', "step 2.*needs “edit”"),
+        ('tasks = "pairs"', 'tasks = "arc"', "no choice for tasks"),
+        ('"So Rome is in"', "So Rome", "line 6"),
+        ("title", "version = 2\ntitle", "newer"),
+    ],
+)
+def test_a_fault_in_a_lesson_is_named(tmp_path, old, new, message):
+    (path := tmp_path / "mine.toml").write_text(OWN.format(model="gpt2").replace(old, new))
+    with pytest.raises(InspectorError, match=message):
+        read_lesson(path)
+
+
+def test_claims_compare_figures_numbers_and_multiples():
+    claims = "a > 2 * b", "a <= 3*b", "0.5 < a", "b = 1", "a < b", "a > missing"
+    assert [holds(claim, {"a": 3, "b": 1}) for claim in claims] == [True] * 4 + [False] * 2
