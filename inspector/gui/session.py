@@ -109,7 +109,10 @@ class Session(QObject):
 
     def put(self, text: str, subject: Span | None, answer: str | None = None) -> None:
         """Fill the prompt bar in."""
-        self._untouched, self.text = False, text
+        self._untouched = False
+        if self.reading and (text, subject, answer) == (self.text, self.subject, self.answer):
+            return
+        self.text = text
         self.subject = subject if subject and 0 <= subject[0] < subject[1] <= len(text) else None
         self.text_put.emit(text)
         self._read()

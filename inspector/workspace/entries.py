@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from inspector.models.catalog import display_name
+from inspector.models.decoding import Decoding
 from inspector.tracing.results import Trace, TraceSettings
 from inspector.tracing.sheets import Sheet, trace_sheets
 
@@ -33,6 +34,7 @@ class Typed:
     target: str = ""
     others: str = ""  # more prompts to compare, one a line
     settings: TraceSettings = field(default_factory=TraceSettings)
+    length: int = Decoding.max_tokens  # of generations
 
 
 @dataclass(frozen=True)

@@ -190,7 +190,7 @@ def of_generations(weights: Weights, comparisons: Sequence[Comparison], decoding
     first, texts = comparisons[0].prompt, [each.prompt.text for each in comparisons]
     table = ("Prompt", "Original", "Edited"), *((each.prompt.text, each.before, each.after) for each in comparisons)
     typed, call = (
-        Typed(first.text, first.subject_chars, others="\n".join(texts[1:])),
+        Typed(first.text, first.subject_chars, others="\n".join(texts[1:]), length=decoding.max_tokens),
         Call("compare", {"prompts": texts, "decoding": _changed(decoding)}),
     )
     return _entry("before and after", first.text, weights, typed, table=table, call=call)

@@ -6,7 +6,7 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, Qt, Signal
 from PySide6.QtGui import QMouseEvent, QResizeEvent
-from PySide6.QtWidgets import QWidget
+from PySide6.QtWidgets import QLayout, QWidget
 
 from inspector.benchmarks import wording
 from inspector.benchmarks.comparisons import Bar, Panel
@@ -14,7 +14,7 @@ from inspector.benchmarks.results import STARTER_NOTE
 from inspector.gui import theme
 from inspector.gui.bench_tab.page import Page
 from inspector.gui.bench_tab.stored import Stored
-from inspector.gui.widgets.basic import STRETCH, Notice, column, fill, label, row, scrolling
+from inspector.gui.widgets.basic import STRETCH, Notice, column, control, fill, label, row, scrolling
 from inspector.gui.widgets.figure import remembered
 from inspector.gui.widgets.plot import StaticPlot
 
@@ -135,10 +135,11 @@ class ChartPage(Page):
         super().__init__(stored, INVITATION)
         self.views: list[PanelView] = []
         self._stack = column(STRETCH)
+        self._stack.setSizeConstraint(QLayout.SizeConstraint.SetMinimumSize)
         self.footnote = label(role="muted", wrap=True)
         self.content = fill(QWidget(), self._stack)
         area = scrolling(self.content)
-        self.set_content(column(area, self.footnote, stretch=area))
+        self.set_content(column(area, control(self.footnote), stretch=area))
 
     def refresh(self) -> bool:
         panels = self.stored.panels[:MAX_PANELS]

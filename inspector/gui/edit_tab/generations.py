@@ -110,7 +110,7 @@ class Generations(QWidget):
         asked = state.info, state.active, session.is_ready, request
         if asked == self._asked:
             return  # such as after a flip of the switch: both sides are shown anyway
-        self._asked = asked
+        self._asked, self._requested = asked, request
         self._pause.stop()
         session.runner.discard(Lane.COMPARE)
         self.again.hide()
@@ -120,7 +120,7 @@ class Generations(QWidget):
             self._pause.start(TYPING_PAUSE_MS if self.others.hasFocus() else 0)
 
     def _start(self) -> None:
-        request = self._request()
+        request = self._requested
         self.again.hide()
         self._session.runner.submit(
             Task(

@@ -12,6 +12,7 @@ from inspector.editing.facts import Fact
 from inspector.editing.methods import EditSettings
 from inspector.editing.results import BatchResult, Edit, EditResult, Optimisation
 from inspector.errors import InspectorError
+from inspector.gui import theme
 from inspector.gui.edit_tab.card import CardView
 from inspector.gui.edit_tab.contest import ContestPage
 from inspector.gui.edit_tab.curve import LearningCurve
@@ -23,7 +24,18 @@ from inspector.gui.edit_tab.settings import EditSettingsPanel
 from inspector.gui.edit_tab.stack_panel import StackPanel
 from inspector.gui.edit_tab.sweep import SweepPage
 from inspector.gui.session import Session
-from inspector.gui.widgets.basic import STRETCH, Advanced, Notice, button, column, fill, label, narrow, row, scrolling
+from inspector.gui.widgets.basic import (
+    STRETCH,
+    Advanced,
+    Notice,
+    button,
+    column,
+    fill,
+    follow_theme,
+    label,
+    row,
+    scrolling,
+)
 from inspector.gui.widgets.editors import editor_box
 from inspector.gui.worker import Lane, Task
 from inspector.models.examples import examples
@@ -120,7 +132,8 @@ class EditTab(QWidget):
         heading = row(label("New answer", "heading"), STRETCH, Advanced(self.settings))
         answer = row(self.target, self.method, self.apply)
         parts = heading, answer, self.settings, self.notice, self._learning, 2, self.stack
-        self.controls = controls = narrow(scrolling(fill(QWidget(), column(*parts, stretch=self.stack))), 380)
+        self.controls = controls = scrolling(fill(QWidget(), column(*parts, stretch=self.stack)))
+        follow_theme(self, lambda: controls.setFixedWidth(260 + theme.scaled(120)))
         self.pages.setObjectName("pages")
         for name, *widgets in (
             ("Before and after", self.card, self.generations),

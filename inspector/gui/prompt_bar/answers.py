@@ -40,7 +40,9 @@ class Answers(QWidget):
         for each, prediction in zip(self.buttons, self._shown, strict=False):
             word = self.fontMetrics().elidedText(visible(prediction.answer.text), Qt.TextElideMode.ElideRight, 110)
             each.setText(f"{word.replace('&', '&&')}  {percent(prediction.probability)}")
-            each.setChecked(prediction.answer == (answer or self._shown[0].answer))
+            each.setChecked(
+                prediction.answer == (answer or self._shown[0].answer) or prediction.answer.text == f" {answer}"
+            )
         # A clicked answer that has left the list is still the one traced, so it stays in view.
         listed = any(prediction.answer == answer for prediction in self._shown)
         text = "" if answer is None or listed else answer.text.strip() if isinstance(answer, Answer) else answer

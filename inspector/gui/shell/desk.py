@@ -9,6 +9,7 @@ from inspector.gui.session import Session
 from inspector.gui.trace_tab.tab import TraceTab
 from inspector.gui.worker import Lane, Task
 from inspector.models.catalog import short_name
+from inspector.models.decoding import MAX_NEW_TOKENS
 from inspector.models.prompts import Answer
 from inspector.workspace import records
 from inspector.workspace.entries import Desk, Entry, Typed
@@ -41,10 +42,9 @@ class DeskKeeper(QObject):
     def typed(self) -> Typed:
         session, answer = self._session, self._session.answer
         said = answer.text.strip() or None if isinstance(answer, Answer) else answer
-        others = self._edit_tab.generations.others.toPlainText()
-        return Typed(
-            session.text, session.subject, said, self._edit_tab.target.text(), others, self._trace_tab.settings.settings
-        )
+        generations, settings = self._edit_tab.generations, self._trace_tab.settings.settings
+        fields = self._edit_tab.target.text(), generations.others.toPlainText(), settings, generations.length.value()
+        return Typed(session.text, session.subject, said, *fields)
 
     @property
     def is_restoring(self) -> bool:
@@ -64,6 +64,7 @@ class DeskKeeper(QObject):
         self._trace_tab.settings.show_settings(typed.settings)
         self._edit_tab.target.setText(typed.target)
         self._edit_tab.generations.others.setPlainText(typed.others)
+        self._edit_tab.generations.length.setValue(min(typed.length, MAX_NEW_TOKENS))
         if typed.prompt:
             self._session.put(typed.prompt, typed.subject, typed.answer)
 

@@ -24,6 +24,8 @@ from inspector.workspace.entries import Typed
 if TYPE_CHECKING:
     from inspector.gui.window import MainWindow
 
+TOKENS = 6  # of a generation, so that several fit
+
 
 class LessonBar(QFrame):
     def __init__(self, window: "MainWindow") -> None:
@@ -107,7 +109,7 @@ class LessonBar(QFrame):
         self.next.setText("Finish" if at == len(self.lesson.steps) - 1 else "Next")
         subject = find_subject(step.prompt, step.subject) if step.prompt else None
         others = "\n".join([*step.paraphrases, *step.neighbours])
-        window.desk.fill_in(Typed(step.prompt, subject, step.answer or None, step.target, others))
+        window.desk.fill_in(Typed(step.prompt, subject, step.answer or None, step.target, others, length=TOKENS))
         window.show_page(self._page)
         self._show_text()
         self._prepare()
