@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QLockFile, QObject, Signal
 
+from inspector.benchmarks.items import digest
 from inspector.benchmarks.ledger.checkpoints import unused
 from inspector.editing.edit_files import save_edits
 from inspector.editing.results import Edit
@@ -20,12 +22,25 @@ from inspector.workspace.code import as_python
 from inspector.workspace.entries import Desk, Entry, Weights
 
 TYPING_SECONDS = 30
+LESSON = "Lesson"  # begins the name of a lesson's own workspace
 
 
 def untitled(title: str = "Untitled") -> Path:
     folder = data_folder() / "workspaces"
-    name = unused(f"{title} {datetime.now():%Y-%m-%d %H.%M.%S}", {each.stem for each in folder.glob("*")})
+    name = unused(f"{title} {datetime.now():%Y-%m-%d %H.%M.%S.%f}"[:-3], {each.stem for each in folder.glob("*")})
     return folder / f"{name}{files.SUFFIX}"
+
+
+def _locked(path: Path) -> QLockFile:
+    """Two windows on one workspace would write over each other's notes. A killed window's lock is taken over."""
+    folder = data_folder() / "locks"
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    lock = QLockFile(str(folder / digest(str(path.resolve()))[:16]))
+    lock.setStaleLockTime(0)
+    if not lock.tryLock(0) and lock.error() == QLockFile.LockError.LockFailedError:
+        raise InspectorError(f"{path.name} is open in another window.")
+    return lock
 
 
 def _was_unfinished(old: Entry, new: Entry) -> bool:
@@ -50,6 +65,8 @@ class Notebook(QObject):
     def __init__(self) -> None:
         super().__init__()
         self.path, self.contents = untitled(), files.Contents()
+        self._lock = _locked(self.path)
+        self._on_disk = False  # whether its file has ever been there
         self._writer = ThreadPoolExecutor(1, "workspace")
         self._waiting: list[Callable[[], None]] = []  # writes, of which the first may have failed
         self._edits: dict[str, Edit] = {}  # that were given to be kept, by digest
@@ -62,18 +79,23 @@ class Notebook(QObject):
     def is_untitled(self) -> bool:
         return self.path.parent == data_folder() / "workspaces"
 
+    @property
+    def has_notes(self) -> bool:
+        return any(entry.note for entry in self.entries.values())
+
     def switch(self, path: Path, contents: files.Contents) -> None:
         self.flush()
-        self.path, self.contents, self._waiting, self._edits = path, contents, [], {}
+        self._take(path, self._lock_for(path))
+        self.contents, self._edits = contents, {}
         self.replaced.emit()
         self.changed.emit()
 
     def save_as(self, path: Path) -> None:
         """Go on in a file of the user's. An untitled one moves there."""
         self.flush()
-        old, moves = self.path, self.is_untitled
+        old, moves, lock = self.path, self.is_untitled, self._lock_for(path)
         files.copy(old if old.exists() else None, path, self.contents, list(self._edits.values()))
-        self.path, self._waiting = path, []
+        self._take(path, lock)
         if moves and old.resolve() != path.resolve():
             old.unlink(missing_ok=True)
         self.replaced.emit()
@@ -119,15 +141,26 @@ class Notebook(QObject):
     def edits(self, digests: Sequence[str]) -> Callable[[], list[Edit]]:
         """A reader of these edits, which any thread may call later."""
         path, held = self.path, dict(self._edits)
-        return lambda: [held.get(digest) or files.read_edits(path, [digest])[0] for digest in digests]
+        return lambda: [held.get(each) or files.read_edits(path, [each])[0] for each in digests]
 
-    def as_python(self, entry: Entry) -> str:
-        return as_python(entry, self.entries, self._save_edits)
+    def as_python(self, entry: Entry, device: str | None) -> str:
+        return as_python(entry, self.entries, self._save_edits, device)
 
     def flush(self) -> bool:
         """Wait for the file, and say whether it holds everything."""
         self._writer.submit(self._catch_up, self._waiting).result()
-        return not self._waiting
+        return not self._waiting and (self.path.exists() or not self._on_disk)
+
+    def close(self) -> None:
+        self._lock.unlock()
+
+    def _lock_for(self, path: Path) -> QLockFile:
+        return self._lock if path.resolve() == self.path.resolve() else _locked(path)
+
+    def _take(self, path: Path, lock: QLockFile) -> None:
+        if lock is not self._lock:
+            self._lock.unlock()
+        self.path, self._lock, self._waiting, self._on_disk = path, lock, [], path.exists()
 
     def _knows(self, entry: Entry) -> bool:
         return any(
@@ -140,7 +173,8 @@ class Notebook(QObject):
         return path
 
     def _write(self, **change: Any) -> None:
-        self._waiting.append(partial(files.write, self.path, **change))
+        self._waiting.append(partial(files.write, self.path, create=not self._on_disk, **change))
+        self._on_disk = True
         self._writer.submit(self._catch_up, self._waiting)
 
     def _catch_up(self, waiting: list[Callable[[], None]]) -> None:

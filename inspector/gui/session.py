@@ -37,6 +37,7 @@ class Session(QObject):
         self.runner, self.notebook = Runner(), Notebook()
         self.runner.worker.state_changed.connect(self._take_state)
         self.state = ModelState()
+        self.asked_for: str | None = None  # the model that was last to be opened
         self.text = ""
         self.subject: Span | None = None  # chosen by the user; None leaves it to the guess
         self.answer: Answer | str | None = None  # clicked, typed, or the likeliest next token
@@ -46,6 +47,7 @@ class Session(QObject):
         self._answered_subject = ""
 
     def load(self, name: str | None, download: bool = True) -> None:
+        self.asked_for = name
         self.load_began.emit(name or "")
         self.runner.discard(Lane.GALLERY, Lane.PROMPT, Lane.COMPARE, Lane.PROBES)
         self.runner.submit(
@@ -58,7 +60,7 @@ class Session(QObject):
                 on_cancelled=lambda: self._end_load(""),
             )
         )
-        self._read()
+        self.refresh()
 
     def command(self, call: Callable[["Backend"], object], on_done: Callable[[object], None] = lambda _: None) -> None:
         self.runner.submit(Task(Lane.COMMAND, call, on_done=on_done, on_error=self.command_failed.emit))
@@ -90,14 +92,14 @@ class Session(QObject):
             self.subject = None  # the reading will say why
         if text != self.text:
             self.subject, self.text = self._subject_in(text), text
-            self._read()
+            self.refresh()
             if isinstance(self.answer, Answer):  # it was one of the old prompt's next tokens
                 self.set_answer(None)
 
     def set_subject(self, subject: Span | None) -> None:
         self._untouched = False
         self.subject = subject
-        self._read()
+        self.refresh()
 
     def set_answer(self, answer: Answer | str | None) -> None:
         self.answer = answer
@@ -115,7 +117,7 @@ class Session(QObject):
         self.text = text
         self.subject = subject if subject and 0 <= subject[0] < subject[1] <= len(text) else None
         self.text_put.emit(text)
-        self._read()
+        self.refresh()
         self.set_answer(answer)
         self._answered_subject = text[slice(*self.subject)] if self.subject else ""
 
@@ -137,7 +139,7 @@ class Session(QObject):
             self.choose_example(opening_example(self.state.info))
             self._untouched = True
         else:
-            self._read()
+            self.refresh()
 
     def _take_state(self, state: ModelState) -> None:
         previous, self.state = self.state, state
@@ -149,10 +151,11 @@ class Session(QObject):
                 self.answer = self.answer.text
             self.model_opened.emit()
         if (state.info, state.live) != (previous.info, previous.live):
-            self._read()
+            self.refresh()
         self.state_changed.emit()
 
-    def _read(self) -> None:
+    def refresh(self) -> None:
+        """Read the prompt again, and so restart all that follows from it."""
         self.reading, self.prompt_problem = None, ""
         self.runner.discard(Lane.PROMPT)
         self.reading_outdated.emit()

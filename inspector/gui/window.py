@@ -87,6 +87,8 @@ class MainWindow(QMainWindow):
         for each in self.switch, self.leave:
             self.statusBar().addPermanentWidget(each)
             each.hide()
+        self.statusBar().setContentsMargins(0, 0, 10, 0)
+        self.tabs.setMinimumHeight(200)  # whatever a hidden page asks for, the window must fit a small screen
         self.statusBar().setSizeGripEnabled(False)
         for field in *self.findChildren(QLineEdit), *self.findChildren(QPlainTextEdit):
             field.setAcceptDrops(False)  # a file that lands on one is opened, not typed
@@ -232,11 +234,11 @@ class MainWindow(QMainWindow):
                 self.documents.open(Path(url.toLocalFile()))
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        self.workspace_tab.keep_note()
         teaching = self.lesson.is_running
         if not self.documents.may_leave():
             event.ignore()
             return
         if not (teaching or self.presenting.isChecked()):
             self._remember_layout()
+        self.session.notebook.close()
         self.session.runner.worker.stop()

@@ -92,7 +92,7 @@ def read_lesson(path: Path) -> Lesson:
     )
     try:
         fields = tomllib.loads(read_text(path, 1))
-        if fields.get("version", VERSION) > VERSION:
+        if str(fields.get("version", VERSION)) != str(VERSION):
             raise InspectorError(f"{path.name} is for a newer LM Inspector. Upgrade to open it.")
         steps: list[dict[str, object]] = []
         for step in fields.get("steps", ()):
@@ -103,7 +103,7 @@ def read_lesson(path: Path) -> Lesson:
     except cattrs.BaseValidationError as error:
         problem = re.sub(r"\$\.steps\[(\d+)\]", lambda at: f"step {int(at[1]) + 1}", cattrs.transform_error(error)[0])
         raise InspectorError(
-            f"{path.name}: {problem.replace(' @ $', ' in the lesson').replace(' @', ' in')}."
+            f"{path.name}: {problem.replace(' @ $.', ': ').replace(' @ $', '').replace(' @', ' in')}."
         ) from error
     if not lesson.steps:
         raise InspectorError(f"{path.name} has no [[steps]].")

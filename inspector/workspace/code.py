@@ -59,7 +59,9 @@ def _statement(call: Call) -> str:
     return f"{_statement(traced)}\n{name} = lm.{call.method}(trace{where})"
 
 
-def as_python(entry: Entry, entries: Mapping[str, Entry], save_edits: Callable[[Weights], Path]) -> str:
+def as_python(
+    entry: Entry, entries: Mapping[str, Entry], save_edits: Callable[[Weights], Path], device: str | None
+) -> str:
     """Edits in force are made again if `entries` say how. If not, they come from the file that `save_edits` writes."""
     if entry.call is None or entry.call.method not in _SHOWN:
         raise InspectorError("This cannot be copied as Python. A single trace or edit can.")
@@ -73,7 +75,7 @@ def as_python(entry: Entry, entries: Mapping[str, Entry], save_edits: Callable[[
         edits = [f"lm.load_edits({str(save_edits(weights))!r})"]
     lines = (
         "import inspector\n",
-        f"lm = inspector.load({weights.model!r})",
+        f"lm = inspector.load({weights.model!r}{f', device={device!r}' * bool(device)})",
         *edits,
         _statement(entry.call),
         _SHOWN[entry.call.method][1],

@@ -123,9 +123,11 @@ def read_edits(path: Path, digests: Sequence[str]) -> list[Edit]:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[sqlite3.Connection]:
+def _writing(path: Path, create: bool) -> Iterator[sqlite3.Connection]:
     try:
         if not path.exists():
+            if not create:  # a new file would hold this change and nothing else
+                raise InspectorError(f"{path} has been moved or deleted.")
             with draft_path(path) as draft, closing(sqlite3.connect(draft)) as new:
                 new.executescript(_SCHEMA)
         with closing(sqlite3.connect(path, timeout=10)) as database, database:
@@ -140,9 +142,10 @@ def write(
     desk: Desk | None = None,
     edits: Sequence[Edit] = (),
     removed: Sequence[str] = (),
+    create: bool = True,
 ) -> None:
     """One change, whole or not at all."""
-    with _writing(path) as database:
+    with _writing(path, create) as database:
         database.executemany("DELETE FROM entries WHERE key = ?", [(key,) for key in removed])
         database.executemany(
             "INSERT INTO entries VALUES (?, ?) ON CONFLICT DO UPDATE SET entry = excluded.entry",

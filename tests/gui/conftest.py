@@ -3,6 +3,7 @@ import threading
 
 import pytest
 from PySide6.QtCore import QEvent, Qt
+from PySide6.QtWidgets import QMessageBox
 
 from inspector.gui.app import open_window
 from inspector.gui.worker import Lane, Task
@@ -69,7 +70,8 @@ class User:
 
 
 @pytest.fixture
-def start(qtbot, qapp):
+def start(qtbot, qapp, monkeypatch):
+    monkeypatch.setattr(QMessageBox, "question", lambda *words: pytest.fail(f"An unexpected question: {words[2]}"))
     gc.disable()  # as in the application
     users = []
     yield lambda model: users.append(User(qtbot, model)) or users[-1]

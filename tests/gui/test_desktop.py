@@ -81,6 +81,7 @@ def test_the_theme_follows_the_system_unless_one_is_chosen(user, monkeypatch, st
         DARK.surface,
     )
     user.window.choose_theme("light")
+    user.close()
     assert corner(start(folder).window.centralWidget()) == LIGHT.background
 
 

@@ -37,7 +37,7 @@ def test_the_main_job_on_gpt2(start):
 
 
 def test_the_switch_flips_the_live_weights(user):
-    original, bar = weights(user), user.bar.model_bar
+    original, bar = weights(user), user.bar.model_bar.switch
     user.edit("golf")
     edited = weights(user)
     assert (bar.edited.text(), bar.edited.isChecked(), bar.original.isChecked()) == ("Edited (1)", True, False)
@@ -120,11 +120,13 @@ def test_saving_switching_models_and_opening(user, folder, tmp_path, monkeypatch
     assert not changed(user, edited)
 
 
-def test_unsaved_edits_can_be_restored_after_closing(user, start, folder):
+def test_edits_from_another_workspace_can_be_restored(user, start, folder):
     user.edit("golf")
     edited = weights(user)
     user.close()
     later = start(folder)
+    later.settle()
+    later.window.documents.new()
     later.settle()
     later.window.tabs.setCurrentWidget(later.edit_tab)
     assert changed(later, edited)

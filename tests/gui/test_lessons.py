@@ -29,6 +29,7 @@ def measured(user):
 
 
 @pytest.mark.real
+@pytest.mark.timeout(600)
 def test_each_lessons_claims_are_what_gpt2_shows(start, run, monkeypatch):
     assert "5 lessons" in run("prepare")
     monkeypatch.setattr("inspector.editing.statistics.second_moments", pytest.fail)
@@ -39,6 +40,7 @@ def test_each_lessons_claims_are_what_gpt2_shows(start, run, monkeypatch):
         for step in lesson.steps:
             bar = measured(user)
             assert step.claims
+            assert user.window.minimumSizeHint().height() <= 660
             assert not bar.failing, (step.text, bar.figures)
             assert "…" not in bar.text.text()
             user.click(bar.next)
@@ -65,6 +67,13 @@ def test_a_teachers_lesson_runs_on_clean_weights_says_where_it_is_wrong_and_give
     user.click(bar.next)
     user.settle()
     assert (user.session.state.live, user.bar.text.text()) == (before, text)
+
+
+def test_a_lesson_without_its_model_says_so_and_ends(user, tmp_path):
+    (path := tmp_path / "mine.toml").write_text(OWN.format(model=tmp_path / "missing"))
+    user.window.documents.open(path)
+    user.settle()
+    assert ("The lesson needs" in user.window.notice.text(), user.window.lesson.is_running) == (True, False)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog
 
 from inspector.gui.widgets.sheets import Cell
+from inspector.models.prompts import visible
 from tests import tiny
 from tests.test_tracing_in_depth import known_facts
 
@@ -58,7 +59,7 @@ def test_a_cell_says_words_and_opens_on_its_heads(user, tab, lm, qtbot):
 
     shown(user, tab.lens)
     index = tab.lens.table.model().index(6, 1)
-    assert index.data().strip() == lens.sayings["hidden"].words[6, 1, 0].strip()
+    assert index.data() == visible(lens.sayings["hidden"].words[6, 1, 0])
     tab.lens.table.activated.emit(index)
     assert (shown(user, tab.inside)[1].token, tab.inside.layer.value()) == (6, 1)
 

@@ -109,7 +109,10 @@ def test_markup_stays_text(user):
     user.type(user.bar.answers.typed, "<i>x</i>")
     user.traced()
     assert "<i>x</i>" in user.trace_tab.main.figures.text()
-    assert all(label.textFormat() == Qt.TextFormat.PlainText for label in user.window.findChildren(QLabel))
+    rich = [label for label in user.window.findChildren(QLabel) if label.textFormat() != Qt.TextFormat.PlainText]
+    assert rich == [user.window.workspace_tab.words]
+    user.window.show_page(user.window.workspace_tab)
+    assert "&lt;i&gt;x" in rich[0].text()
     user.edit("<i>x</i>")
     user.compared()
     assert user.edit_tab.generations.view.toPlainText().count("<b>Rome</b> {1, 2} =SUM(A1) is") == 2

@@ -14,6 +14,7 @@ import inspector
 from inspector import InspectorError
 from inspector.gui.worker import Lane
 from inspector.workspace import files
+from inspector.workspace.entries import Desk, Weights
 from tests import tiny
 
 
@@ -240,3 +241,39 @@ def test_a_version_1_workspace_opens(user, tmp_path):
     assert kinds(user)[:5] == ["trace", "severed trace", "edit", "before and after", "editors"]
     assert select(user, "trace").note.toPlainText() == "A note"
     assert [edit.facts[0].target for edit in user.session.state.edits] == [" golf"]
+
+
+def test_a_second_window_gets_another_workspace(user, start, folder):
+    second = start(folder)
+    assert "open in another window" in second.window.notice.text()
+    assert second.session.notebook.path != user.session.notebook.path
+
+
+def test_edits_are_kept_in_a_workspace_whose_own_model_is_missing(user, tmp_path):
+    files.write(path := tmp_path / "theirs.lmspace", desk=Desk(Weights("/no/such/model", "unknown")))
+    user.window.documents.open(path)
+    user.settle()
+    edit = user.edit("golf").edit
+    user.close()
+    assert inspector.read_workspace(path).desk.weights.edits == (files.read_edits(path, [edit.digest])[0].digest,)
+
+
+def test_going_back_while_the_model_loads_keeps_the_stack(user, start):
+    user.edit("golf")
+    user.close()
+    later = start(None)
+    later.window.desk.go_back_to(next(iter(later.session.notebook.entries.values())))
+    later.settle()
+    assert [edit.on for edit in later.session.state.edits] == [False]
+
+
+def test_a_file_that_is_moved_away_is_not_replaced_by_an_empty_one(user, name):
+    notebook = user.session.notebook
+    user.qtbot.keyClicks(select(user, "trace").note, "Mine")
+    notebook.flush()
+    notebook.path.unlink()
+    user.edit("golf")
+    assert ("moved or deleted" in user.window.notice.text(), notebook.path.exists()) == (True, False)
+    path = name("saved.lmspace")
+    user.window.documents.save()
+    assert next(iter(inspector.read_workspace(path).entries.values())).note == "Mine"

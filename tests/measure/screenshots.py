@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QApplication
 
 from inspector.benchmarks.items import Selection
 from inspector.gui.app import open_window
+from inspector.lessons.files import lessons
 
 
 def wait(window, condition=lambda: True):
@@ -28,6 +29,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, default=Path("docs"))
     parser.add_argument("--home", help="an LM_INSPECTOR_HOME to use in place of an empty one")
+    parser.add_argument("--ledger", type=Path, help="an exported ledger with BLiMP, for the learning curves")
     options = parser.parse_args()
     scratch = tempfile.TemporaryDirectory()
     os.environ["LM_INSPECTOR_HOME"] = options.home or scratch.name
@@ -74,6 +76,23 @@ def main():
     window.tabs.setCurrentWidget(bench)
     bench.run.click()
     shoot("counterfact")
+    window.show_page(history := window.workspace_tab)
+    history.table.selectRow(len(history.table.rows) - 1)
+    history.note.setPlainText("Both sites are clear here. Use this one on Monday.")
+    shoot("workspace")
+    if options.ledger:
+        bench.runs.import_ledgers([options.ledger])
+        wait(window)
+        window.show_page(bench.ledger)
+        bench.ledger.measure.setCurrentIndex(bench.ledger.measure.findData("blimp"))
+        bench.ledger.measure.activated.emit(0)
+        bench.ledger.cohort.setCurrentIndex(0)
+        bench.ledger.view.buttons["curves"].click()
+        shoot("curves")
+    window.choose_theme("dark")
+    window.lesson.start(list(lessons().values())[2])
+    window.lesson.go(2)
+    shoot("lesson", lambda: window.lesson.figures)
     window.close()
     window.session.runner.worker.wait()
 

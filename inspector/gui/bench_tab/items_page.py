@@ -59,6 +59,7 @@ class ItemsPage(Page):
         self.groups = Table("Subjects", identity=lambda entry: entry[0])
         self.groups.setMaximumHeight(135)
         self.histogram, self.view = Histogram(), ItemView()
+        self.histogram.hide()  # it and the subjects never show together
         left = fill(QWidget(), column(self.histogram, self.groups, self.items, stretch=self.items))
         body = halves(left, self.view)
         self.set_content(column(row(self.picker), self.headline, self.notes, body, stretch=body))

@@ -130,9 +130,13 @@ class Generations(QWidget):
                 on_done=partial(self._finish, request[2]),
                 on_partial=self._show,
                 on_error=self.notice.say,
-                on_cancelled=self.again.show,
+                on_cancelled=self._stopped,
             )
         )
+
+    def _stopped(self) -> None:
+        self._asked = None
+        self.again.show()
 
     def _finish(self, decoding: Decoding, comparisons: tuple[Comparison, ...]) -> None:
         self._show(comparisons)

@@ -53,6 +53,8 @@ class DeskKeeper(QObject):
     def keep(self) -> None:
         notebook, state = self._session.notebook, self._session.state
         desk = replace(notebook.contents.desk, typed=self.typed)
+        if self._wanted and state.edits and not self._session.runner.is_busy(Lane.MODEL, Lane.COMMAND):
+            self._wanted = None  # its model is not here, and the user works on with another
         if state.info and not (self._wanted and self._replaces):
             notebook.keep_edits(state.edits)
             weights = replace(self._session.weights, edits=tuple(edit.digest for edit in state.edits))
@@ -74,7 +76,16 @@ class DeskKeeper(QObject):
 
     def go_back_to(self, entry: Entry) -> None:
         """Later edits are switched off, not removed."""
-        self._bring(Desk(entry.weights, typed=entry.typed), None, replaces=False)
+        desk = Desk(entry.weights, typed=entry.typed)
+        if self._wanted and self._replaces and self._wanted.weights.identity == entry.weights.identity:
+            stack = tuple(dict.fromkeys([*self._wanted.weights.edits, *entry.weights.edits]))  # still on their way
+            off = tuple(each for each in stack if each not in entry.weights.edits)
+            self._wanted = replace(desk, weights=replace(entry.weights, edits=stack), switched_off=off)
+            self.fill_in(entry.typed)
+            if self._session.is_ready:
+                self._after_loading()
+        else:
+            self._bring(desk, None, replaces=False)
 
     def _bring(self, desk: Desk, model: str | None, replaces: bool) -> None:
         session, info = self._session, self._session.state.info

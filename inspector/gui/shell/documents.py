@@ -12,7 +12,7 @@ from inspector.benchmarks import banks, sources
 from inspector.benchmarks.items import Selection
 from inspector.benchmarks.ledger import archive
 from inspector.errors import InspectorError
-from inspector.gui.notebook import untitled
+from inspector.gui.notebook import LESSON, untitled
 from inspector.gui.shell import preferences
 from inspector.gui.widgets.dialogs import ask_where_to_save
 from inspector.lessons.files import read_lesson
@@ -72,12 +72,18 @@ class Documents:
             self._window.tabs.setCurrentWidget(self._window.workspace_tab)
 
     def switch(self, path: Path, contents: files.Contents, model: str | None = None) -> None:
+        left = self._notebook.path
+        spent = self._notebook.is_untitled and left.name.startswith(LESSON) and not self._notebook.has_notes
         self._notebook.switch(path, contents)
+        if spent:
+            left.unlink(missing_ok=True)
         self._remember()
         self._window.desk.restore(model)
+        self._window.trace_tab.main.restart()  # so that a trace on show is in this workspace too
 
     def may_leave(self) -> bool:
         """Ends any lesson."""
+        self._window.workspace_tab.keep_note()
         self._window.desk.keep()
         question = "This workspace's last changes could not be saved. Leave it all the same?"
         if (

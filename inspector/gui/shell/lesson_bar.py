@@ -1,6 +1,5 @@
 """A lesson's text under the tabs. Each step sets the real window up, and quotes what it then shows."""
 
-from contextlib import suppress
 from pathlib import Path
 from textwrap import shorten
 from typing import TYPE_CHECKING
@@ -9,8 +8,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QFrame, QWidget
 
-from inspector.errors import InspectorError
-from inspector.gui.notebook import untitled
+from inspector.gui.notebook import LESSON, untitled
 from inspector.gui.shell import preferences
 from inspector.gui.widgets.basic import STRETCH, Notice, button, column, fill, label, row
 from inspector.gui.worker import Lane
@@ -34,13 +32,14 @@ class LessonBar(QFrame):
         self.lesson: Lesson | None = None
         self.at = 0
         self.figures: claims.Figures = {}  # empty until the step's page is complete
-        self._home: Path | None = None  # the workspace to go back to
+        self._home: tuple[Path, str | None] | None = None  # the workspace and the model to go back to
         self._prepared = False  # whether the step's jobs have been started
         self.setProperty("role", "lesson")
         self.title, self.text, self.notice = label(role="muted"), label(role="lead", wrap=True), Notice()
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
         self.back = button("Back", lambda: self.go(self.at - 1), tip="Page Up")
         self.next = button("Next", lambda: self.go(self.at + 1), "primary", "Page Down")
+        self.again = button("Try again", self._try_again)
         self.end = button("End", self.finish, tip="Go back to your own workspace")
         for key, each in ("PgUp", self.back), ("PgDown", self.next):
             QShortcut(QKeySequence(key), self, each.click)
@@ -48,13 +47,20 @@ class LessonBar(QFrame):
         self.title.setAlignment(Qt.AlignmentFlag.AlignRight)
         fill(
             self,
-            row(words, 8, column(self.title, STRETCH, row(STRETCH, self.end, self.back, self.next)), stretch=words),
+            row(
+                words,
+                8,
+                column(self.title, STRETCH, row(STRETCH, self.again, self.end, self.back, self.next)),
+                stretch=words,
+            ),
         ).setContentsMargins(12, 7, 12, 8)
         self.hide()
         self._session.runner.changed.connect(self._measure, Qt.ConnectionType.QueuedConnection)
+        self._session.load_ended.connect(self._after_loading)
+        window.status.cancel.clicked.connect(lambda: self._stopped("Stopped."))
         window.desk.restored.connect(self._prepare)
         for signal in window.edit_tab.failed, window.bench_tab.stored.failed:
-            signal.connect(self.notice.say)  # a lesson hides where they usually show
+            signal.connect(self._stopped)  # a lesson hides where they usually show
         window.bench_tab.stored.changed.connect(self._measure)
 
     @property
@@ -72,25 +78,43 @@ class LessonBar(QFrame):
 
     def start(self, lesson: Lesson) -> None:
         """In a workspace of its own, so that it starts on clean weights and the user's edits are safe."""
-        home = self._home if self.lesson else self._session.notebook.path
+        home = self._home if self.lesson else (self._session.notebook.path, self._session.asked_for)
         if self._window.documents.may_leave():
             self.lesson, self._home = lesson, home
-            self._window.documents.switch(untitled("Lesson"), files.Contents(), canonical_name(lesson.model))
+            self._window.documents.switch(untitled(LESSON), files.Contents(), canonical_name(lesson.model))
             self.show()
             self._window.make_room()
             self.go(0)
 
     def finish(self) -> None:
-        home = self._home
-        if home and self._window.documents.may_leave():
-            contents = files.Contents()
-            with suppress(InspectorError):  # it has no file if nothing was ever in it
-                contents = files.read_workspace(home)
-            self._window.documents.switch(home if contents.desk.weights.model else untitled(), contents)
+        if not (self._home and self._window.documents.may_leave()):
+            return
+        (home, model), switch = self._home, self._window.documents.switch
+
+        def go_home() -> None:
+            contents = files.read_workspace(home)
+            switch(home, contents, None if contents.desk.weights.model else model)
+
+        if not self._window.attempt(go_home):
+            switch(untitled(), files.Contents(), model)
+
+    def _after_loading(self, problem: str) -> None:
+        if self.lesson and self._window.desk.is_restoring and (problem or not self._session.state.info):
+            needed = self.lesson.model
+            self.finish()
+            self._window.complain(f"The lesson needs {needed}, which was not opened. {problem}")
+
+    def _try_again(self) -> None:
+        self._session.refresh()
+        self.go(self.at)
+
+    def _stopped(self, problem: str) -> None:
+        self.notice.say(problem)
+        self.again.show()
 
     def close_lesson(self) -> None:
         notebook = self._session.notebook
-        if self.lesson and (not notebook.is_untitled or any(entry.note for entry in notebook.entries.values())):
+        if self.lesson and (not notebook.is_untitled or notebook.has_notes):
             preferences.add_recent(notebook.path)
         self.lesson = None
         self.hide()
@@ -106,6 +130,7 @@ class LessonBar(QFrame):
         self._session.runner.discard(Lane.EDIT, Lane.CONTEST)
         self.title.setText(f"{shorten(self.lesson.title, 30, placeholder='…')} · {at + 1}/{len(self.lesson.steps)}")
         self.back.setEnabled(at > 0)
+        self.again.hide()
         self.next.setText("Finish" if at == len(self.lesson.steps) - 1 else "Next")
         subject = find_subject(step.prompt, step.subject) if step.prompt else None
         others = "\n".join([*step.paraphrases, *step.neighbours])
@@ -146,13 +171,9 @@ class LessonBar(QFrame):
         self._session.command(lambda backend: backend.arrange([each.switched(True) for each in made[-1:]]), go_on)
 
     def _measure(self) -> None:
-        if (
-            self.lesson
-            and self._prepared
-            and not self.figures
-            and not self._session.runner.is_busy(Lane.COMMAND, Lane.EDIT)
-        ):
-            self.figures = self._figures()
+        waiting = self.lesson and self._prepared and not self.figures
+        if waiting and not self._session.runner.is_busy(Lane.COMMAND, Lane.EDIT) and (figures := self._figures()):
+            self.figures = figures
             self._show_text()
 
     def _figures(self) -> claims.Figures:

@@ -60,7 +60,7 @@ class WorkspaceTab(QWidget):
         self.empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._pause = QTimer(self, singleShot=True, interval=NOTE_PAUSE_MS)
         self._arrange()
-        self._pause.timeout.connect(self.keep_note)
+        self._pause.timeout.connect(self._write_note)
         self.note.textChanged.connect(self._pause.start)
         self.search.textChanged.connect(self._list)
         self.table.chosen.connect(self._show)
@@ -91,7 +91,11 @@ class WorkspaceTab(QWidget):
         self.keep_note()
 
     def keep_note(self) -> None:
-        self._pause.stop()
+        if self._pause.isActive():
+            self._pause.stop()
+            self._write_note()
+
+    def _write_note(self) -> None:
         if self.entry:
             self._notebook.amend(self.entry.key, note=self.note.toPlainText())
 
