@@ -26,13 +26,15 @@ from inspector.editing.contest import contest
 from inspector.editing.edit_files import load_edits, save_edits
 from inspector.editing.export import export_model
 from inspector.editing.facts import NEIGHBOUR, PARAPHRASE, Fact, Probe, check_probes, stated
-from inspector.editing.methods import METHODS, EditSettings, Statistics
-from inspector.editing.records import MAX_RECORDS, Record, Records, bundled_facts
+from inspector.editing.methods import EditSettings, Statistics, method_named
+from inspector.editing.recipes import Training, ready_methods, recipe_for
+from inspector.editing.records import MAX_RECORDS, Record, Records, bundled, bundled_facts
 from inspector.editing.report import recheck, report_card
 from inspector.editing.results import BatchResult, Comparison, Edit, EditResult
 from inspector.editing.rewrite import rewrite, rewrite_many
 from inspector.editing.stack import EditStack
 from inspector.editing.suggestions import probed
+from inspector.editing.training import train
 from inspector.errors import InspectorError, require_range
 from inspector.jobs import Job, Progress, finish
 from inspector.models import hardware, loading
@@ -217,9 +219,25 @@ class Inspector:
     def remove(self, edit: Edit) -> None:
         self._changeable.remove(edit.digest)
 
-    def compare_editors(self, fact: Fact, methods: Sequence[str] = tuple(METHODS)) -> Contest:
-        """Try several editors on one fact, each on the original weights. No edit is kept."""
+    def compare_editors(self, fact: Fact, methods: Sequence[str] | None = None) -> Contest:
+        """Try editors on one fact, each on the original weights; by default all but the untrained. None is kept."""
+        methods = ready_methods(self.info.identity) if methods is None else methods
         return self._finish(contest(self.stack, fact, [methods] if isinstance(methods, str) else methods))
+
+    def train(
+        self,
+        method: str,
+        facts: Facts | None = None,
+        *,
+        recipe: str = "reduced",
+        steps: int | None = None,
+        afresh: bool = False,
+    ) -> Training:
+        """Train KE or MEND for this model, by default on the starter pack. One that was stopped goes on."""
+        method = method_named(method)
+        chosen, records = recipe_for(method, recipe), _facts(bundled() if facts is None else facts, None)[0]
+        path = str(Path(facts).expanduser().resolve()) if isinstance(facts, str | os.PathLike) else "a list"
+        return self._finish(train(self.stack, method, chosen, records, None if facts is None else path, afresh, steps))
 
     def sweep(self, facts: Facts, *, layers: Sequence[int] | None = None, limit: int | None = None) -> Sweep:
         """Try ROME at every layer and token of the original weights. No edit is kept."""

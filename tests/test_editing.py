@@ -11,7 +11,7 @@ from inspector.editing.contexts import Contexts, prefixes, subject_rows, trainin
 from inspector.editing.differences import mark_differences
 from inspector.editing.facts import Fact, lesson
 from inspector.editing.lookalikes import lookalikes
-from inspector.editing.methods import METHODS, EditSettings
+from inspector.editing.methods import METHODS, OWN_LAYERS, EditSettings
 from inspector.editing.results import Edit, Update
 from inspector.jobs import finish
 from inspector.models import hardware
@@ -158,7 +158,7 @@ def test_only_the_edited_matrix_exists_twice(lm):
         assert all(tensor.data_ptr() == addresses[name] for name, tensor in lm.model.network.named_parameters())
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [each for each in METHODS if each not in OWN_LAYERS])
 def test_the_weights_are_untouched_at_every_point_where_a_job_can_be_cancelled(lm, method):
     edit(lm, "golf", steps=2)
     before = tiny.weights(lm.model)

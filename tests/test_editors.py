@@ -12,7 +12,6 @@ from inspector import Fact, InspectorError, Probe
 from inspector.editing import editors, memit, statistics
 from inspector.editing.contexts import prefixes, subject_rows
 from inspector.editing.export import export_model
-from inspector.editing.methods import METHODS
 from inspector.editing.records import bundled
 from inspector.editing.results import Edit, Update
 from inspector.jobs import finish
@@ -21,6 +20,8 @@ from tests import oracles, tiny
 from tests.test_editing import edit, perplexity, plain_twin
 
 FACTS = [Fact(tiny.PROMPT, "golf"), Fact("So New York is in", "Asia", "New York"), Fact("France is in", "Rome")]
+
+STEPWISE = "rome", "memit", "ft", "ft+l"
 
 
 def matrix(network, layer):
@@ -103,7 +104,7 @@ def test_facts_that_cannot_be_used_are_named_and_the_last_target_wins(lm):
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [*STEPWISE, "kn"])
 def test_every_editor_is_saved_exported_and_undone(family, method, tmp_path):
     lm = tiny.inspector(family)
     before = tiny.weights(lm.model)
@@ -230,7 +231,7 @@ def test_plain_transformers_gives_the_edited_answer_from_an_exported_gpt2(real, 
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", STEPWISE)
 def test_every_editor_takes_on_gpt2_with_its_defaults(real, method):
     assert real().edit("The Space Needle is in downtown", "Paris", method=method).took
 

@@ -142,9 +142,11 @@ class EditingResult:
     def notes(self) -> list[str]:
         failed = [f"“{each.prompt[:60]}”: {each.problem}" for each in self.scores if each.problem and each.after]
         unusable = [f"“{each.prompt[:60]}”: {each.problem}" for each in self.scores if not each.after]
+        seen = self.run.protocol.get("seen in training", 0)
         generated = sum(each.fluency is not None for each in self.scores)
         notes = {
             STARTER_NOTE: self.about.starter,
+            f"{self.run.editor_title} saw {seen:,} of these records in training, which flatters it.": seen,
             f"Partial: a random {len(self.scores):,} of {self.total:,} records.": self.partial,
             f"Text was generated for a random {generated:,} of the records.": 0 < generated < len(self.scores),
             str(self.run.protocol["skipped"]): self.about.skipped,

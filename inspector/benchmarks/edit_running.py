@@ -14,8 +14,9 @@ from inspector.benchmarks.store import Store
 from inspector.editing.editors import compute_edit, layers_for, warm_up
 from inspector.editing.facts import GENERATION, PARAPHRASE, Fact, lesson
 from inspector.editing.fluency import fluency, sample_texts
-from inspector.editing.methods import EditSettings
+from inspector.editing.methods import TRAINED, EditSettings
 from inspector.editing.questions import Question, ask, perplexity_change, question, unrelated_loss
+from inspector.editing.recipes import prompt_digest, trained
 from inspector.editing.results import Edit, edited_subjects, skipped_rows
 from inspector.editing.stack import EditStack, Weights
 from inspector.errors import InspectorError
@@ -159,8 +160,16 @@ class _Bench:
         return self.stack.run_on(weights, labelled(unrelated_loss(self.stack.model), "Scoring unrelated text"))
 
 
+def _training(model: LanguageModel, method: str, data: EditData) -> dict[str, int | bool | str]:
+    training = trained(model.info.identity, method)
+    known = set(training.seen)
+    seen = sum(prompt_digest(case.fact.prompt) in known for case in data.items)
+    return {"editor": training.digest, "recipe": training.recipe.name, "seen in training": seen}
+
+
 def _protocol(model: LanguageModel, selection: Selection, data: EditData) -> dict[str, int | bool | str]:
     edits = selection.editor != UNEDITED
+    training = _training(model, selection.editor, data) if selection.editor in TRAINED else {}
     return {
         "version": PROTOCOL,
         "method": selection.editor,
@@ -171,6 +180,7 @@ def _protocol(model: LanguageModel, selection: Selection, data: EditData) -> dic
         "generations": min(selection.generations, len(data.items)),
         "records": len(data.items),
         "skipped": skipped_rows(data.skipped),
+        **training,
     }
 
 

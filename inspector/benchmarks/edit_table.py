@@ -46,6 +46,9 @@ _PUBLISHED = {
         UNEDITED: (30.5,),
         "ft": (65.1,),
         "ft+l": (66.9,),
+        "kn": (35.6,),
+        "ke": (52.2, 84.3),
+        "mend": (57.9, 99.1),
         "rome": (89.2, 100, 96.4, 75.4, 621.9, 41.9),
     },
     ("zsre", "gpt2-medium"): {UNEDITED: (18.8, 18.1, 21.3), "rome": (96.6, 79.8, 21.3)},
@@ -135,7 +138,7 @@ def boards(results: Iterable[EditingResult]) -> list[Board]:
         if runs[0].method != UNEDITED:
             lines += _with_paper(Line("Unedited", fullest.unedited, fullest, "before"), UNEDITED)
         for result in runs:
-            lines += _with_paper(Line(result.run.selection.editor_title, result.metrics, result), result.method)
+            lines += _with_paper(Line(result.run.editor_title, result.metrics, result), result.method)
         run = fullest.run
         found.append(Board(" · ".join(filter(None, (run.contestant.label, run.data_title, run.about.source))), lines))
     return found

@@ -111,7 +111,7 @@ def _provenance(result: AnyResult) -> dict[str, Any]:
         "language": about.language,
         "data": "model-written starter pack" if about.starter else about.source,
     }
-    return {"run": run.key} | model | task | ({"editor": run.selection.editor_title} if about.kind == "edits" else {})
+    return {"run": run.key} | model | task | ({"editor": run.editor_title} if about.kind == "edits" else {})
 
 
 def _summary_row(result: AnyResult) -> dict[str, Any]:

@@ -85,7 +85,12 @@ class Run:
     @property
     def title(self) -> str:
         """The task, with all that makes its scores differ in kind."""
-        return self.data_title + f": {self.selection.editor_title}" * (self.about.kind == "edits")
+        return self.data_title + f": {self.editor_title}" * (self.about.kind == "edits")
+
+    @property
+    def editor_title(self) -> str:
+        recipe = self.protocol.get("recipe")
+        return self.selection.editor_title + (f" ({recipe}, {str(self.protocol['editor'])[:4]})" if recipe else "")
 
     @property
     def data_title(self) -> str:

@@ -27,7 +27,7 @@ def bench(
     seed: Annotated[int, Option(help="Seed of the sample and of the order of scoring.")] = 1,
     split: Annotated[str, Option(help="How to cut text: auto, lines or sentences.")] = "auto",
     stride: Annotated[int | None, Option(help="Tokens a document's window moves by. Default: half of it.")] = None,
-    method: Annotated[str | None, Option(help="For counterfact and zsre: rome, memit, ft, ft+l or none.")] = None,
+    method: Annotated[str | None, Option(help="For counterfact and zsre: an editor such as rome, or none.")] = None,
     layer: Annotated[int | None, Option(help="The layer to edit. Default: the editor's own.")] = None,
     sequential: Annotated[bool, Option("--sequential", help="Make all edits on one model, then score it.")] = False,
     generations: Annotated[int, Option(help="Records to measure fluency and consistency on.")] = Selection.generations,

@@ -10,7 +10,6 @@ from inspector.benchmarks.sweep_results import MEANINGS, SCORES, TRACES, Sweep
 from inspector.cli.common import console, table
 from inspector.cli.trace_records import listed
 from inspector.editing.cards import TITLES, Card, Contest
-from inspector.editing.methods import METHODS
 from inspector.editing.results import Edit, skipped_rows
 from inspector.models.prompts import percent
 
@@ -82,19 +81,17 @@ def contest_record(contest: Contest) -> dict[str, Any]:
 
 def print_contest(console: Console, contest: Contest) -> None:
     rows = (
-        (METHODS[each.method], *map(str, each.card.grades), f"{each.seconds:.1f} s")
-        for each in contest.attempts
-        if each.card
+        (each.title, *map(str, each.card.grades), f"{each.seconds:.1f} s") for each in contest.attempts if each.card
     )
     console.print(table(("Editor", *TITLES, "Time"), rows))
-    sides = {"Unedited": contest.unedited} | {METHODS[each.method]: each.texts for each in contest.attempts}
+    sides = {"Unedited": contest.unedited} | {each.title: each.texts for each in contest.attempts}
     for index, prompt in enumerate(contest.prompts):
         console.print(f"\n{prompt}", style="bold")
         texts = ((name, texts[index].replace("\n", "↵").strip()) for name, texts in sides.items() if texts)
         console.print(table(("", ""), texts))
     for each in contest.attempts:
         if each.problem:
-            console.print(f"{METHODS[each.method]} failed: {each.problem}")
+            console.print(f"{each.title} failed: {each.problem}")
 
 
 def sweep_record(sweep: Sweep) -> dict[str, Any]:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from inspector.editing.methods import EditSettings
     from inspector.editing.results import EditResult
 
-Method = Annotated[str, Option(help="The editor: rome, memit, ft or ft+l.")]
+Method = Annotated[str, Option(help="The editor: rome, memit, ft, ft+l, kn, ke or mend.")]
 Layer = Annotated[int | None, Option(help="MEMIT's last. Default: the editor's own for the model.")]
 Save = Annotated[Path | None, Option(help="Write this edit, after any from --edits, to a file.")]
 Steps = Annotated[int, Option(help="The most optimisation steps to take.")]
@@ -36,13 +36,15 @@ def _settings(save: Path | None, *fields: object) -> "EditSettings":
 
 
 def _print_result(result: "EditResult") -> None:
+    from inspector.editing.results import describe_neurons
+
     console, steps = common.console(), len(result.optimisation.probabilities) - 1
-    console.print(f"Subject  {result.fact.subject} ({result.edit.how}, {steps} steps)")
+    console.print(f"Subject  {result.fact.subject} ({result.edit.how}{f', {steps} steps' * (steps > 0)})")
     sides = zip(("Before", "After"), mark_differences(result.before, result.after), ("red", "green"), strict=True)
     for name, pieces, colour in sides:
         marked = ((piece.replace("\n", "↵"), colour if differs else "") for piece, differs in pieces)
         console.print(Text.assemble(f"{name:9}", (result.fact.prompt, "dim"), *marked))
-    console.print(result.summary)
+    console.print(f"{describe_neurons(result.optimisation.neurons)}\n{result.summary}".strip())
 
 
 def _print_saving(save: Path | None) -> None:
@@ -98,7 +100,8 @@ def edit(
         target=result.fact.target,
         method=result.edit.method,
         layer=result.edit.layers[-1],
-        steps=len(result.optimisation.probabilities) - 1,
+        steps=max(len(result.optimisation.probabilities) - 1, 0),
+        neurons=list(map(vars, result.optimisation.neurons)),
         summary=result.summary,
         **report.record,
     )

@@ -13,10 +13,11 @@ from inspector.cli.edit import card, edit, edit_many, export
 from inspector.cli.generate import generate
 from inspector.cli.studies import editors, sweep
 from inspector.cli.trace import trace, trace_average
+from inspector.cli.train import train
 from inspector.errors import InspectorError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in trace, trace_average, edit, edit_many, card, editors, sweep, export, generate, bench, results:
+for command in trace, trace_average, edit, edit_many, card, editors, train, sweep, export, generate, bench, results:
     app.command()(command)
 app.command("open")(desk.open_files)
 for other in desk.report, desk.prepare, desk.install_desktop:

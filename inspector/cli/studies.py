@@ -14,7 +14,9 @@ def editors(
     prompt: common.PromptText,
     target: common.Target,
     subject: common.Subject = None,
-    method: Annotated[list[str] | None, Option(help="An editor; may be repeated. Default: all.")] = None,
+    method: Annotated[
+        list[str] | None, Option(help="An editor; may be repeated. Default: all but untrained ones.")
+    ] = None,
     occurrence: common.Occurrence = None,
     true: common.TrueAnswer = "",
     paraphrase: common.Paraphrases = None,
@@ -26,10 +28,10 @@ def editors(
 ) -> None:
     """Try several editors on one fact, each on the original weights, and set their results side by side."""
     from inspector.cli.cards import contest_record, print_contest
-    from inspector.editing.methods import METHODS, method_named
+    from inspector.editing.methods import method_named
 
     check_prompt(prompt, subject, occurrence)
-    methods = list(map(method_named, method or METHODS))
+    methods = list(map(method_named, method)) if method else None
     with common.opened(model, device, edits) as lm:
         fact = lm.fact(prompt, target, subject, occurrence, true, paraphrase or (), neighbour or ())
         contest, seconds = common.timed(lambda: lm.compare_editors(fact, methods))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from inspector.editing.facts import NEIGHBOUR, PARAPHRASE, Fact, Probe
+from inspector.editing.methods import METHODS
 from inspector.editing.results import Edit, signed_percent
 
 MAX_PERPLEXITY_RISE = 0.02
@@ -116,6 +117,11 @@ class Attempt:
     card: Card | None = None
     texts: tuple[str, ...] = ()  # greedy continuations
     problem: str = ""  # why there is no edit
+    recipe: str = ""  # by which it was trained
+
+    @property
+    def title(self) -> str:
+        return METHODS[self.method] + f" ({self.recipe})" * bool(self.recipe)
 
 
 @dataclass(frozen=True)

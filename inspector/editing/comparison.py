@@ -9,7 +9,7 @@ from typing import cast
 import torch
 from torch import Tensor
 
-from inspector.editing.results import Comparison
+from inspector.editing.results import Comparison, Site
 from inspector.editing.stack import ORIGINAL, EditStack, Weights
 from inspector.errors import InspectorError
 from inspector.jobs import Job
@@ -24,19 +24,17 @@ MAX_PROMPTS = 50
 def row_wise(stack: EditStack, sides: Sequence[Weights], rows: Sequence[int]) -> Around:
     """Let one batch run on several sets of weights: its first `rows[0]` rows on the first, and so on."""
 
-    def project(layer: int, x: Tensor) -> Tensor:
-        projection = stack.model.mlp_out(layer)
+    def project(site: Site, x: Tensor) -> Tensor:
+        projection = stack.model.projection(*site)
         per_row = len(x) // sum(rows)  # OPT flattens the tokens in its MLP
         parts = zip(x.split([count * per_row for count in rows]), sides, strict=True)
-        return torch.cat(
-            [type(projection).forward(projection, part, stack.weight(layer, side)) for part, side in parts]
-        )
+        return torch.cat([type(projection).forward(projection, part, stack.weight(site, side)) for part, side in parts])
 
     @contextmanager
     def around() -> Iterator[None]:
         with stack.using(ORIGINAL), ExitStack() as hooks:
-            for layer in {layer for side in sides for layer in side}:
-                hooks.enter_context(replaced_forward(stack.model.mlp_out(layer), partial(project, layer)))
+            for site in {site for side in sides for site in side}:
+                hooks.enter_context(replaced_forward(stack.model.projection(*site), partial(project, site)))
             yield
 
     return around

@@ -8,7 +8,8 @@ from inspector.editing.cards import Attempt, Contest
 from inspector.editing.comparison import compare
 from inspector.editing.editors import compute_edit, warm_up
 from inspector.editing.facts import Fact, lesson
-from inspector.editing.methods import METHODS, EditSettings, method_named
+from inspector.editing.methods import METHODS, TRAINED, EditSettings, method_named
+from inspector.editing.recipes import trained
 from inspector.editing.report import report_card
 from inspector.editing.stack import ORIGINAL, EditStack
 from inspector.editing.suggestions import probed
@@ -19,7 +20,7 @@ from inspector.models.decoding import Decoding
 MAX_PROMPTS, TOKENS = 3, 25
 
 
-def contest(stack: EditStack, fact: Fact, methods: Sequence[str] = tuple(METHODS)) -> Job[Contest]:
+def contest(stack: EditStack, fact: Fact, methods: Sequence[str]) -> Job[Contest]:
     """Each editor starts from the original weights, and the stack stays as it is. Partial results are `Contest`s."""
     model, methods = stack.model, list(dict.fromkeys(map(method_named, methods)))
     if not methods:
@@ -38,7 +39,10 @@ def contest(stack: EditStack, fact: Fact, methods: Sequence[str] = tuple(METHODS
         seconds = time.perf_counter() - start
         pairs = yield from compare(stack, prompts, decoding, ORIGINAL, stack.weights_with([edit]))
         card = yield from report_card(stack, edit, [edit])
-        return Attempt(method, seconds, card, tuple(each.after for each in pairs)), tuple(each.before for each in pairs)
+        recipe = trained(model.info.identity, method).recipe.name if method in TRAINED else ""
+        return Attempt(method, seconds, card, tuple(each.after for each in pairs), recipe=recipe), tuple(
+            each.before for each in pairs
+        )
 
     for done, method in enumerate(methods):
         try:

@@ -18,26 +18,31 @@ from inspector.models.info import ModelInfo
 from inspector.storage.files import require_size, write_atomically
 
 FORMAT = "lm-inspector-edits"
-VERSION = 2
+VERSION = 3  # a file that changes only output projections is still written as version 2
 MAX_MB = 2000
 
 Record = dict[str, Any]
 Tensors = dict[str, NDArray[Any]]
 
 
+def _description(edit: Edit) -> Record:
+    layers, parts = zip(*(update.site for update in edit.updates), strict=True)
+    record = {"method": edit.method, "on": edit.on, "layers": layers, "facts": list(map(asdict, edit.facts))}
+    return record | {"parts": parts} if any(parts) else record
+
+
 def describe(edits: Sequence[Edit]) -> str:
     """All that a file says of its edits, beside their tensors."""
-    return json.dumps(
-        [
-            {"method": edit.method, "on": edit.on, "layers": edit.layers, "facts": list(map(asdict, edit.facts))}
-            for edit in edits
-        ]
-    )
+    return json.dumps(list(map(_description, edits)))
+
+
+def _name(index: int, layer: int, part: int) -> str:
+    return f"{index}.{layer}" + f".in{part}" * bool(part)
 
 
 def tensors_of(edits: Sequence[Edit]) -> Tensors:
     return {
-        f"{index}.{update.layer}.{side}": np.ascontiguousarray(array)
+        f"{_name(index, *update.site)}.{side}": np.ascontiguousarray(array)
         for index, edit in enumerate(edits)
         for update in edit.updates
         for side, array in (("left", update.left), ("right", update.right))
@@ -58,7 +63,7 @@ def save_edits(path: Path, name: str, identity: str, edits: Sequence[Edit]) -> N
         raise InspectorError(f"These edits would pass the limit of {MAX_MB:,} MB for a file. Export the model instead.")
     metadata = {
         "format": FORMAT,
-        "version": str(VERSION),
+        "version": str(VERSION if any(update.part for edit in edits for update in edit.updates) else 2),
         "model": name,
         "model_identity": identity,
         "edits": describe(edits),
@@ -140,13 +145,14 @@ def _fact(record: Record) -> Fact:
 def _edit(index: int, record: Record, tensors: Tensors) -> Edit:
     _expect(str, record["method"])
     _expect(bool, record["on"])
-    _expect(int, *record["layers"])
+    parts = record["parts"] if "parts" in record else [0] * len(record["layers"])
+    _expect(int, *record["layers"], *parts)
     updates = []
-    for layer in record["layers"]:
-        left, right = tensors.get(f"{index}.{layer}.left"), tensors[f"{index}.{layer}.right"]
+    for layer, part in zip(record["layers"], parts, strict=True):
+        left, right = tensors.get(f"{_name(index, layer, part)}.left"), tensors[f"{_name(index, layer, part)}.right"]
         if right.ndim != 2 or (left is not None and left.shape[1:] != right.shape[:1]):
             raise ValueError("not an update")
-        updates.append(Update(layer, None if left is None else left.astype(np.float32), right.astype(np.float32)))
+        updates.append(Update(layer, None if left is None else left.astype(np.float32), right.astype(np.float32), part))
     if not (updates and record["facts"]):
         raise ValueError("an empty edit")
     return Edit(tuple(map(_fact, record["facts"])), record["method"], tuple(updates), record["on"])

@@ -1,6 +1,7 @@
 """The one interface to all editors: from facts to an `Edit`, which is neither checked nor applied."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -12,23 +13,25 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from inspector.editing import layers as defaults
+from inspector.editing import neurons, trained
 from inspector.editing.contexts import Contexts, aiding_prompts, prefixes, subject_rows, training_prompts
 from inspector.editing.facts import Fact, Lesson, lesson, subjects_of
 from inspector.editing.finetune import fine_tune
 from inspector.editing.keys import read_ends
 from inspector.editing.lookalikes import lookalikes
 from inspector.editing.memit import spread
-from inspector.editing.methods import MAX_FACTS, EditSettings
-from inspector.editing.results import Edit, Optimisation, Update, edited_subjects
+from inspector.editing.methods import MAX_FACTS, OWN_LAYERS, TRAINED, EditSettings
+from inspector.editing.results import Edit, Optimisation, Site, Update, edited_subjects
 from inspector.editing.rome import allowed_spread, rome
 from inspector.editing.stack import ORIGINAL, EditStack, Weights
 from inspector.editing.statistics import key_statistics
 from inspector.editing.values import optimise_value
 from inspector.errors import InspectorError, require_range
-from inspector.jobs import Job, labelled, retold
+from inspector.jobs import Job, Progress, labelled, retold
 from inspector.models import hardware
 from inspector.models.likelihood import partial_pass_works
 from inspector.models.model import LanguageModel
+from inspector.models.prediction import predict
 
 T = TypeVar("T")
 Computed = tuple[Sequence[Update], Optimisation]
@@ -43,6 +46,8 @@ def layers_for(model: LanguageModel, settings: EditSettings) -> list[int]:
         raise InspectorError(f"{model.info.name} cannot be edited: its blocks fail the check of the partial pass.")
     if settings.layer is not None:
         require_range("The layer", settings.layer, 0, model.info.layers - 1)
+    if settings.method in OWN_LAYERS:
+        return list(range(0 if settings.method == "kn" else trained.first_layer(model), model.info.layers))
     layers = defaults.edited_layers(model.info, settings.method, settings.layer)
     return layers[-1:] if model.norms_mlp_output else layers  # shares that pass through norms would not add up
 
@@ -102,6 +107,26 @@ def _fine_tune(work: _Work, weights: Weights, taught: Lesson, index: int, bounde
     return [Update(layer, None, change.cpu().numpy())], optimisation
 
 
+def _knowledge_neurons(work: _Work, weights: Weights, taught: Lesson, index: int) -> Job[Computed]:
+    model, true, new = work.stack.model, taught.fact.true.strip(), taught.target.ids[0]
+    with work.stack.using(weights):
+        old = (model.tokenizer.answer(taught.prompt, true) if true else predict(model, taught.prompt)[0].answer).ids[0]
+    if old == new:
+        raise InspectorError("KN changes only an answer's first token, and here the old and the new one are the same.")
+    steps = neurons.attributions(model, taught.prompt, old)
+    scores = yield from work.stack.run_on(weights, labelled(steps, "Finding the neurons"))
+    if not (found := neurons.knowledge_neurons(scores)):
+        raise InspectorError("No neuron raises the old answer, so KN has nothing to change.")
+    return neurons.redirected(model, found, scores.shape[1], old, new), Optimisation(neurons=found)
+
+
+def _trained(work: _Work, weights: Weights, taught: Lesson, index: int) -> Job[Computed]:
+    model = work.stack.model
+    yield Progress("Transforming the gradient")
+    with work.stack.using(weights):
+        return trained.updates_by(trained.loaded(model, work.settings.method), model, taught), Optimisation()
+
+
 def _numbered(job: Job[T], index: int, count: int) -> Job[T]:
     return job if count == 1 else retold(job, f"Fact {index + 1:,} of {count:,}", index / count)
 
@@ -110,21 +135,26 @@ def _in_sequence(
     editor: Callable[[_Work, Weights, Lesson, int], Job[Computed]], work: _Work, lessons: Sequence[Lesson]
 ) -> Job[Computed]:
     """Each fact is written on top of those before it."""
-    (layer,), factors = work.layers, []
-    total: NDArray[np.float32] | None = None  # kept whole, so that a late fact costs no more than an early one
+    made: dict[Site, list[Update]] = defaultdict(list)
+    totals: dict[Site, NDArray[np.float32]] = {}  # kept whole, so that a late fact costs no more than an early one
     for index, taught in enumerate(lessons):
-        weights = work.weights_with([] if total is None else [Update(layer, None, total)])
-        (update,), optimisation = yield from _numbered(editor(work, weights, taught, index), index, len(lessons))
-        change = update.right if update.left is None else update.left * update.right  # one column by one row
-        total = change if total is None else total + change
-        factors += [] if update.left is None else [(update.left, update.right)]
-    assert total is not None
-    left, right = (
-        (np.hstack([each[0] for each in factors]), np.vstack([each[1] for each in factors]))
-        if factors
-        else (None, total)
-    )
-    return [Update(layer, left, right)], optimisation
+        weights = work.weights_with([Update(site.layer, None, total, site.part) for site, total in totals.items()])
+        updates, optimisation = yield from _numbered(editor(work, weights, taught, index), index, len(lessons))
+        if len(lessons) == 1:
+            return updates, optimisation
+        for update in updates:
+            change = update.right if update.left is None else update.left @ update.right
+            totals[update.site] = totals.get(update.site, 0) + change
+            made[update.site] += [update] * (update.left is not None)
+    return [_joined(site, made[site], totals[site]) for site in sorted(totals)], optimisation
+
+
+def _joined(site: Site, updates: Sequence[Update], total: NDArray[np.float32]) -> Update:
+    """As factors while those are the smaller."""
+    lefts = [each.left for each in updates if each.left is not None]
+    if not lefts or sum(each.shape[1] for each in lefts) * sum(total.shape) > total.size:
+        return Update(site.layer, None, total, site.part)
+    return Update(site.layer, np.hstack(lefts), np.vstack([each.right for each in updates]), site.part)
 
 
 def _memit(work: _Work, lessons: Sequence[Lesson]) -> Job[Computed]:
@@ -147,12 +177,16 @@ _EDITORS: dict[str, Callable[[_Work, Sequence[Lesson]], Job[Computed]]] = {
     "memit": _memit,
     "ft": partial(_in_sequence, partial(_fine_tune, bounded=False)),
     "ft+l": partial(_in_sequence, partial(_fine_tune, bounded=True)),
+    "kn": partial(_in_sequence, _knowledge_neurons),
+    **dict.fromkeys(TRAINED, partial(_in_sequence, _trained)),
 }
 
 
 def warm_up(stack: EditStack, settings: EditSettings) -> Job[None]:
     """Do what an editor needs only once per model."""
     work = _Work(stack, (), settings, layers_for(stack.model, settings))
+    if settings.method in TRAINED:
+        trained.loaded(stack.model, settings.method)
     if settings.method in USE_STATISTICS:
         for layer in work.layers:
             yield from work.statistics(layer)

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from inspector.errors import InspectorError, require_range
 
-METHODS = {"rome": "ROME", "memit": "MEMIT", "ft": "FT", "ft+l": "FT+L"}
+METHODS = {"rome": "ROME", "memit": "MEMIT", "ft": "FT", "ft+l": "FT+L", "kn": "KN", "ke": "KE", "mend": "MEND"}
+TRAINED = ("ke", "mend")
+OWN_LAYERS = ("kn", *TRAINED)  # these choose where they work
 MAX_STEPS = 500
 MAX_LAYER = 10_000
 MAX_FACTS = 10_000  # in one edit
@@ -35,6 +37,8 @@ class EditSettings:
         object.__setattr__(self, "method", method_named(self.method))
         if not isinstance(self.statistics, Path) and self.statistics not in ("sampled", "none"):
             object.__setattr__(self, "statistics", Path(self.statistics))
+        if self.layer is not None and self.method in OWN_LAYERS:
+            raise InspectorError(f"{METHODS[self.method]} chooses its own layers, so give it none.")
         if self.layer is not None:
             require_range("The layer", self.layer, 0, MAX_LAYER)
         require_range("The number of steps", self.steps, 1, MAX_STEPS)

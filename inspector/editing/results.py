@@ -4,23 +4,35 @@ import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from inspector.editing.facts import Fact, subjects_of
 from inspector.editing.methods import METHODS
+from inspector.errors import counted
 from inspector.models.prompts import Prompt, percent
 from inspector.models.spacing import splits_word
 
 
+class Site(NamedTuple):
+    layer: int
+    part: int = 0  # of its MLP: the output projection, and then the input projections
+
+
 @dataclass(frozen=True, eq=False)
 class Update:
-    """One change to one MLP's output projection: W + left @ right, or without `left`, W + right."""
+    """One change to one of an MLP's projections: W + left @ right, or without `left`, W + right."""
 
     layer: int
     left: NDArray[np.float32] | None  # [out, rank]
     right: NDArray[np.float32]  # [rank, in]
+    part: int = 0
+
+    @property
+    def site(self) -> Site:
+        return Site(self.layer, self.part)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -29,7 +41,7 @@ class Update:
     @cached_property
     def digest(self) -> str:
         left = b"" if self.left is None else self.left.tobytes()
-        return hashlib.sha256(b"%d" % self.layer + left + self.right.tobytes()).hexdigest()
+        return hashlib.sha256(b"%d" % self.layer + b"." * self.part + left + self.right.tobytes()).hexdigest()
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +64,7 @@ class Edit:
 
     @property
     def layers(self) -> list[int]:
-        return [update.layer for update in self.updates]
+        return sorted({update.layer for update in self.updates})
 
     @property
     def how(self) -> str:
@@ -73,11 +85,29 @@ def edited_subjects(edits: Sequence[Edit]) -> list[str]:
 
 
 @dataclass(frozen=True)
+class Neuron:
+    layer: int
+    index: int
+    attribution: float  # its share of the old answer's probability
+
+
+def describe_neurons(neurons: Sequence[Neuron]) -> str:
+    layers = sorted({neuron.layer for neuron in neurons})
+    own = ([str(each.index) for each in neurons if each.layer == layer] for layer in layers)
+    lists = (
+        f"layer {at}: {', '.join(each[:5])}" + f" and {len(each) - 5} more" * (len(each) > 5)
+        for at, each in zip(layers, own, strict=True)
+    )
+    return f"KN found {counted(len(neurons), 'neuron')}, in {'; '.join(lists)}." if neurons else ""
+
+
+@dataclass(frozen=True)
 class Optimisation:
     """The target's probability over the training contexts, step by step."""
 
-    probabilities: tuple[float, ...]
-    steps: int  # the most that may be taken
+    probabilities: tuple[float, ...] = ()  # none for an editor that takes no steps
+    steps: int = 0  # the most that may be taken
+    neurons: tuple[Neuron, ...] = ()  # that KN changed
 
 
 def signed_percent(change: float) -> str:
@@ -112,7 +142,8 @@ class EditResult:
         if self.took:
             return f"The edit took: {moved}."
         said = " ".join(self.after.split()[:6])
-        return f"The edit did not take: {moved}, but the model says “{said}”. Try another layer or more steps."
+        advice = "Try another layer or more steps." if self.optimisation.steps else "Try another editor."
+        return f"The edit did not take: {moved}, but the model says “{said}”. {advice}"
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 import torch
 from torch import Tensor, nn
 
-from inspector.editing.results import Edit, Update, edited_subjects, switched_on
+from inspector.editing.results import Edit, Site, Update, edited_subjects, switched_on
 from inspector.errors import InspectorError
 from inspector.models.kernels import as_matrix
 from inspector.models.model import LanguageModel
@@ -21,16 +21,16 @@ from inspector.models.model import LanguageModel
 T = TypeVar("T")
 Y = TypeVar("Y")
 
-Weights = Mapping[int, nn.Parameter]  # the projections that differ from the original, by layer
+Weights = Mapping[Site, nn.Parameter]  # the projections that differ from the original
 ORIGINAL: Weights = {}
 
 
-def _updates(edits: Sequence[Edit]) -> dict[int, list[Update]]:
-    by_layer = defaultdict(list)
+def _updates(edits: Sequence[Edit]) -> dict[Site, list[Update]]:
+    by_site = defaultdict(list)
     for edit in switched_on(edits):
         for update in edit.updates:
-            by_layer[update.layer].append(update)
-    return by_layer
+            by_site[update.site].append(update)
+    return by_site
 
 
 def _merged(old: Edit, again: Edit) -> Edit:
@@ -54,7 +54,7 @@ class EditStack:
         self.showing_edited = True
         self.past: list[_Change] = []
         self.future: list[_Change] = []
-        self._originals: dict[int, nn.Parameter] = {}
+        self._originals: dict[Site, nn.Parameter] = {}
         self._live: Weights = ORIGINAL
 
     @property
@@ -73,23 +73,23 @@ class EditStack:
     def live_subjects(self) -> list[str]:
         return edited_subjects(self.live_edits)
 
-    def weight(self, layer: int, weights: Weights = ORIGINAL) -> nn.Parameter:
-        if layer not in self._originals:
-            self._originals[layer] = self.model.mlp_out(layer).get_parameter("weight")
-        return weights.get(layer, self._originals[layer])
+    def weight(self, site: Site, weights: Weights = ORIGINAL) -> nn.Parameter:
+        if site not in self._originals:
+            self._originals[site] = self.model.projection(*site).get_parameter("weight")
+        return weights.get(site, self._originals[site])
 
     def weights_with(self, edits: Sequence[Edit]) -> Weights:
         """The weights that `edits`, in place of the stack's own, would give. Nothing changes."""
         own = _updates(self.edits)
         return {
-            layer: self.edited[layer] if updates == own.get(layer) else self._edited_weight(layer, updates)
-            for layer, updates in _updates(edits).items()
+            site: self.edited[site] if updates == own.get(site) else self._edited_weight(site, updates)
+            for site, updates in _updates(edits).items()
         }
 
     def moved(self, weights: Weights, layer: int, key: Tensor) -> Tensor:
         """How far `weights` have moved a layer's output for one key."""
         edited, original = (
-            as_matrix(self.model.mlp_out(layer), self.weight(layer, each)) for each in (weights, ORIGINAL)
+            as_matrix(self.model.mlp_out(layer), self.weight(Site(layer), each)) for each in (weights, ORIGINAL)
         )
         return edited.float() @ key - original.float() @ key
 
@@ -185,16 +185,19 @@ class EditStack:
         self.show(show)
 
     def _install(self, weights: Weights) -> None:
-        for layer in {*self._live, *weights}:
-            self.model.mlp_out(layer).weight = self.weight(layer, weights)
+        for site in {*self._live, *weights}:
+            self.model.projection(*site).weight = self.weight(site, weights)
         self._live = weights
 
-    def _edited_weight(self, layer: int, updates: Sequence[Update]) -> nn.Parameter:
+    def _edited_weight(self, site: Site, updates: Sequence[Update]) -> nn.Parameter:
+        layer = site.layer
         if not 0 <= layer < self.model.info.layers:
             raise InspectorError(f"An edit is for layer {layer}, which this model does not have.")
-        original = self.weight(layer)
+        if not 0 <= site.part < len(self.model.mlp_projections(layer)):
+            raise InspectorError(f"An edit does not fit this model's layer {layer}.")
+        original = self.weight(site)
         weight = original.detach().to(torch.promote_types(original.dtype, torch.float32), copy=True)
-        matrix = as_matrix(self.model.mlp_out(layer), weight)
+        matrix = as_matrix(self.model.projection(*site), weight)
         for update in updates:
             if update.shape != matrix.shape:
                 raise InspectorError(f"An edit does not fit this model's layer {layer}.")

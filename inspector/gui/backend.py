@@ -24,13 +24,15 @@ from inspector.editing.export import export_model
 from inspector.editing.facts import Fact, lesson
 from inspector.editing.methods import EditSettings
 from inspector.editing.questions import ask, own_question
-from inspector.editing.records import bundled_facts
+from inspector.editing.recipes import Training, ready_methods, recipe_for
+from inspector.editing.records import bundled, bundled_facts
 from inspector.editing.recovery import Recovery
 from inspector.editing.report import recheck, report_card
 from inspector.editing.results import BatchResult, Comparison, Edit, EditResult
 from inspector.editing.rewrite import rewrite, rewrite_many
 from inspector.editing.stack import EditStack
 from inspector.editing.suggestions import probed
+from inspector.editing.training import train
 from inspector.errors import InspectorError
 from inspector.gui.state import ModelState, Reading
 from inspector.jobs import Job, Progress, in_background, labelled, mapped
@@ -81,6 +83,7 @@ class Backend:
             can_redo=bool(stack.future),
             earlier=recovery.earlier(stack.edits),
             problem=self._problem,
+            editors=tuple(ready_methods(stack.model.info.identity)),
         )
 
     def guarded(self, job: Job[T]) -> Job[T]:
@@ -170,6 +173,15 @@ class Backend:
 
     def contest(self, fact: Fact, methods: Sequence[str]) -> Job[Contest]:
         return contest(self.stack, fact, methods)
+
+    def train(self, method: str, recipe: str, path: Path | None, afresh: bool, steps: int | None) -> Job[Training]:
+        stack, read = self.stack, partial(read_facts, [path]) if path else bundled
+        records = yield from in_background(read, lambda: Progress("Reading the records"))
+        return (
+            yield from train(
+                stack, method, recipe_for(method, recipe), records.facts, str(path) if path else None, afresh, steps
+            )
+        )
 
     def sweep(self, facts: Sequence[Fact], layers: Sequence[int] | None) -> Job[Sweep]:
         return sweep(self.stack, facts, layers)

@@ -30,6 +30,7 @@ class Session(QObject):
     reading_changed = Signal()
     answer_changed = Signal()
     command_failed = Signal(str)
+    training_wanted = Signal(str)  # of this editor
 
     def __init__(self, device: str | None = None) -> None:
         super().__init__()

@@ -17,6 +17,7 @@ class ModelState:
     can_redo: bool = False
     earlier: tuple[Kept, ...] = ()  # edits left from other times that this model was open
     problem: str = ""  # why the edits could not be copied to disk
+    editors: tuple[str, ...] = ()  # that need no more training
 
     @property
     def active(self) -> tuple[str, ...]:

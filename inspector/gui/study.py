@@ -32,10 +32,10 @@ class Study(QWidget):
         session.runner.changed.connect(self._enable)
         session.model_opened.connect(self._clear)
 
-    def arrange(self, options: tuple[Part, ...], content: QLayout) -> None:
+    def arrange(self, options: tuple[Part, ...], content: QLayout, *below: QWidget) -> None:
         self._pages.addWidget(fill(QWidget(), content))
         self.setLayout(
-            column(row(controls(*options), STRETCH, self.run), self.notice, self._pages, stretch=self._pages)
+            column(row(controls(*options), STRETCH, self.run), *below, self.notice, self._pages, stretch=self._pages)
         )
         self._enable()
 

@@ -107,6 +107,7 @@ class MainWindow(QMainWindow):
         for signal in session.notebook.failed, self.desk.failed:
             signal.connect(self.complain)
         self.edit_tab.stack.used.connect(preferences.add_recent)
+        session.training_wanted.connect(self._offer_training)
         session.notebook.replaced.connect(self._name)
         self.presenting.toggled.connect(self._present)
         self._fading.timeout.connect(self.notice.hide)
@@ -152,6 +153,10 @@ class MainWindow(QMainWindow):
     def choose_theme(self, choice: str) -> None:
         preferences.remember(theme=choice)
         theme.apply(choice)
+
+    def _offer_training(self, method: str) -> None:
+        self.show_page(self.edit_tab.training)
+        self.edit_tab.training.offer(method)
 
     def _measure_edits(self) -> None:
         self.tabs.setCurrentWidget(self.bench_tab)

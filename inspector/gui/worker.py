@@ -51,6 +51,7 @@ class Lane(IntEnum):
     SWEEP = auto()
     AVERAGE = auto()
     BENCHMARK = auto()
+    TRAINING = auto()
 
 
 def _ignore(*_: object) -> None:

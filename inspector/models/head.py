@@ -1,5 +1,6 @@
 """The output head, applied only to the states at which a probability is read."""
 
+from collections.abc import Sequence
 from operator import attrgetter
 
 import torch
@@ -26,6 +27,15 @@ def _capped(model: LanguageModel, logits: Tensor) -> Tensor:
 def log_distribution(model: LanguageModel, hidden: Tensor) -> Tensor:
     """Log-probabilities of every token after the last block's outputs: [..., vocabulary]."""
     return _capped(model, model.network.get_output_embeddings()(_normed(model, hidden))).log_softmax(dim=-1)
+
+
+def directions(model: LanguageModel, tokens: Sequence[int]) -> Tensor:
+    """Tokens' output embeddings as [token, width]: the directions in which a hidden state says them."""
+    rows: Tensor = model.network.get_output_embeddings().weight[list(tokens)].float()
+    for path in reversed(model.family.before_head):
+        if isinstance(module := attrgetter(path)(model.network), torch.nn.Linear):  # OPT's narrow embeddings
+            rows = rows @ module.weight.float()
+    return rows
 
 
 def log_probabilities(

@@ -5,7 +5,8 @@ inside torch. Both are full fp32. The faster one is found by timing them once pe
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, cast
 
@@ -14,6 +15,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
+
+from inspector.models.hooks import changed_output
 
 # oneDNN is a fifth faster again on a copy of the weights in its own layout. Such copies may take this many bytes.
 PREPACK_BUDGET = 600e6
@@ -108,6 +111,22 @@ class FastLinear(_Projection, nn.Linear):
 
 class FastConv1D(_Projection, Conv1D):
     pass
+
+
+@contextmanager
+def changed_product(projection: nn.Module, change: Callable[[Tensor, Tensor], Tensor]) -> Iterator[None]:
+    """Replace a projection's product by `change(input, product)`, before any activation that is fused into it."""
+    assert isinstance(projection, _Projection)
+    fused, projection.gelu = projection.gelu, False
+
+    def activated(x: Tensor, product: Tensor) -> Tensor:
+        return functional.gelu(change(x, product), approximate="tanh")
+
+    try:
+        with changed_output(projection, activated if fused else change):
+            yield
+    finally:
+        projection.gelu = fused
 
 
 def install(network: nn.Module) -> None:

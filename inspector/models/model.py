@@ -95,6 +95,13 @@ class LanguageModel:
             )
         return self.block(layer).get_submodule(self.family.mlp_out)
 
+    def mlp_projections(self, layer: int) -> list[nn.Module]:
+        """The output projection, and then those that feed it."""
+        return [self.mlp_out(layer), *map(self.block(layer).get_submodule, self.family.mlp_in)]
+
+    def projection(self, layer: int, part: int) -> nn.Module:
+        return self.mlp_projections(layer)[part] if part else self.mlp_out(layer)
+
     @property
     def norms_mlp_output(self) -> bool:
         """Whether a norm stands between the MLP's output and the hidden state."""

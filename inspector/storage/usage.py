@@ -28,6 +28,7 @@ def uses() -> list[Use]:
         "Benchmark results": (data_folder() / "results.sqlite", ""),
         "Untitled workspaces": (data_folder() / "workspaces", ""),
         "Copies of edits": (data_folder() / "edits", ""),
+        "Trained editors": (data_folder() / "editors", ""),
         "Log": (log_path().parent, ""),
     }
     found = [Use(name, path, _size(path), after) for name, (path, after) in own.items()]

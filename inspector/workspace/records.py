@@ -10,8 +10,8 @@ from inspector.benchmarks.sweep_results import Sweep
 from inspector.editing.cards import TITLES as GRADES
 from inspector.editing.cards import Card, Contest
 from inspector.editing.facts import Fact
-from inspector.editing.methods import METHODS, EditSettings
-from inspector.editing.results import BatchResult, Comparison, EditResult
+from inspector.editing.methods import EditSettings
+from inspector.editing.results import BatchResult, Comparison, EditResult, describe_neurons
 from inspector.models.decoding import Decoding
 from inspector.models.prompts import Answer, Prediction, Prompt, percent, visible
 from inspector.models.subjects import Span, occurrences
@@ -159,6 +159,7 @@ def _typed_fact(fact: Fact) -> Typed:
 def of_edit(weights: Weights, result: EditResult | BatchResult, settings: EditSettings) -> Entry:
     edit = result.edit
     weights = replace(weights, edits=(*(each for each in weights.edits if each != edit.digest), edit.digest))
+    found = describe_neurons(result.optimisation.neurons) if isinstance(result, EditResult) else ""
     if isinstance(result, EditResult):
         call = Call("edit", _about(result.fact) | _changed(settings))
     else:
@@ -172,7 +173,7 @@ def of_edit(weights: Weights, result: EditResult | BatchResult, settings: EditSe
         str(edit),
         weights,
         _typed_fact(edit.facts[0]),
-        (f"{edit.how}. {result.summary}",),
+        (f"{edit.how}. {result.summary} {found}".strip(),),
         call=call,
     )
 
@@ -199,7 +200,7 @@ def of_generations(weights: Weights, comparisons: Sequence[Comparison], decoding
 def of_contest(weights: Weights, contest: Contest) -> Entry:
     rows = [
         (
-            METHODS[each.method],
+            each.title,
             *(map(str, each.card.grades) if each.card else [""] * len(GRADES)),
             each.problem or each.texts[0],
         )

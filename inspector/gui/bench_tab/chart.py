@@ -70,7 +70,8 @@ class Bars(StaticPlot):
         ticks = np.arange(0, largest + step * 0.999, step)
         self.getAxis("bottom").setTicks([[(tick, f"{tick:.0%}" if chance else f"{tick:g}") for tick in ticks]])
         self.setRange(xRange=(0, ticks[-1] * 1.05), yRange=(-0.6, total - 0.4), padding=0)
-        self.setFixedHeight(total * (self.fontMetrics().height() + 3) + theme.scaled(30))
+        self.setFixedHeight(total * (self.fontMetrics().height() + 3) + theme.scaled(34))
+        self.getAxis("bottom").setHeight(theme.scaled(26))
 
     def _label(self, panel: Panel) -> int:
         sides: dict[str, list[tuple[int, str]]] = {"left": [], "right": []}

@@ -7,6 +7,8 @@ from PySide6.QtWidgets import QComboBox, QGridLayout, QWidget
 from inspector.benchmarks.items import UNEDITED, Selection
 from inspector.benchmarks.tasks import TASKS
 from inspector.editing.methods import METHODS
+from inspector.gui.session import Session
+from inspector.gui.train_offer import TrainOffer
 from inspector.gui.widgets.basic import STRETCH, column, label, row
 from inspector.gui.widgets.editors import editor_checks, ticked
 
@@ -16,7 +18,7 @@ def makes_edits(selection: Selection) -> bool:
 
 
 class EditorPicker(QWidget):
-    def __init__(self) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
         self.methods = editor_checks(METHODS | {UNEDITED: "Unedited"})
         self.methods["rome"].setChecked(True)
@@ -24,10 +26,11 @@ class EditorPicker(QWidget):
         self.mode.addItems(["One edit at a time", "All edits in sequence"])
         self.mode.setAccessibleName("How edits are made")
         self.mode.setToolTip("Each record on fresh weights, or all on one model, which MEMIT writes at once")
-        grid = QGridLayout()
+        grid, self.offer = QGridLayout(), TrainOffer(session, lambda: ticked(self.methods))
         for at, check in enumerate(self.methods.values()):
             grid.addWidget(check, *divmod(at, 3))
-        self.setLayout(column(row(label("Editors", "heading"), STRETCH, self.mode), grid))
+            check.toggled.connect(self.offer.refresh)
+        self.setLayout(column(row(label("Editors", "heading"), STRETCH, self.mode), grid, self.offer))
 
     def applied_to(self, selection: Selection) -> list[Selection]:
         if not makes_edits(selection):

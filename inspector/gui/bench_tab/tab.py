@@ -39,7 +39,7 @@ class BenchTab(QWidget):
         self._session = session
         self.stored = stored = Stored(session.runner, self)
         self.tasks, self.models, self.settings = TaskPicker(), ModelQueue(session, stored), BenchSettingsPanel()
-        self.editors, self.editing = EditorPicker(), EditorsPage(stored)
+        self.editors, self.editing = EditorPicker(session), EditorsPage(stored)
         self.run = button("Run", self._run_or_stop, "primary")
         self.against = button(
             "Original against edited", self.measure_edits, tip="Run the ticked tasks with and without the edits"

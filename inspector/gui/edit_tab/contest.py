@@ -9,10 +9,11 @@ from PySide6.QtWidgets import QTextBrowser
 
 from inspector.editing.cards import TITLES, Attempt, Contest
 from inspector.editing.facts import Fact
-from inspector.editing.methods import METHODS
+from inspector.editing.methods import METHODS, TRAINED
 from inspector.gui import theme
 from inspector.gui.session import Session
 from inspector.gui.study import Study
+from inspector.gui.train_offer import TrainOffer
 from inspector.gui.widgets.basic import column, follow_theme
 from inspector.gui.widgets.editors import editor_checks, ticked
 from inspector.gui.worker import Lane
@@ -53,20 +54,20 @@ def _table(rows: Iterable[str], padding: int) -> str:
 def as_html(contest: Contest) -> str:
     attempts, target = contest.attempts, contest.fact.target.strip()
     muted = f'style="color: {theme.now.muted}"'
-    header = "".join(f'<td width="15%" {muted}>{title}</td>' for title in TITLES)
+    header = "".join(f'<td width="14%" {muted}>{title}</td>' for title in TITLES)
     cards = [
-        f'<td width="9%"></td>{header}<td {muted}>Time</td><td></td>',
+        f'<td width="12%"></td>{header}<td {muted}>Time</td><td></td>',
         *(
-            f"<td><b>{METHODS[each.method]}</b></td>{''.join(_grade(each, index) for index in range(len(TITLES)))}"
+            f"<td><b>{each.title}</b></td>{''.join(_grade(each, index) for index in range(len(TITLES)))}"
             + (f'<td>{each.seconds:.1f} s</td><td><a href="{each.method}">Apply</a></td>' if each.card else "")
             for each in attempts
         ),
     ]
-    sides = {"Unedited": contest.unedited} | {METHODS[each.method]: each.texts for each in attempts}
+    sides = {"Unedited": contest.unedited} | {each.title: each.texts for each in attempts}
     parts = [f"<p><b>{escape(str(contest.fact))}</b></p>", _table(cards, 4)]
     for index, prompt in enumerate(contest.prompts):
         lines = (
-            f'<td width="9%" {muted}>{name}</td><td>{_text(texts[index], target)}</td>'
+            f'<td width="12%" {muted}>{name}</td><td>{_text(texts[index], target)}</td>'
             for name, texts in sides.items()
             if texts
         )
@@ -81,13 +82,16 @@ class ContestPage(Study):
         self._asked: object = None
         self.contest: Contest | None = None
         self.methods = editor_checks()
-        for check in self.methods.values():
-            check.setChecked(True)
+        self.offer, self._ready = TrainOffer(session, lambda: ticked(self.methods)), set(METHODS) - set(TRAINED)
+        for method, check in self.methods.items():
+            check.setChecked(method in self._ready)
+            check.toggled.connect(self.offer.refresh)
+        session.state_changed.connect(self._tick_trained)
         self.view = QTextBrowser(openLinks=False)
         self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.view.anchorClicked.connect(lambda link: self.contest and apply(self.contest.fact, link.toString()))
         self.view.setAccessibleName("The editors' report cards and texts")
-        self.arrange(tuple(self.methods.values()), column(self.view))
+        self.arrange(tuple(self.methods.values()), column(self.view), self.offer)
         follow_theme(self, self._restyle)
 
     def job(self) -> Callable[["Backend"], object]:
@@ -105,6 +109,13 @@ class ContestPage(Study):
 
     def record(self, weights: Weights, result: Contest) -> Entry:
         return records.of_contest(weights, result)
+
+    def _tick_trained(self) -> None:
+        """Those that have just become ready, or have ceased to be."""
+        if ready := set(self._session.state.editors):
+            for method in ready ^ self._ready:
+                self.methods[method].setChecked(method in ready)
+            self._ready = ready
 
     def _restyle(self) -> None:
         if self.contest:

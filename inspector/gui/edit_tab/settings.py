@@ -5,7 +5,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFileDialog, QFormLayout, QWidget
 
 from inspector.editing.layers import default_layer
-from inspector.editing.methods import MAX_STEPS, EditSettings
+from inspector.editing.methods import MAX_STEPS, OWN_LAYERS, EditSettings
 from inspector.gui.widgets.basic import label, number_box
 from inspector.models.info import ModelInfo
 
@@ -37,7 +37,7 @@ class EditSettingsPanel(QWidget):
     def for_method(self, method: str) -> EditSettings:
         return EditSettings(
             method,
-            layer=self.layer.value() if self.layer.value() >= 0 else None,
+            layer=self.layer.value() if self.layer.value() >= 0 and method not in OWN_LAYERS else None,
             steps=self.steps.value(),
             statistics=self.statistics.currentData(),
             keep_harmful=self.keep_harmful.isChecked(),
@@ -45,7 +45,11 @@ class EditSettingsPanel(QWidget):
 
     def suit(self, model: ModelInfo, method: str) -> None:
         self.layer.setMaximum(model.layers - 1)
-        self.layer.setSpecialValueText(f"Default ({default_layer(model, method)})")
+        self.layer.setSpecialValueText(
+            "Its own" if method in OWN_LAYERS else f"Default ({default_layer(model, method)})"
+        )
+        for each in self.layer, self.steps:
+            each.setEnabled(method not in OWN_LAYERS)
         self.layer.setValue(-1)
 
     def _choose_statistics(self) -> None:

@@ -11,19 +11,22 @@ from PySide6.QtWidgets import QLineEdit, QTabWidget, QWidget
 from inspector.editing.facts import Fact
 from inspector.editing.methods import EditSettings
 from inspector.editing.results import BatchResult, Edit, EditResult, Optimisation
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, counted
 from inspector.gui import theme
 from inspector.gui.edit_tab.card import CardView
 from inspector.gui.edit_tab.contest import ContestPage
 from inspector.gui.edit_tab.curve import LearningCurve
 from inspector.gui.edit_tab.generations import Generations
 from inspector.gui.edit_tab.many import FactsPanel
+from inspector.gui.edit_tab.neurons import NeuronPlot
 from inspector.gui.edit_tab.probes import ProbesPanel
 from inspector.gui.edit_tab.reports import Reports
 from inspector.gui.edit_tab.settings import EditSettingsPanel
 from inspector.gui.edit_tab.stack_panel import StackPanel
 from inspector.gui.edit_tab.sweep import SweepPage
+from inspector.gui.edit_tab.training import TrainingPage
 from inspector.gui.session import Session
+from inspector.gui.train_offer import TrainOffer
 from inspector.gui.widgets.basic import (
     STRETCH,
     Advanced,
@@ -63,15 +66,16 @@ class EditTab(QWidget):
         self.settings = EditSettingsPanel()
         self.notice = Notice()
         self.curve = LearningCurve()
-        self._learning = fill(
-            QWidget(), column(label("Probability of the new answer, by learning step", "muted"), self.curve)
-        )
+        self.neurons, self._plotted = NeuronPlot(), label(role="muted")
+        self._learning = fill(QWidget(), column(self._plotted, self.curve, self.neurons))
         self._learning.hide()
         self.stack = StackPanel(session, reports)
         self.card, self.generations = CardView(reports), Generations(session)
         self.probes, self.many = ProbesPanel(session, reports), FactsPanel(session, reports)
         self.contest = ContestPage(session, self._fact, self._apply_attempt)
         self.sweep = SweepPage(session, self._fact, lambda: self.many.facts)
+        self.training = TrainingPage(session)
+        self.offer = TrainOffer(session, lambda: [self.method.currentData()])
         self.pages = QTabWidget()
         self._arrange()
 
@@ -131,7 +135,7 @@ class EditTab(QWidget):
     def _arrange(self) -> None:
         heading = row(label("New answer", "heading"), STRETCH, Advanced(self.settings))
         answer = row(self.target, self.method, self.apply)
-        parts = heading, answer, self.settings, self.notice, self._learning, 2, self.stack
+        parts = heading, answer, self.offer, self.settings, self.notice, self._learning, 2, self.stack
         self.controls = controls = scrolling(fill(QWidget(), column(*parts, stretch=self.stack)))
         follow_theme(self, lambda: controls.setFixedWidth(260 + theme.scaled(120)))
         self.pages.setObjectName("pages")
@@ -139,8 +143,9 @@ class EditTab(QWidget):
             ("Before and after", self.card, self.generations),
             ("Probes", CardView(self.reports), self.probes),
             ("Many facts", CardView(self.reports), self.many),
-            ("Compare editors", self.contest),
+            ("Editors", self.contest),
             ("Where edits work", self.sweep),
+            ("Training", self.training),
         ):
             self.pages.addTab(fill(QWidget(), column(*widgets, stretch=widgets[-1])), name)
         fill(self, row(controls, 12, self.pages, stretch=self.pages), margin=14)
@@ -150,6 +155,7 @@ class EditTab(QWidget):
         self._suit_settings()
 
     def _suit_settings(self) -> None:
+        self.offer.refresh()
         if self._session.state.info:
             self.settings.suit(self._session.state.info, self.method.currentData())
 
@@ -223,9 +229,18 @@ class EditTab(QWidget):
         )
 
     def _show_learning(self, steps: object) -> None:
-        if isinstance(steps, Optimisation):
+        info = self._session.state.info
+        if not (isinstance(steps, Optimisation) and info and (steps.neurons or steps.probabilities)):
+            return
+        if steps.neurons:
+            self._plotted.setText(f"{counted(len(steps.neurons), 'neuron')} by layer, and their attribution")
+            self.neurons.show_neurons(steps.neurons, info.layers)
+        else:
+            self._plotted.setText("Probability of the new answer, by learning step")
             self.curve.show_steps(steps)
-            self._learning.show()
+        self.neurons.setVisible(bool(steps.neurons))
+        self.curve.setVisible(not steps.neurons)
+        self._learning.show()
 
     def _done(self, settings: EditSettings, result: EditResult | BatchResult) -> None:
         self._session.notebook.add(records.of_edit(self._session.edited_weights, result, settings))

@@ -1,11 +1,10 @@
 """The mean trace over many facts, by token role."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PySide6.QtWidgets import QComboBox, QFileDialog, QStackedWidget, QWidget
+from PySide6.QtWidgets import QComboBox, QStackedWidget, QWidget
 
 from inspector.benchmarks.average_results import MAX_FACTS, Average
 from inspector.editing.results import skipped_rows
@@ -14,7 +13,7 @@ from inspector.gui.study import Study
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
 from inspector.gui.trace_tab.severed import PathBars
 from inspector.gui.widgets.basic import STRETCH, column, fill, label, number_box, row
-from inspector.gui.widgets.dialogs import TABLES
+from inspector.gui.widgets.dialogs import SourceBox
 from inspector.gui.widgets.sheets import Sheets
 from inspector.gui.widgets.table import Column, Table
 from inspector.gui.worker import Lane
@@ -44,10 +43,7 @@ class AveragePage(Study):
         super().__init__(session, Lane.AVERAGE, "Average", INVITATION)
         self._settings, self._weights, self._how = settings, "", ""
         self.average: Average | None = None
-        self.source = QComboBox()
-        self.source.addItem("The starter pack (model-written)")
-        self.source.addItem("A file…")
-        self.source.setAccessibleName("Facts")
+        self.source = SourceBox("Facts to trace")
         self.source.setToolTip("known_1000.json, CounterFact, or a table with the columns prompt, subject and answer")
         self.count = number_box(0, MAX_FACTS, 50, "Stop after this many facts that the model knows")
         self.count.setSpecialValueText("All")
@@ -63,7 +59,6 @@ class AveragePage(Study):
             views.addWidget(view)
         content = column(row(self.headline, STRETCH, self.cell), views, self.sentence, self.notes, stretch=views)
         self.arrange((self.source, label("Known facts", "muted"), self.count, 4, self.shown), content)
-        self.source.activated.connect(self._choose_file)
         self.shown.currentIndexChanged.connect(views.setCurrentIndex)
         self.shown.currentIndexChanged.connect(lambda index: self.cell.setVisible(not index))
         self.grids.cell_changed.connect(self._describe)
@@ -94,10 +89,3 @@ class AveragePage(Study):
             _, low, high = (each[cell.token, cell.layer] for each in self.average.grids[cell.kind])
             text = self.grids.describe(cell) + f" ({low:.1%} to {high:.1%})" * bool(np.isfinite(low))
         self.cell.setText(text)
-
-    def _choose_file(self, index: int) -> None:
-        if index == self.source.count() - 1:
-            name, _ = QFileDialog.getOpenFileName(self, "Facts to trace", "", TABLES)
-            if name:
-                self.source.insertItem(1, Path(name).name, name)
-            self.source.setCurrentIndex(1 if name else 0)

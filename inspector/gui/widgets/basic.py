@@ -116,6 +116,13 @@ def number_box(lowest: int, highest: int, value: int, tip: str = "") -> QSpinBox
     return widget
 
 
+def choice_box(name: str, texts: Mapping[str, str]) -> QComboBox:
+    box = QComboBox()
+    box.setAccessibleName(name)
+    offer(box, texts)
+    return box
+
+
 def offer(box: QComboBox, texts: Mapping[str, str], chosen: str | None = None) -> None:
     """List values under their texts. Unless another is `chosen`, the current one stays if it can."""
     chosen = chosen or box.currentData()

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from PySide6.QtWidgets import QFileDialog, QWidget
+from PySide6.QtWidgets import QComboBox, QFileDialog, QWidget
 
 from inspector.storage.tables import SUFFIXES
 
@@ -19,3 +19,22 @@ def ask_where_to_save(parent: QWidget, title: str, suggestion: str, types: str) 
     while not path.suffix and path.with_suffix(ending).exists():
         path = path.with_name(f"{path.name} new")
     return path if path.suffix else path.with_suffix(ending)
+
+
+class SourceBox(QComboBox):
+    """The starter pack, whose data is None, or the path of a table."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToContentsOnFirstShow)
+        self.addItems(["The starter pack (model-written)", "A file…"])
+        self.setAccessibleName(name)
+        self.activated.connect(self._ask)
+
+    def choose(self, path: str | None) -> None:
+        if path and self.findData(path) < 0:
+            self.insertItem(1, Path(path).name, path)
+        self.setCurrentIndex(self.findData(path) if path else 0)
+
+    def _ask(self, index: int) -> None:
+        if index == self.count() - 1:
+            self.choose(QFileDialog.getOpenFileName(self, self.accessibleName(), "", TABLES)[0])

@@ -11,6 +11,9 @@ ABOUT = {
     "memit": "A change spread over several layers, for many facts at once",
     "ft": "Fine-tuning of one MLP",
     "ft+l": "Fine-tuning of one MLP, with each weight held near its old value",
+    "kn": "Knowledge Neurons: turns the outputs of the few neurons behind the old answer",
+    "ke": "Knowledge Editor: a trained network gates and shifts the gradient",
+    "mend": "Trained networks transform the gradient's two factors",
 }
 
 

@@ -1,0 +1,74 @@
+"""Knowledge Neurons (Dai et al. 2022): find the neurons behind an answer, and turn their outputs to another."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from inspector.editing.results import Neuron, Update
+from inspector.jobs import Steps
+from inspector.models import head
+from inspector.models.hooks import changed_input
+from inspector.models.model import LanguageModel
+from inspector.models.partial import PackedPass, embed
+from inspector.models.prompts import Prompt
+from inspector.models.tree import pack, padded, prefix_tree
+
+STEPS, THRESHOLD = 20, 0.2
+SHIFT = 2  # λ₁ and λ₂, as in the implementation that the ROME paper compares with
+
+
+def attributions(model: LanguageModel, prompt: Prompt, token: int) -> Steps[Tensor]:
+    """Integrated gradients of a token's probability for the neurons at the prompt's last token: [layer, neuron].
+
+    A layer's activations w go from 0 to w together, and neuron i gets wᵢ/m · Σₖ ∂P(k/m · w)/∂wᵢ.
+    """
+    tree, layers = prefix_tree(padded([prompt.ids])), range(model.info.layers)
+    whole, last = PackedPass(model, pack(tree)), PackedPass(model, pack(tree, np.array([len(tree) - 1])), STEPS)
+    hidden, inputs, recorded = embed(model, tree.value[whole.packing.nodes], whole.packing.positions)[None], [], []
+    for layer in layers:
+        inputs.append(hidden[:, [len(tree) - 1]].repeat(STEPS, 1, 1))
+        hidden, (keys, values) = whole.block(layer, hidden)
+        recorded.append((keys.expand(STEPS, -1, -1, -1), values.expand(STEPS, -1, -1, -1)))
+
+    @torch.enable_grad()
+    def attribute(layer: int) -> Tensor:
+        scaled = []
+
+        def scale(activations: Tensor) -> Tensor:
+            shares = torch.arange(1, STEPS + 1, device=model.device) / STEPS
+            scaled.append((activations.reshape(STEPS, -1).float() * shares[:, None]).requires_grad_())
+            return scaled[0].to(activations.dtype).view(activations.shape)
+
+        hidden = inputs[layer]
+        with changed_input(model.mlp_out(layer), scale):
+            for above in layers[layer:]:
+                hidden, _ = last.block(above, hidden, recorded[above])
+        (gradients,) = torch.autograd.grad(head.log_distribution(model, hidden[:, 0])[:, token].exp().sum(), scaled)
+        return scaled[0][-1].detach() * gradients.mean(dim=0)
+
+    found = []
+    for layer in layers:
+        found.append(attribute(layer))
+        yield 1 - (1 - len(found) / len(layers)) ** 2
+    return torch.stack(found)
+
+
+def knowledge_neurons(scores: Tensor) -> tuple[Neuron, ...]:
+    """Those above a share of the top score, strongest first."""
+    chosen = (scores >= THRESHOLD * scores.max()) & (scores > 0)
+    neurons = (
+        Neuron(layer, index, score)
+        for (layer, index), score in zip(chosen.nonzero().tolist(), scores[chosen].tolist(), strict=True)
+    )
+    return tuple(sorted(neurons, key=lambda neuron: -neuron.attribution))
+
+
+def redirected(model: LanguageModel, neurons: tuple[Neuron, ...], width: int, old: int, new: int) -> list[Update]:
+    """Each neuron's output loses λ times the old token's embedding, and gains λ times the new one's."""
+    embeddings = head.directions(model, [old, new])
+    shift, updates = (SHIFT * (embeddings[1] - embeddings[0]))[:, None].cpu().numpy(), []
+    for layer in sorted({neuron.layer for neuron in neurons}):
+        chosen = np.zeros((1, width), dtype=np.float32)
+        chosen[0, [neuron.index for neuron in neurons if neuron.layer == layer]] = 1
+        updates.append(Update(layer, shift, chosen))
+    return updates

@@ -1,0 +1,155 @@
+"""Training KE or MEND for the open model, with its loss as it goes."""
+
+from pathlib import Path
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QMessageBox, QStackedWidget, QWidget
+
+from inspector.editing.methods import METHODS, TRAINED
+from inspector.editing.recipes import Training, stored_training
+from inspector.errors import InspectorError
+from inspector.gui import theme
+from inspector.gui.session import Session
+from inspector.gui.widgets.basic import STRETCH, Notice, button, choice_box, column, label, row
+from inspector.gui.widgets.dialogs import SourceBox
+from inspector.gui.widgets.figure import remembered
+from inspector.gui.widgets.plot import StaticPlot
+from inspector.gui.worker import Lane, Task
+
+INVITATION = (
+    "KE and MEND are networks that learn to edit one model. Click Train, and their loss will appear here.\n"
+    "The reduced recipe suits a CPU. The published one takes hours to days on a GPU.\n"
+    "A file of a thousand records or more, such as CounterFact, trains a better editor than the starter pack."
+)
+MAX_POINTS = 150
+
+
+class LossCurve(StaticPlot):
+    def __init__(self) -> None:
+        super().__init__("Loss by training step")
+        self.getAxis("bottom").setLabel("step")
+        self.getAxis("left").setLabel("0.1 × edit loss + drift")
+        self._legend = self.addLegend(offset=(-10, 2), colCount=3)
+
+    @remembered
+    def show_training(self, training: Training) -> None:
+        self.clear()
+        self._legend.setLabelTextColor(theme.now.text)
+        self.records = [each._asdict() for each in training.validations]
+        size = max(training.step // MAX_POINTS, 5)  # single steps are too noisy to read
+        means = np.reshape(training.losses[: training.step // size * size], (-1, size)).mean(axis=1)
+        self.plot(
+            (np.arange(len(means)) + 0.5) * size, means, pen=theme.now.accent_soft, name="training", antialias=True
+        )
+        steps, losses = ([getattr(each, name) for each in training.validations] for name in ("step", "loss"))
+        dots = {"symbol": "o", "symbolSize": 6, "symbolPen": None, "symbolBrush": theme.now.accent}
+        self.plot(steps, losses, pen=pg.mkPen(theme.now.accent, width=2), name="held out", antialias=True, **dots)
+        last, plain = max(training.step, 10), training.plain.loss if training.plain else 0
+        dashed = pg.mkPen(theme.now.edited, style=Qt.PenStyle.DashLine)
+        self.plot([0, last], [plain, plain], pen=dashed, name="plain gradient step")
+        self.setRange(xRange=(0, last), yRange=(0, 1.35 * max(plain, *losses[:1])), padding=0.02)
+
+
+class TrainingPage(QWidget):
+    def __init__(self, session: Session) -> None:
+        super().__init__()
+        self._session = session
+        self.training: Training | None = None
+        self.method = choice_box("Editor to train", {method: METHODS[method] for method in reversed(TRAINED)})
+        self.recipe = choice_box("Recipe", {"reduced": "Reduced", "published": "Published"})
+        self.source = SourceBox("Records to train on")
+        self.run = button("Train", self._run_or_stop, "primary")
+        self.settle = button("Use the best so far", self._settle, tip="End this training here")
+        self.afresh = button("Start afresh…", self._start_afresh)
+        self.notice, self.summary, self.curve = Notice(), label(wrap=True), LossCurve()
+        empty = label(INVITATION, "muted", wrap=True)
+        empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
+        self._states = QStackedWidget()
+        self._states.addWidget(empty)
+        self._states.addWidget(self.curve)
+        top = row(self.method, self.recipe, self.source, STRETCH, self.run)
+        below = row(self.summary, column(self.settle, self.afresh), stretch=self.summary)
+        self.setLayout(column(top, self.notice, self._states, below, stretch=self._states))
+        self.method.activated.connect(self._show_stored)
+        session.model_opened.connect(self._change_model)
+        session.runner.changed.connect(self._enable)
+        self._enable()
+
+    def offer(self, method: str) -> None:
+        if not self._is_running:
+            self.method.setCurrentIndex(self.method.findData(method))
+            self._show_stored()
+
+    def showEvent(self, event: QShowEvent) -> None:
+        if not self._is_running:
+            self._show_stored()
+
+    @property
+    def _is_running(self) -> bool:
+        return self._session.runner.is_busy(Lane.TRAINING)
+
+    def _change_model(self) -> None:
+        self._session.runner.discard(Lane.TRAINING)  # which saves it
+        self._show_stored()
+
+    def _show_stored(self) -> None:
+        info, method, found = self._session.state.info, self.method.currentData(), None
+        self.notice.say("")
+        try:
+            if info:
+                found = stored_training(info.identity, method, finished=False) or stored_training(info.identity, method)
+        except InspectorError as error:
+            self.notice.say(str(error))
+        if found:
+            self.recipe.setCurrentIndex(self.recipe.findData(found.recipe.name))
+            self.source.choose(found.path)
+        self._take(found)
+
+    def _take(self, training: Training | None) -> None:
+        self.training = training
+        self.summary.setText(training.summary if training else "")
+        self._states.setCurrentIndex(training is not None)
+        if training:
+            self.curve.show_training(training)
+        self._enable()
+
+    def _run_or_stop(self) -> None:
+        if self._is_running:
+            self._session.runner.cancel(Lane.TRAINING)
+        else:
+            self._start(afresh=False)
+
+    def _settle(self) -> None:
+        self._start(afresh=False, steps=max(self.training.step if self.training else 0, 1))
+
+    def _start_afresh(self) -> None:
+        question = (
+            "Begin another training? It replaces any stopped one, and a finished editor once it is finished itself."
+        )
+        if QMessageBox.question(self, "Start afresh", question) == QMessageBox.StandardButton.Yes:
+            self._start(afresh=True)
+
+    def _start(self, afresh: bool, steps: int | None = None) -> None:
+        path = self.source.currentData()
+        request = self.method.currentData(), self.recipe.currentData(), path and Path(path), afresh, steps
+        task = Task(Lane.TRAINING, lambda backend: backend.train(*request), "Training", self._finish, self._take)
+        task.on_error, task.on_cancelled = self.notice.say, self._show_stored
+        self.notice.say("")
+        self._session.runner.submit(task)
+
+    def _finish(self, training: Training) -> None:
+        self._take(training)
+        self.notice.say(f"{training.title} is ready. Choose it as the editor on the left.", "success")
+
+    def _enable(self) -> None:
+        running, known = self._is_running, self.training
+        stopped = not running and known is not None and not known.finished
+        self.run.setText("Stop" if running else "Resume" if stopped else "Train")
+        self.run.setEnabled(self._session.is_ready and (running or known is None or stopped))
+        self.settle.setVisible(stopped)
+        self.afresh.setVisible(not running and (known is not None or not self.notice.isHidden()))
+        for box in self.method, self.recipe, self.source:
+            box.setEnabled(not running)

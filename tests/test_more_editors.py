@@ -1,0 +1,224 @@
+"""KN, KE and MEND, against plain autograd on untouched twins."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import safetensors.torch
+import torch
+from safetensors import safe_open
+
+from inspector import Fact, InspectorError, Probe
+from inspector.editing import neurons, recipes, trained
+from inspector.editing.facts import lesson
+from inspector.editing.learnt import Plain
+from inspector.editing.recipes import RECIPES, editor_path, stored_training
+from inspector.editing.results import Edit
+from inspector.editing.upper import Batch, States
+from inspector.jobs import finish
+from inspector.models.kernels import as_matrix
+from tests import tiny
+from tests.test_editors import plain_answer
+
+PLACES = "Rome", "Asia", "Paris", "golf"
+FACTS = [
+    Fact(f"So Club {name} is in", PLACES[at % 4], f"Club {name}", probes=(Probe("paraphrase", f"Say Club {name} is"),))
+    for at, name in enumerate("ABCDEFGHIJKLMNOPQRSTUVWX")
+]
+
+
+@pytest.fixture(autouse=True)
+def small_recipes(monkeypatch):
+    for key, recipe in RECIPES.items():
+        monkeypatch.setitem(RECIPES, key, replace(recipe, rank=min(recipe.rank, 16), batch=4, steps=6, every=3))
+
+
+def twin_of(lm, module, family):
+    """An untouched copy of the network, and in it the same module."""
+    name = next(name for name, each in lm.model.network.named_modules() if each is module)
+    return (twin := tiny.network(family)), twin.get_submodule(name)
+
+
+def loss_of(network, taught):
+    ids = torch.tensor([taught.prompt.ids + taught.target.ids])
+    log_p = network(ids).logits[0, len(taught.prompt.ids) - 1 : -1].log_softmax(-1)
+    return -log_p[range(len(log_p)), list(taught.target.ids)].mean()
+
+
+@pytest.mark.parametrize("family", [*tiny.FAMILIES, "opt post-norm", "gemma2"])
+def test_attributions_are_integrated_gradients(family):
+    lm = tiny.inspector(family)
+    prompt = lm.model.tokenizer.prompt(tiny.PROMPT)
+    found = finish(neurons.attributions(lm.model, prompt, 7))
+    for layer in 0, 3:
+        twin, module = twin_of(lm, lm.model.mlp_out(layer), family)
+        total = 0
+        for step in range(1, 21):
+            scales = torch.full((found.shape[1],), step / 20, requires_grad=True)
+
+            def scale(_, inputs, scales=scales):
+                rows = inputs[0].flatten(0, -2)
+                return torch.cat([rows[:-1], rows[-1:] * scales]).view(inputs[0].shape)
+
+            with module.register_forward_pre_hook(scale):
+                twin(torch.tensor([prompt.ids])).logits[0, -1].softmax(-1)[7].backward()
+            total = total + scales.grad / 20
+        assert torch.allclose(found[layer], total, atol=1e-3 * total.abs().max())
+
+
+def test_kn_turns_exactly_the_neurons_that_it_found(lm, run):
+    before, old = tiny.weights(lm.model), lm.predict(tiny.PROMPT)[0].answer.ids[0]
+    scores = finish(neurons.attributions(lm.model, lm.model.tokenizer.prompt(tiny.PROMPT), old))
+    result = lm.edit(tiny.PROMPT, "golf", method="kn", keep_harmful=True)
+    found = {(each.layer, each.index) for each in result.optimisation.neurons}
+    assert found == set(map(tuple, (scores >= 0.2 * scores.max()).nonzero().tolist()))
+    embeddings, new = before["lm_head.weight"], lesson(lm.model.tokenizer, result.fact).target.ids[0]
+    for layer in range(4):
+        moved = lm.model.mlp_out(layer).weight - before[f"transformer.h.{layer}.mlp.c_proj.weight"]
+        expected = (
+            torch.tensor([[(layer, at) in found] for at in range(len(moved))]) * 2 * (embeddings[new] - embeddings[old])
+        )
+        assert torch.allclose(moved, expected, atol=1e-6)
+    output = run("edit", tiny.PROMPT, "--target", "golf", "--method", "KN", "--keep-harmful", "--no-card", "--json")
+    assert {(each["layer"], each["index"]) for each in output["neurons"]} == found
+    with pytest.raises(InspectorError, match="own layers"):
+        lm.edit(tiny.PROMPT, "golf", method="kn", layer=1)
+
+
+@pytest.mark.parametrize("family", [name for name in tiny.VARIANTS if name != "mixtral"])
+def test_the_factors_are_the_gradient_and_training_sees_the_edit_that_is_applied(family):
+    lm, recipe = tiny.inspector(family), RECIPES["mend", "published"]
+    lessons = [lesson(lm.model.tokenizer, Fact(tiny.PROMPT, target)) for target in ("New York", "golf")]
+    plain, lower = Plain(trained.shapes_for(lm.model, recipe)).requires_grad_(False), States(lm.model, 1)
+    plain.log_steps.fill_(-5)
+    updates = trained.updates_by(plain, lm.model, lessons[0])
+    assert len(updates) >= 6
+    for update in updates[:3]:
+        twin, module = twin_of(lm, lm.model.projection(*update.site), family)
+        module.weight.requires_grad_()
+        loss_of(twin, lessons[0]).backward()
+        expected = -np.exp(-5) * as_matrix(module, module.weight.grad).numpy()
+        assert np.allclose(update.left @ update.right, expected, atol=1e-4 * np.abs(expected).max())
+
+    edits = [trained.wanted(lm.model, each) for each in lessons]
+    batch = Batch(lower, [each.request for each in edits], [0, 1])
+    log_p = batch.log_distributions(plain(*trained.inputs_for(lower, plain.sites, edits))).gather(
+        1, batch.targets[:, None]
+    )
+    for taught, values in zip(lessons, log_p.split(batch.lengths), strict=True):
+        lm.stack.push(Edit((taught.fact,), "mend", tuple(trained.updates_by(plain, lm.model, taught))))
+        assert float(loss_of(lm.model.network, taught)) == pytest.approx(-float(values.mean()), abs=1e-3)
+        lm.undo()
+
+
+def test_ke_is_the_papers_formula(lm):
+    editor = trained.untrained(lm.model, "ke", RECIPES["ke", "reduced"]).requires_grad_(False)
+    for head in editor.heads:
+        head[-1].weight.normal_()
+    wanted = trained.wanted(lm.model, lesson(lm.model.tokenizer, Fact(tiny.PROMPT, "New York")))
+    gradients, texts = trained.inputs_for(States(lm.model, 1), editor.sites, [wanted])
+    site = editor.sites[0]
+    alpha, beta, gamma, delta, eta = editor.heads[0](editor.condition(editor.reader(texts[0])[1][0].flatten())).split(
+        [192, 192, 48, 48, 1]
+    )
+    gate, shift = torch.outer(1 + gamma, 192 * alpha.softmax(0)), torch.outer(delta, 192**0.5 * beta.softmax(0))
+    expected = -eta.sigmoid() * (gate * (gradients[site].outputs.T @ gradients[site].inputs) + shift)
+    change = editor(gradients, texts)[site]
+    assert torch.allclose(change.outputs.T @ change.inputs, expected, atol=1e-4 * expected.abs().max())
+
+
+@pytest.mark.parametrize("method", ["ke", "mend"])
+def test_training_beats_the_plain_step_on_records_that_it_never_saw(lm, method, monkeypatch):
+    monkeypatch.setitem(
+        RECIPES, (method, "reduced"), replace(RECIPES[method, "reduced"], steps=90, every=30, rate=2e-3)
+    )
+    before = tiny.weights(lm.model)
+    training = lm.train(method, FACTS)
+    assert (training.records, training.held_out, training.step) == (20, 4, 90)
+    assert training.best.loss < 0.95 * training.plain.loss
+    assert not tiny.changed(lm.model, before)
+
+
+@pytest.mark.parametrize(
+    ("family", "method", "recipe"),
+    [("gpt2", "mend", "published"), ("llama", "ke", "published"), ("gpt_neox", "mend", "reduced")],
+)
+def test_a_trained_editor_edits_saves_exports_and_undoes(family, method, recipe, tmp_path):
+    lm = tiny.inspector(family)
+    before = tiny.weights(lm.model)
+    with pytest.raises(InspectorError, match="has not been trained"):
+        lm.edit(tiny.PROMPT, "golf", method=method)
+    lm.train(method, FACTS, recipe=recipe)
+    result = lm.edit(tiny.PROMPT, "golf", method=method, keep_harmful=True)
+    assert result.p_target_after > result.p_target_before
+    assert len(tiny.changed(lm.model, before)) == {"gpt2": 6, "llama": 9, "gpt_neox": 3}[family]
+    lm.export(tmp_path / "model")
+    assert plain_answer(tmp_path / "model", tiny.PROMPT, 20).rstrip("\ufffd") == result.after
+    lm.edit_many(FACTS[:3], method=method, keep_harmful=True)
+    lm.save_edits(tmp_path / "edits")
+    with safe_open(tmp_path / "edits", "numpy") as file:
+        assert file.metadata()["version"] == ("3" if recipe == "published" else "2")
+    (fresh := tiny.inspector(family)).load_edits(tmp_path / "edits")
+    assert not tiny.changed(fresh.model, tiny.weights(lm.model))
+    lm.undo()
+    lm.undo()
+    assert not tiny.changed(lm.model, before)
+    with pytest.raises(InspectorError, match="has not been trained"):
+        tiny.inspector(family, seed=1).edit(tiny.PROMPT, "golf", method=method)
+
+
+def test_a_stopped_training_goes_on_as_it_would_have_and_replaces_nothing(lm):
+    def stop(progress):
+        if "step 4 " in progress.message:
+            raise KeyboardInterrupt
+
+    whole, identity = lm.train("mend", FACTS), lm.info.identity
+    weights = safetensors.torch.load_file(editor_path(identity, "mend"))
+    with pytest.raises(InspectorError, match="To replace"):
+        lm.train("mend", FACTS)
+    lm.on_progress = stop
+    with pytest.raises(KeyboardInterrupt):
+        lm.train("mend", FACTS, afresh=True)
+    lm.on_progress = None
+    assert (stored_training(identity, "mend"), stored_training(identity, "mend", finished=False).step) == (whole, 5)
+    with pytest.raises(InspectorError, match="those records"):
+        lm.train("mend", FACTS[1:])
+    assert lm.train("mend", FACTS).losses == pytest.approx(whole.losses, abs=1e-4)
+    again = safetensors.torch.load_file(editor_path(identity, "mend"))
+    assert all(torch.allclose(again[name], value, atol=1e-3) for name, value in weights.items())
+    assert stored_training(identity, "mend", finished=False) is None
+
+
+def test_they_join_the_comparison_and_the_benchmarks_which_know_what_they_saw(run, lm, tmp_path):
+    assert "mend" not in [each.method for each in lm.compare_editors(Fact(tiny.PROMPT, "golf")).attempts]
+    output = run("train", "MEND", "--steps", 2, "--json")
+    assert (output["steps"], output["records"] + output["held_out"]) == (2, 60)
+    assert "MEND (reduced)" in run("editors", tiny.PROMPT, "--target", "golf")
+    result = lm.bench("counterfact", method="mend", limit=2, generations=0)
+    assert "saw 2 of these records" in " ".join(result.notes)
+    run("train", "mend", "--steps", 3, "--afresh")
+    (other := tmp_path / "other.json").write_text(json.dumps([{"prompt": "So Oslo is in", "target": "Asia"}]))
+    assert lm.bench("counterfact", method="mend", limit=2, generations=0).run.key != result.run.key
+    assert not any("saw" in note for note in lm.bench("zsre", other, method="mend", generations=0).notes)
+    assert "at least 10 subjects" in run("train", "ke", "--data", other)
+    assert "needs no training" in run("train", "rome")
+
+
+def test_a_damaged_or_newer_editor_is_refused(lm, monkeypatch):
+    monkeypatch.setattr(recipes, "VERSION", 2)
+    lm.train("ke", FACTS)
+    monkeypatch.setattr(recipes, "VERSION", 1)
+    for message in "newer", "damaged":
+        with pytest.raises(InspectorError, match=message):
+            lm.edit(tiny.PROMPT, "golf", method="ke")
+        editor_path(lm.info.identity, "ke").write_bytes(b"half a file")
+
+
+@pytest.mark.real
+def test_kn_moves_gpt2_from_the_old_answer_towards_the_new(real):
+    lm, prompt = real(), "For years, Steve Jobs was the head of"
+    old = lm.predict(prompt)[0]
+    result = lm.edit(prompt, "Microsoft", method="kn")
+    assert result.p_target_after > 1.5 * result.p_target_before
+    assert next((each.probability for each in lm.predict(prompt) if each.answer == old.answer), 0) < old.probability
