@@ -32,6 +32,18 @@ def test_editing_equals_the_cpu(family, method, tmp_path, monkeypatch):
     assert models[0].generate(tiny.PROMPT, Decoding(20)) == results[1].after
 
 
+@pytest.mark.parametrize("method", ["kn", "ke", "mend"])
+def test_the_other_editors_equal_the_cpu(method, tmp_path, monkeypatch):
+    results = []
+    for device in "cpu", "cuda":
+        monkeypatch.setenv("LM_INSPECTOR_HOME", str(tmp_path / device))
+        lm = tiny.inspector(to=device)
+        if method != "kn":
+            lm.train(method, steps=3)
+        results.append(edit(lm, method=method).p_target_after)
+    assert results[1] == pytest.approx(results[0], rel=0.1)
+
+
 def test_swaps_severed_paths_heads_and_the_lens_equal_the_cpu():
     def numbers(lm):
         trace, swapped = (lm.trace(tiny.PROMPT, answer="golf", samples=2, swap=each) for each in (None, "Rome"))

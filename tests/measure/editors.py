@@ -1,11 +1,18 @@
 """Every editor on CounterFact and zsRE, and what many edits do to a model."""
 
 import argparse
+import os
+import tempfile
 from pathlib import Path
+from unittest import mock
 
 from inspector.api import load
 from inspector.benchmarks.edit_table import number
+from inspector.editing import trained
+from inspector.editing.learnt import Plain
 from inspector.editing.methods import METHODS
+from inspector.editing.recipes import ready_methods
+from inspector.storage.paths import cache_folder
 
 COUNTERFACT = "score", "efficacy", "paraphrase", "neighborhood", "generated", "fluency", "worst_perplexity_change"
 ZSRE = "efficacy", "paraphrase", "specificity"
@@ -15,12 +22,29 @@ def figures(result, names):
     return [number(name, result.metrics[name].value) if name in result.metrics else "" for name in names]
 
 
-def table(lm, data, limit):
-    for method, name in ({"none": "Unedited"} | METHODS).items():
+def table(lm, data, limit, methods):
+    for method in methods:
         counterfact = lm.bench("counterfact", data / "counterfact_flat", method=method, limit=limit, generations=16)
         zsre = lm.bench("zsre", data / "zsre", method=method, limit=limit // 2, generations=0)
-        cells = name, *figures(counterfact, (*COUNTERFACT, "seconds_per_edit")), " / ".join(figures(zsre, ZSRE))
+        cells = (
+            METHODS.get(method, "Unedited"),
+            *figures(counterfact, (*COUNTERFACT, "seconds_per_edit")),
+            " / ".join(figures(zsre, ZSRE)),
+        )
         print("|", " | ".join(cells), "|", flush=True)
+
+
+def plain_step(lm, data, limit, records):
+    """MEND's own code, with no transform, at the step size that does best by its loss."""
+
+    def untransformed(model, method, recipe):
+        return Plain(trained.shapes_for(model, recipe))
+
+    with tempfile.TemporaryDirectory() as home, mock.patch.object(trained, "untrained", untransformed):
+        (Path(home) / "cache").symlink_to(cache_folder())
+        os.environ["LM_INSPECTOR_HOME"] = home
+        print(lm.train("mend", records, steps=200).summary)
+        table(lm, data, limit, ["mend"])
 
 
 def many(lm, data):
@@ -39,10 +63,17 @@ def main():
     parser.add_argument("data", type=Path, help="a folder with counterfact_flat/, zsre/ and ntrex/")
     parser.add_argument("--model", default="gpt2")
     parser.add_argument("--limit", type=int, default=50)
+    parser.add_argument("--method", action="append", help="only this editor's row; may be repeated")
+    parser.add_argument("--plain", type=Path, help="only the row of MEND without its networks, tuned on these records")
     options = parser.parse_args()
     lm = load(options.model)
-    many(lm, options.data)
-    table(lm, options.data, options.limit)
+    if options.plain:
+        plain_step(lm, options.data, options.limit, options.plain)
+    elif options.method:
+        table(lm, options.data, options.limit, options.method)
+    else:
+        many(lm, options.data)
+        table(lm, options.data, options.limit, ["none", *ready_methods(lm.info.identity)])
 
 
 if __name__ == "__main__":
