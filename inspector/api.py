@@ -80,6 +80,11 @@ def _facts(given: Facts, limit: int | None, known: bool = False) -> tuple[list[F
     return facts[:limit], ()
 
 
+def _records(given: Facts, limit: int | None, known: bool = False) -> Records:
+    facts, skipped = _facts(given, limit, known)
+    return Records(tuple(map(Record, facts)), tuple(skipped))
+
+
 class Inspector:
     """One model with its stack of edits. Bad input raises `InspectorError` and changes nothing."""
 
@@ -150,8 +155,7 @@ class Inspector:
         self, facts: Facts | None = None, *, limit: int | None = None, count: int | None = None, **settings: Any
     ) -> Average:
         """The mean trace by token role, over the first `count` known facts among the first `limit`."""
-        chosen, skipped = _facts(bundled_facts() if facts is None else facts, limit, known=True)
-        records = Records(tuple(map(Record, chosen)), tuple(skipped), starter=facts is None)
+        records = replace(_records(bundled_facts() if facts is None else facts, limit, True), starter=facts is None)
         return self._finish(average(self.stack, self.stack.live_edits, records, TraceSettings(**settings), count))
 
     def fact(
@@ -235,8 +239,8 @@ class Inspector:
     ) -> Training:
         """Train KE or MEND for this model, by default on the starter pack. One that was stopped goes on."""
         method = method_named(method)
-        chosen, records = recipe_for(method, recipe), _facts(bundled() if facts is None else facts, None)[0]
-        path = str(Path(facts).expanduser().resolve()) if isinstance(facts, str | os.PathLike) else "a list"
+        chosen, records = recipe_for(method, recipe), bundled() if facts is None else _records(facts, None)
+        path = str(Path(facts).expanduser().resolve()) if isinstance(facts, str | os.PathLike) else ""
         return self._finish(train(self.stack, method, chosen, records, None if facts is None else path, afresh, steps))
 
     def sweep(self, facts: Facts, *, layers: Sequence[int] | None = None, limit: int | None = None) -> Sweep:

@@ -15,6 +15,7 @@ from inspector.editing.facts import lesson
 from inspector.editing.learnt import Plain
 from inspector.editing.recipes import RECIPES, editor_path, stored_training
 from inspector.editing.results import Edit
+from inspector.editing.training import settle
 from inspector.editing.upper import Batch, States
 from inspector.jobs import finish
 from inspector.models.kernels import as_matrix
@@ -184,10 +185,50 @@ def test_a_stopped_training_goes_on_as_it_would_have_and_replaces_nothing(lm):
     assert (stored_training(identity, "mend"), stored_training(identity, "mend", finished=False).step) == (whole, 5)
     with pytest.raises(InspectorError, match="those records"):
         lm.train("mend", FACTS[1:])
-    assert lm.train("mend", FACTS).losses == pytest.approx(whole.losses, abs=1e-4)
+    messages = []
+    lm.on_progress = lambda progress: messages.append(progress.message)
+    assert lm.train("mend", FACTS, afresh=True).losses == pytest.approx(whole.losses, abs=1e-4)
+    assert not any("step 2 " in message for message in messages)
     again = safetensors.torch.load_file(editor_path(identity, "mend"))
     assert all(torch.allclose(again[name], value, atol=1e-3) for name, value in weights.items())
     assert stored_training(identity, "mend", finished=False) is None
+
+
+def test_an_interrupted_last_write_keeps_the_old_editor_and_the_new_training(lm, monkeypatch):
+    def write(path, content):
+        if "unfinished" not in path.name:
+            raise KeyboardInterrupt
+        path.write_bytes(content)
+
+    old = lm.train("mend", FACTS)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("inspector.editing.training.write_atomically", write)
+        lm.train("mend", FACTS[1:], afresh=True)
+    assert stored_training(lm.info.identity, "mend") == old
+    assert settle(lm.model, "mend", keep=True).records == old.records - 1
+    assert lm.edit(tiny.PROMPT, "golf", method="mend", keep_harmful=True).edit.method == "mend"
+
+
+def test_a_second_training_is_refused_and_one_that_fails_is_saved(lm):
+    def interfere(progress):
+        if "step 3 " in progress.message:
+            with pytest.raises(InspectorError, match="another window"):
+                tiny.inspector("gpt2").train("ke", FACTS[1:], afresh=True)
+            raise ZeroDivisionError
+
+    lm.on_progress = interfere
+    with pytest.raises(ZeroDivisionError):
+        lm.train("ke", [*FACTS, Fact("So Oslo is in", "Asia", "Bergen")])
+    stopped = stored_training(lm.info.identity, "ke", finished=False)
+    assert (stopped.step, "So Oslo is in" in stopped.summary) == (3, True)
+    assert settle(lm.model, "ke", keep=False) is stored_training(lm.info.identity, "ke", finished=False) is None
+
+
+def test_ke_reads_the_models_own_answer_where_the_true_one_is_unknown(lm):
+    words = trained.wanted(lm.model, lesson(lm.model.tokenizer, Fact(tiny.PROMPT, "golf"))).words
+    assert words == lm.model.tokenizer.encode(
+        f"{lm.predict(tiny.PROMPT)[0].answer.text.strip()} >> golf || {tiny.PROMPT}"
+    )
 
 
 def test_they_join_the_comparison_and_the_benchmarks_which_know_what_they_saw(run, lm, tmp_path):
@@ -196,11 +237,11 @@ def test_they_join_the_comparison_and_the_benchmarks_which_know_what_they_saw(ru
     assert (output["steps"], output["records"] + output["held_out"]) == (2, 60)
     assert "MEND (reduced)" in run("editors", tiny.PROMPT, "--target", "golf")
     result = lm.bench("counterfact", method="mend", limit=2, generations=0)
-    assert "saw 2 of these records" in " ".join(result.notes)
+    assert "subjects of 2 of these records" in " ".join(result.notes)
     run("train", "mend", "--steps", 3, "--afresh")
     (other := tmp_path / "other.json").write_text(json.dumps([{"prompt": "So Oslo is in", "target": "Asia"}]))
     assert lm.bench("counterfact", method="mend", limit=2, generations=0).run.key != result.run.key
-    assert not any("saw" in note for note in lm.bench("zsre", other, method="mend", generations=0).notes)
+    assert not any("trained on" in note for note in lm.bench("zsre", other, method="mend", generations=0).notes)
     assert "at least 10 subjects" in run("train", "ke", "--data", other)
     assert "needs no training" in run("train", "rome")
 

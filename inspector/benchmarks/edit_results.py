@@ -146,7 +146,7 @@ class EditingResult:
         generated = sum(each.fluency is not None for each in self.scores)
         notes = {
             STARTER_NOTE: self.about.starter,
-            f"{self.run.editor_title} saw {seen:,} of these records in training, which flatters it.": seen,
+            f"{self.run.editor_title} trained on the subjects of {seen:,} of these records, which flatters it.": seen,
             f"Partial: a random {len(self.scores):,} of {self.total:,} records.": self.partial,
             f"Text was generated for a random {generated:,} of the records.": 0 < generated < len(self.scores),
             str(self.run.protocol["skipped"]): self.about.skipped,

@@ -16,7 +16,7 @@ from inspector.editing.facts import GENERATION, PARAPHRASE, Fact, lesson
 from inspector.editing.fluency import fluency, sample_texts
 from inspector.editing.methods import TRAINED, EditSettings
 from inspector.editing.questions import Question, ask, perplexity_change, question, unrelated_loss
-from inspector.editing.recipes import prompt_digest, trained
+from inspector.editing.recipes import marks_of, trained
 from inspector.editing.results import Edit, edited_subjects, skipped_rows
 from inspector.editing.stack import EditStack, Weights
 from inspector.errors import InspectorError
@@ -163,7 +163,7 @@ class _Bench:
 def _training(model: LanguageModel, method: str, data: EditData) -> dict[str, int | bool | str]:
     training = trained(model.info.identity, method)
     known = set(training.seen)
-    seen = sum(prompt_digest(case.fact.prompt) in known for case in data.items)
+    seen = sum(not known.isdisjoint(marks_of(case.fact)) for case in data.items)
     return {"editor": training.digest, "recipe": training.recipe.name, "seen in training": seen}
 
 

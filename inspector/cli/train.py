@@ -14,7 +14,7 @@ def train(
     data: Annotated[Path | None, Option(exists=True, help="Edit records. Default: the starter pack.")] = None,
     recipe: Annotated[str, Option(help="reduced, or published, which takes hours to days on a GPU.")] = "reduced",
     steps: Annotated[int | None, Option(min=1, help="The most steps. Fewer than were taken ends it there.")] = None,
-    afresh: Annotated[bool, Option("--afresh", help="Replace an earlier training.")] = False,
+    afresh: Annotated[bool, Option("--afresh", help="Replace an earlier editor, or another stopped training.")] = False,
     model: common.Model = None,
     device: common.Device = None,
     edits: common.Edits = None,

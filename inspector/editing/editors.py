@@ -31,7 +31,6 @@ from inspector.jobs import Job, Progress, labelled, retold
 from inspector.models import hardware
 from inspector.models.likelihood import partial_pass_works
 from inspector.models.model import LanguageModel
-from inspector.models.prediction import predict
 
 T = TypeVar("T")
 Computed = tuple[Sequence[Update], Optimisation]
@@ -108,9 +107,9 @@ def _fine_tune(work: _Work, weights: Weights, taught: Lesson, index: int, bounde
 
 
 def _knowledge_neurons(work: _Work, weights: Weights, taught: Lesson, index: int) -> Job[Computed]:
-    model, true, new = work.stack.model, taught.fact.true.strip(), taught.target.ids[0]
+    model, new = work.stack.model, taught.target.ids[0]
     with work.stack.using(weights):
-        old = (model.tokenizer.answer(taught.prompt, true) if true else predict(model, taught.prompt)[0].answer).ids[0]
+        old = trained.old_answer(model, taught).ids[0]
     if old == new:
         raise InspectorError("KN changes only an answer's first token, and here the old and the new one are the same.")
     steps = neurons.attributions(model, taught.prompt, old)

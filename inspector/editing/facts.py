@@ -88,20 +88,26 @@ def check_probes(tokenizer: "Tokenizer", fact: Fact) -> None:
             raise InspectorError(f"The probe “{probe.prompt[:40]}” cannot be used. {error}") from error
 
 
-def usable(
-    tokenizer: "Tokenizer", facts: Sequence[Fact], skipped: Sequence[str]
-) -> tuple[list[Lesson], tuple[str, ...]]:
-    """The facts that a model can read, probes and all, and why each other is skipped, after those that were."""
-    lessons, problems = [], list(skipped)
+def sort_out(tokenizer: "Tokenizer", facts: Sequence[Fact]) -> tuple[list[Lesson], list[str]]:
+    """The facts that a model can read, probes and all, and why each other is skipped."""
+    lessons, problems = [], []
     for fact in facts:
         try:
             check_probes(tokenizer, fact)
             lessons.append(lesson(tokenizer, fact))
         except InspectorError as error:
             problems.append(f"“{fact.prompt[:60]}”: {error}")
+    return lessons, problems
+
+
+def usable(
+    tokenizer: "Tokenizer", facts: Sequence[Fact], skipped: Sequence[str]
+) -> tuple[list[Lesson], tuple[str, ...]]:
+    """As `sort_out`, after the rows that were `skipped` before. Refuses if nothing is left."""
+    lessons, problems = sort_out(tokenizer, facts)
     if not lessons:
-        raise InspectorError(" ".join(["There is no fact that can be used.", *problems[-1:]]))
-    return lessons, tuple(problems)
+        raise InspectorError(" ".join(["There is no fact that can be used.", *[*skipped, *problems][-1:]]))
+    return lessons, (*skipped, *problems)
 
 
 def subjects_of(facts: Iterable[Fact]) -> list[str]:

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from safetensors import SafetensorError, safe_open
 
+from inspector.editing.facts import Fact
 from inspector.editing.methods import METHODS, TRAINED
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, counted
 from inspector.storage.paths import data_folder
 
 FORMAT, VERSION = "lm-inspector-editor", 1
@@ -30,13 +31,14 @@ class Recipe:
     every: int  # steps between validations
     patience: int  # validations without a better loss, after which it stops
     decays: bool  # whether the rates fall to zero by the last step
+    max_gradient: float = 1
 
 
 RECIPES = {
     ("mend", "reduced"): Recipe("reduced", False, 128, 8, 2e-4, 1e-2, 3000, 100, 10, True),
     ("ke", "reduced"): Recipe("reduced", False, 0, 8, 1e-3, 1e-2, 3000, 100, 10, True),
-    ("mend", "published"): Recipe("published", True, 1920, 10, 1e-6, 1e-3, 100_000, 500, 4, False),
-    ("ke", "published"): Recipe("published", True, 0, 10, 1e-5, 1e-3, 100_000, 500, 4, False),
+    ("mend", "published"): Recipe("published", True, 1920, 10, 1e-6, 1e-3, 500_000, 1000, 20, False, 100),
+    ("ke", "published"): Recipe("published", True, 0, 10, 1e-5, 1e-3, 500_000, 1000, 20, False, 100),
 }
 NAMES = ("reduced", "published")
 
@@ -53,11 +55,12 @@ class Validation(NamedTuple):
 class Training:
     method: str
     recipe: Recipe
-    path: str | None  # of its records; None is the starter pack
+    path: str | None  # of its records; None is the starter pack, and "" a list
     data: str  # their digest
     records: int
     held_out: int
-    seen: tuple[str, ...] = ()  # a short digest of each record's prompt, so that a benchmark can tell which it saw
+    seen: tuple[str, ...] = ()  # `marks_of` the records, so that a benchmark can tell which it saw
+    skipped: str = ""
     plain: Validation | None = None  # the best plain gradient step, on the held-out records
     validations: tuple[Validation, ...] = ()
     losses: tuple[float, ...] = ()  # of each step
@@ -81,14 +84,17 @@ class Training:
     def summary(self) -> str:
         state = "was trained for" if self.finished else "has had"
         time = f"{self.seconds / 60:.0f} min" if self.seconds >= 90 else f"{self.seconds:.0f} s"
-        source = Path(self.path).name if self.path else "the starter pack (model-written)"
-        words = f"{self.title} {state} {self.step:,} steps ({time}) on {self.records:,} records of {source}."
-        if not (self.best and self.plain):
-            return words
-        return (
-            f"{words} On {self.held_out:,} others, its best loss is {self.best.loss:.3f}, and {self.best.said:.0%} "
-            f"of the edits take; a plain gradient step has {self.plain.loss:.3f} and {self.plain.said:.0%}."
-        )
+        source = "the starter pack (model-written)" if self.path is None else Path(self.path).name or "a list"
+        steps = counted(self.step, "step")
+        words = [f"{self.title} {state} {steps} ({time}) on {self.records:,} records of {source}.", self.skipped]
+        if (best := self.best) and self.plain:
+            words.append(
+                f"On {self.held_out:,} others it did best at step {best.step:,}: the loss is {best.loss:.3f}, and "
+                f"{best.said:.0%} of the edits take. "
+                f"A plain gradient step has {self.plain.loss:.3f} and {self.plain.said:.0%}"
+                + ("." if best.loss < 0.95 * self.plain.loss else ", so little has been learnt.")
+            )
+        return " ".join(filter(None, words))
 
     def as_metadata(self) -> dict[str, str]:
         return {"format": FORMAT, "version": str(VERSION), "training": json.dumps(asdict(self))}
@@ -96,6 +102,11 @@ class Training:
 
 def prompt_digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+def marks_of(fact: Fact) -> set[str]:
+    """Short digests of its prompt and its subject. A record that shares one is not new to the editor."""
+    return {prompt_digest(" ".join(text.casefold().split())) for text in (fact.prompt, fact.subject) if text}
 
 
 def recipe_for(method: str, name: str) -> Recipe:

@@ -1,15 +1,12 @@
-"""Training KE or MEND: make an edit, and lower 0.1 × its loss + the KL on unrelated text."""
+"""Training KE or MEND: a job that can be stopped at any step, and goes on from there."""
 
 import copy
 import hashlib
-import math
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
-from typing import NamedTuple
 
-import numpy as np
 import safetensors.torch
 import torch
 from safetensors import SafetensorError
@@ -17,57 +14,33 @@ from torch import Tensor
 
 from inspector.editing import trained
 from inspector.editing.editors import layers_for
-from inspector.editing.facts import PARAPHRASE, Fact, Lesson, usable
+from inspector.editing.facts import Lesson, sort_out
 from inspector.editing.learnt import Plain
 from inspector.editing.methods import METHODS, EditSettings
-from inspector.editing.questions import question
 from inspector.editing.recipes import (
-    EDIT_WEIGHT,
     MAX_STEPS,
     Recipe,
     Training,
     Validation,
     editor_path,
+    marks_of,
     prompt_digest,
     stored_training,
 )
+from inspector.editing.records import Records
+from inspector.editing.results import skipped_rows
 from inspector.editing.sampling import sampled_text
 from inspector.editing.stack import ORIGINAL, EditStack
 from inspector.editing.statistics import ROW_TOKENS, SAMPLED_ROWS
-from inspector.editing.upper import Batch, Changes, States
+from inspector.editing.trainer import Trainer, prepare
 from inspector.errors import InspectorError, require_range
-from inspector.jobs import Job, Progress, Steps, labelled
-from inspector.models import head
-from inspector.models.likelihood import Request
+from inspector.jobs import Job, Progress, labelled
 from inspector.models.model import LanguageModel
-from inspector.models.tree import Ints
-from inspector.storage.files import write_atomically
+from inspector.storage.files import exclusively, write_atomically
 
-MIN_RECORDS, MAX_HELD_OUT, CALIBRATED_ON = 10, 96, 16
-TEXT_TOKENS, READ_TOKENS = 10, 2  # of a piece of unrelated text
+MIN_RECORDS, MAX_HELD_OUT = 10, 96
 SAVE_SECONDS, REPORT_SECONDS = 60, 0.5
-MAX_GRADIENT = 1.0
-READ_AT_ONCE = 50
-
-
-class _Record(NamedTuple):
-    edit: trained.Wanted
-    wordings: list[Request]  # its own first
-
-
-class _Example(NamedTuple):
-    record: _Record
-    wordings: Sequence[Request]  # on which the edit is to hold
-    unrelated: Sequence[Request]
-
-
-def _record(model: LanguageModel, taught: Lesson) -> _Record:
-    edit, wordings = trained.wanted(model, taught), []
-    for probe in taught.fact.of_kind(PARAPHRASE):
-        with suppress(InspectorError):  # too long for this target
-            asked = question(model, probe.prompt, taught.target.text, [taught.prompt.subject])
-            wordings.append(Request(asked.prompt.ids, asked.answer.ids))
-    return _Record(edit, [edit.request, *wordings])
+READ_AT_ONCE = 10
 
 
 def _split(lessons: Sequence[Lesson]) -> tuple[list[Lesson], list[Lesson]]:
@@ -80,105 +53,6 @@ def _split(lessons: Sequence[Lesson]) -> tuple[list[Lesson], list[Lesson]]:
     apart = set(subjects[: min(-(-len(subjects) // 6), MAX_HELD_OUT)])
     held_out = [each for each in lessons if each.prompt.subject.casefold() in apart]
     return [each for each in lessons if each.prompt.subject.casefold() not in apart], held_out[:MAX_HELD_OUT]
-
-
-class _Trainer:
-    def __init__(
-        self, model: LanguageModel, recipe: Recipe, records: list[_Record], held_out: list[_Record], text: Ints
-    ) -> None:
-        self.model, self.recipe, self.records = model, recipe, records
-        self.lower = States(model, trained.first_layer(model))
-        self.final = States(model, model.info.layers, self.lower)
-        start = [model.tokenizer.start_id] * model.tokenizer.adds_start
-        pieces = text[:, : text.shape[1] // TEXT_TOKENS * TEXT_TOKENS].reshape(-1, TEXT_TOKENS).tolist()
-        texts = [Request((*start, *ids[:-READ_TOKENS]), tuple(ids[-READ_TOKENS:])) for ids in pieces]
-        self.texts = texts[len(held_out) :]
-        self.held_out = [
-            _Example(record, record.wordings[:2], [text, self._prompt_of(held_out[at - 1])])
-            for at, (record, text) in enumerate(zip(held_out, texts, strict=False))
-        ]
-
-    @staticmethod
-    def _prompt_of(record: _Record) -> Request:
-        return Request(record.edit.request.context, (0,))
-
-    def examples(self, step: int) -> list[_Example]:
-        """They depend on the step alone, so a training that is resumed goes on as it would have."""
-        pick, examples = np.random.default_rng(step), []
-        for at in pick.integers(len(self.records), size=self.recipe.batch):
-            record, other = (
-                self.records[at],
-                self.records[(at + pick.integers(1, len(self.records))) % len(self.records)],
-            )
-            unrelated = self.texts[pick.integers(len(self.texts))] if pick.random() < 0.5 else self._prompt_of(other)
-            examples.append(_Example(record, [record.wordings[pick.integers(len(record.wordings))]], [unrelated]))
-        return examples
-
-    def inputs(self, editor: Plain, examples: Sequence[_Example]) -> tuple[Changes, list[Tensor]]:
-        return trained.inputs_for(self.lower, editor.sites, [each.record.edit for each in examples])
-
-    def losses(self, changes: Changes, examples: Sequence[_Example]) -> tuple[Tensor, Tensor, Tensor]:
-        """The edit loss and the drift, and for each wording whether its target is the likeliest."""
-        own = [(at, each) for at, example in enumerate(examples) for each in example.wordings]
-        others = [(at, each) for at, example in enumerate(examples) for each in example.unrelated]
-        owners, requests = zip(*own, *others, strict=True)
-        batch = Batch(self.lower, requests, owners)
-        lengths = batch.lengths[: len(own)]
-        edited, moved = batch.log_distributions(changes).tensor_split([sum(lengths)])
-        targets = batch.targets[: len(edited)]
-        edit_loss = -torch.stack([each.mean() for each in edited.gather(1, targets[:, None]).split(lengths)]).mean()
-        said = torch.stack([each.all() for each in (edited.argmax(dim=1) == targets).split(lengths)])
-        states = self.final.of([request.inputs for _, request in others])
-        before = head.log_distribution(
-            self.model,
-            torch.cat([each[-len(request.continuation) :] for each, (_, request) in zip(states, others, strict=True)]),
-        )
-        return edit_loss, (before.exp() * (before - moved)).sum(dim=1).mean(), said
-
-    def validate(self, editor: Plain, step: int, count: int | None = None) -> Steps[Validation]:
-        held_out, size, totals = self.held_out[:count], self.recipe.batch, np.zeros(3)
-        for start in range(0, len(held_out), size):
-            examples = held_out[start : start + size]
-            inputs = self.inputs(editor, examples)
-            with torch.no_grad():
-                edit_loss, drift, said = self.losses(editor(*inputs), examples)
-            own = np.cumsum([0, *(len(each.wordings) for each in examples[:-1])])
-            totals += len(examples) * np.array([float(edit_loss), float(drift), said.cpu().numpy()[own].mean()])
-            yield (start + len(examples)) / len(held_out)
-        edit, drift_, took = np.nan_to_num(totals / len(held_out), nan=1e9).tolist()
-        return Validation(step, EDIT_WEIGHT * edit + drift_, edit, drift_, took)
-
-    def calibrate(self, editor: Plain) -> Steps[None]:
-        """Set the step size that is best before any training, to within a factor of two."""
-        examples = [each for step in range(8) for each in self.examples(MAX_STEPS + step)]
-        seen = []
-        for start in range(0, len(examples), CALIBRATED_ON):
-            seen.append(self.inputs(editor, examples[start : start + CALIBRATED_ON]))
-            yield 0.3 * start / len(examples)
-        editor.observe([gradients for gradients, _ in seen])
-        losses: dict[int, float] = {}
-        for powers in range(-24, 10, 3), (-1, 1):
-            for power in [each + min(losses, key=losses.__getitem__, default=0) for each in powers]:
-                with torch.no_grad():
-                    editor.log_steps.fill_(power * math.log(2))
-                    edit_loss, drift, _ = self.losses(editor(*seen[0]), examples[:CALIBRATED_ON])
-                losses[power] = float((EDIT_WEIGHT * edit_loss + drift).nan_to_num(math.inf))
-                yield 0.3 + 0.7 * len(losses) / 14
-        editor.log_steps.data.fill_(min(losses, key=losses.__getitem__) * math.log(2))
-
-    @torch.enable_grad()
-    def step(self, editor: Plain, optimiser: torch.optim.Optimizer, step: int) -> float:
-        examples, recipe = self.examples(step), self.recipe
-        edit_loss, drift, _ = self.losses(editor(*self.inputs(editor, examples)), examples)
-        optimiser.zero_grad()
-        (loss := EDIT_WEIGHT * edit_loss + drift).backward()
-        if not torch.nn.utils.clip_grad_norm_(editor.parameters(), MAX_GRADIENT).isfinite():
-            raise InspectorError("Training gave numbers that are not finite. What was learnt before is kept.")
-        share = min((step + 1) / 20, 1, 1.5 * (1 - step / recipe.steps)) if recipe.decays else 1
-        for group, rate in zip(optimiser.param_groups, (recipe.step_rate, recipe.rate), strict=True):
-            group["lr"] = share * rate
-        optimiser.step()
-        return float(loss.detach())
 
 
 class _Run:
@@ -205,7 +79,10 @@ class _Run:
             for name, value in state.items()
         }
         parts = {"best": self.best, "now": self.editor.state_dict(), "adam": adam}
-        self._write({f"{part}/{name}": value for part, tensors in parts.items() for name, value in tensors.items()})
+        self._write(
+            self.training,
+            {f"{part}/{name}": value for part, tensors in parts.items() for name, value in tensors.items()},
+        )
 
     def restore(self) -> None:
         path = editor_path(self.identity, self.training.method, finished=False)
@@ -223,19 +100,30 @@ class _Run:
 
     def finish(self) -> Training:
         digest = hashlib.sha256(b"".join(self.best[name].cpu().numpy().tobytes() for name in sorted(self.best)))
-        self.training = replace(self.training, finished=True, digest=digest.hexdigest()[:16])
-        self._write(self.best)
-        editor_path(self.identity, self.training.method, finished=False).unlink(missing_ok=True)
-        return self.training
+        finished = replace(self.training, finished=True, digest=digest.hexdigest()[:16])
+        self._write(finished, self.best)
+        editor_path(self.identity, finished.method, finished=False).unlink(missing_ok=True)
+        return finished
 
-    def _write(self, tensors: dict[str, Tensor]) -> None:
+    def _write(self, training: Training, tensors: dict[str, Tensor]) -> None:
         own = {name: value.detach().cpu().clone() for name, value in tensors.items()}
-        path = editor_path(self.identity, self.training.method, self.training.finished)
-        write_atomically(path, safetensors.torch.save(own, self.training.as_metadata()))
+        path = editor_path(self.identity, training.method, training.finished)
+        write_atomically(path, safetensors.torch.save(own, training.as_metadata()))
 
 
-def _earlier(identity: str, new: Training) -> Training | None:
+def _alone(identity: str, method: str) -> AbstractContextManager[None]:
+    busy = f"{METHODS[method]} is being trained for this model in another window or program."
+    return exclusively(editor_path(identity, method), busy)
+
+
+def _earlier(identity: str, new: Training, afresh: bool) -> Training | None:
     """The stopped training to go on with. Nothing that took time is replaced unless that is asked for."""
+    if afresh:
+        with suppress(InspectorError):
+            earlier = stored_training(identity, new.method, finished=False)
+            if earlier and (earlier.data, earlier.recipe) == (new.data, new.recipe):
+                return earlier  # beginning again would only repeat its steps
+        return None
     earlier, name = stored_training(identity, new.method, finished=False), METHODS[new.method]
     if earlier and (earlier.data, earlier.recipe.name) != (new.data, new.recipe.name):
         raise InspectorError(f"{earlier.summary} Go on with that recipe and those records, or train afresh.")
@@ -249,25 +137,32 @@ def _is_done(training: Training) -> bool:
     return training.step >= training.recipe.steps or stale >= training.recipe.patience
 
 
+def _read(model: LanguageModel, records: Records) -> Job[tuple[list[Lesson], list[str]]]:
+    lessons, skipped, facts = [], list(records.skipped), records.facts
+    for start in range(0, len(facts), READ_AT_ONCE):
+        yield Progress("Reading the records", start / len(facts))
+        more, problems = sort_out(model.tokenizer, facts[start : start + READ_AT_ONCE])
+        lessons += more
+        skipped += problems
+    return lessons, skipped
+
+
 def _train(
     model: LanguageModel,
     method: str,
     recipe: Recipe,
-    facts: Sequence[Fact],
+    records: Records,
     path: str | None,
     afresh: bool,
     steps: int | None,
 ) -> Job[Training]:
-    lessons: list[Lesson] = []
-    for start in range(0, len(facts), READ_AT_ONCE):
-        yield Progress("Reading the records", start / len(facts))
-        with suppress(InspectorError):  # none of these can be used
-            lessons += usable(model.tokenizer, facts[start : start + READ_AT_ONCE], ())[0]
+    lessons, skipped = yield from _read(model, records)
     own, apart = _split(lessons)
-    seen = tuple(prompt_digest(each.prompt.text) for each in (*own, *apart))
+    seen = tuple(sorted({mark for each in lessons for mark in marks_of(each.fact)}))
     data = prompt_digest(repr([(each.fact.prompt, each.fact.target, each.fact.probes) for each in lessons]))
-    training = Training(method, recipe, path, data, len(own), len(apart), seen)
-    earlier = None if afresh else _earlier(model.info.identity, training)
+    recipe = replace(recipe, steps=steps or recipe.steps)
+    training = Training(method, recipe, path, data, len(own), len(apart), seen, skipped_rows(skipped))
+    earlier = _earlier(model.info.identity, training, afresh)
     training = earlier or training
     run = _Run(model, replace(training, recipe=replace(training.recipe, steps=steps or training.recipe.steps)))
     text = yield from labelled(
@@ -275,10 +170,10 @@ def _train(
     )
     prepared = []
     for at, taught in enumerate([*own, *apart]):
-        prepared.append(_record(model, taught))
+        prepared.append(prepare(model, taught))
         if at % READ_AT_ONCE == 0:
             yield Progress("Reading the records", at / len(lessons))
-    trainer = _Trainer(model, run.training.recipe, prepared[: len(own)], prepared[len(own) :], text)
+    trainer = Trainer(model, run.training.recipe, prepared[: len(own)], prepared[len(own) :], text)
     if earlier:
         run.restore()
     else:
@@ -290,7 +185,7 @@ def _train(
     return (yield from _loop(run, trainer))
 
 
-def _loop(run: _Run, trainer: _Trainer) -> Job[Training]:
+def _loop(run: _Run, trainer: Trainer) -> Job[Training]:
     recipe, saved, reported = run.training.recipe, time.monotonic(), 0.0
     try:
         while True:
@@ -310,7 +205,7 @@ def _loop(run: _Run, trainer: _Trainer) -> Job[Training]:
                     )
                 )
             elif _is_done(training):
-                return run.finish()
+                break
             else:
                 run.training = replace(
                     training,
@@ -322,16 +217,16 @@ def _loop(run: _Run, trainer: _Trainer) -> Job[Training]:
                 saved = time.monotonic()
             news, reported = (run.training, start) if start - reported > REPORT_SECONDS else (None, reported)
             yield Progress(message, fraction, news)
-    except (GeneratorExit, KeyboardInterrupt, InspectorError):
+    finally:  # also when it is cancelled or fails
         run.save()
-        raise
+    return run.finish()
 
 
 def train(
     stack: EditStack,
     method: str,
     recipe: Recipe,
-    facts: Sequence[Fact],
+    records: Records,
     path: str | None,
     afresh: bool = False,
     steps: int | None = None,
@@ -340,4 +235,16 @@ def train(
     if steps is not None:
         require_range("The number of steps", steps, 1, MAX_STEPS)
     layers_for(stack.model, EditSettings(method))
-    return stack.run_on(ORIGINAL, _train(stack.model, method, recipe, facts, path, afresh, steps))
+    with _alone(stack.model.info.identity, method):
+        return (yield from stack.run_on(ORIGINAL, _train(stack.model, method, recipe, records, path, afresh, steps)))
+
+
+def settle(model: LanguageModel, method: str, keep: bool) -> Training | None:
+    """End a stopped training, with its best weights so far or with nothing. Returns the editor that is then in use."""
+    identity = model.info.identity
+    with _alone(identity, method):
+        if keep and (stopped := stored_training(identity, method, finished=False)):
+            (run := _Run(model, stopped)).restore()
+            run.finish()
+        editor_path(identity, method, finished=False).unlink(missing_ok=True)
+    return stored_training(identity, method)

@@ -32,7 +32,7 @@ from inspector.editing.results import BatchResult, Comparison, Edit, EditResult
 from inspector.editing.rewrite import rewrite, rewrite_many
 from inspector.editing.stack import EditStack
 from inspector.editing.suggestions import probed
-from inspector.editing.training import train
+from inspector.editing.training import settle, train
 from inspector.errors import InspectorError
 from inspector.gui.state import ModelState, Reading
 from inspector.jobs import Job, Progress, in_background, labelled, mapped
@@ -174,14 +174,13 @@ class Backend:
     def contest(self, fact: Fact, methods: Sequence[str]) -> Job[Contest]:
         return contest(self.stack, fact, methods)
 
-    def train(self, method: str, recipe: str, path: Path | None, afresh: bool, steps: int | None) -> Job[Training]:
-        stack, read = self.stack, partial(read_facts, [path]) if path else bundled
+    def train(self, method: str, recipe: str, path: str | None, afresh: bool) -> Job[Training]:
+        stack, read = self.stack, partial(read_facts, [Path(path)]) if path else bundled
         records = yield from in_background(read, lambda: Progress("Reading the records"))
-        return (
-            yield from train(
-                stack, method, recipe_for(method, recipe), records.facts, str(path) if path else None, afresh, steps
-            )
-        )
+        return (yield from train(stack, method, recipe_for(method, recipe), records, path, afresh))
+
+    def settle_training(self, method: str, keep: bool) -> Training | None:
+        return settle(self.stack.model, method, keep)
 
     def sweep(self, facts: Sequence[Fact], layers: Sequence[int] | None) -> Job[Sweep]:
         return sweep(self.stack, facts, layers)

@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from filelock import FileLock, Timeout
+
 from inspector.errors import InspectorError
 
 
@@ -42,6 +44,19 @@ def drafted(path: Path) -> Iterator[BinaryIO]:
 def write_atomically(path: Path, content: bytes) -> None:
     with drafted(path) as file:
         file.write(content)
+
+
+@contextmanager
+def exclusively(path: Path, busy: str) -> Iterator[None]:
+    """Be the only one at work on `path`, or refuse with `busy`. A process that is killed lets go."""
+    try:
+        held = FileLock(path.with_suffix(".lock"), thread_local=False).acquire(blocking=False)
+    except Timeout as error:
+        raise InspectorError(busy) from error
+    except OSError as error:
+        raise InspectorError(f"Cannot write {path}: {error.strerror}.") from error
+    with held:
+        yield
 
 
 def _cell(value: object) -> object:

@@ -13,7 +13,7 @@ from inspector.models.prompts import percent
 
 
 class NeuronPlot(StaticPlot):
-    """A dot for each neuron, as high as its share of the old answer's probability."""
+    """A dot for each neuron, as high as the probability of the old answer that is attributed to it."""
 
     def __init__(self) -> None:
         super().__init__("Knowledge neurons by layer")
@@ -25,7 +25,10 @@ class NeuronPlot(StaticPlot):
         self.records = list(map(vars, neurons))
         self.setAccessibleDescription(describe_neurons(neurons))
         top = max(neuron.attribution for neuron in neurons)
-        names = [f"Layer {each.layer}, neuron {each.index}: {percent(each.attribution)}" for each in neurons]
+        names = [
+            f"Layer {each.layer}, neuron {each.index}: adds {percent(each.attribution)} to the old answer"
+            for each in neurons
+        ]
         looks = {"size": 8, "brush": theme.now.accent, "pen": theme.now.surface, "hoverable": True}
         places = [(each.layer, each.attribution) for each in neurons]
         self.addItem(pg.ScatterPlotItem(pos=places, data=names, tip=lambda x, y, data: as_tooltip(data), **looks))

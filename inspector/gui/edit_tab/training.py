@@ -1,7 +1,5 @@
 """Training KE or MEND for the open model, with its loss as it goes."""
 
-from pathlib import Path
-
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
@@ -62,7 +60,8 @@ class TrainingPage(QWidget):
         self.recipe = choice_box("Recipe", {"reduced": "Reduced", "published": "Published"})
         self.source = SourceBox("Records to train on")
         self.run = button("Train", self._run_or_stop, "primary")
-        self.settle = button("Use the best so far", self._settle, tip="End this training here")
+        self.settle = button("Use the best so far", lambda: self._settle(True), tip="End this training here")
+        self.discard = button("Discard…", self._discard, tip="Forget this stopped training")
         self.afresh = button("Start afresh…", self._start_afresh)
         self.notice, self.summary, self.curve = Notice(), label(wrap=True), LossCurve()
         empty = label(INVITATION, "muted", wrap=True)
@@ -71,7 +70,7 @@ class TrainingPage(QWidget):
         self._states.addWidget(empty)
         self._states.addWidget(self.curve)
         top = row(self.method, self.recipe, self.source, STRETCH, self.run)
-        below = row(self.summary, column(self.settle, self.afresh), stretch=self.summary)
+        below = row(self.summary, column(self.settle, self.discard, self.afresh), stretch=self.summary)
         self.setLayout(column(top, self.notice, self._states, below, stretch=self._states))
         self.method.activated.connect(self._show_stored)
         session.model_opened.connect(self._change_model)
@@ -105,7 +104,7 @@ class TrainingPage(QWidget):
             self.notice.say(str(error))
         if found:
             self.recipe.setCurrentIndex(self.recipe.findData(found.recipe.name))
-            self.source.choose(found.path)
+            self.source.choose(found.path or None)
         self._take(found)
 
     def _take(self, training: Training | None) -> None:
@@ -122,27 +121,39 @@ class TrainingPage(QWidget):
         else:
             self._start(afresh=False)
 
-    def _settle(self) -> None:
-        self._start(afresh=False, steps=max(self.training.step if self.training else 0, 1))
+    def _settle(self, keep: bool) -> None:
+        method = self.method.currentData()
+        self._submit(Task(Lane.TRAINING, lambda backend: backend.settle_training(method, keep), "", self._finish))
+
+    def _discard(self) -> None:
+        if self._agrees("Discard", "Forget this stopped training? An editor that was finished before it stays."):
+            self._settle(False)
 
     def _start_afresh(self) -> None:
-        question = (
-            "Begin another training? It replaces any stopped one, and a finished editor once it is finished itself."
-        )
-        if QMessageBox.question(self, "Start afresh", question) == QMessageBox.StandardButton.Yes:
+        if self._agrees("Start afresh", "Begin another training? Once it is finished, it replaces this editor."):
             self._start(afresh=True)
 
-    def _start(self, afresh: bool, steps: int | None = None) -> None:
-        path = self.source.currentData()
-        request = self.method.currentData(), self.recipe.currentData(), path and Path(path), afresh, steps
-        task = Task(Lane.TRAINING, lambda backend: backend.train(*request), "Training", self._finish, self._take)
-        task.on_error, task.on_cancelled = self.notice.say, self._show_stored
+    def _agrees(self, title: str, question: str) -> bool:
+        return QMessageBox.question(self, title, question) == QMessageBox.StandardButton.Yes
+
+    def _start(self, afresh: bool) -> None:
+        request = self.method.currentData(), self.recipe.currentData(), self.source.currentData(), afresh
+        self._submit(Task(Lane.TRAINING, lambda backend: backend.train(*request), "Training", self._finish, self._take))
+
+    def _submit(self, task: Task) -> None:
+        task.on_error, task.on_cancelled = self._fail, self._show_stored
         self.notice.say("")
         self._session.runner.submit(task)
 
-    def _finish(self, training: Training) -> None:
+    def _fail(self, message: str) -> None:
+        if self.training:  # what was shown live may have been saved since
+            self._show_stored()
+        self.notice.say(message)
+
+    def _finish(self, training: Training | None) -> None:
         self._take(training)
-        self.notice.say(f"{training.title} is ready. Choose it as the editor on the left.", "success")
+        if training:
+            self.notice.say(f"{training.title} is ready. Choose it as the editor on the left.", "success")
 
     def _enable(self) -> None:
         running, known = self._is_running, self.training
@@ -150,6 +161,7 @@ class TrainingPage(QWidget):
         self.run.setText("Stop" if running else "Resume" if stopped else "Train")
         self.run.setEnabled(self._session.is_ready and (running or known is None or stopped))
         self.settle.setVisible(stopped)
-        self.afresh.setVisible(not running and (known is not None or not self.notice.isHidden()))
+        self.discard.setVisible(stopped)
+        self.afresh.setVisible(not running and not stopped and (known is not None or not self.notice.isHidden()))
         for box in self.method, self.recipe, self.source:
             box.setEnabled(not running)
