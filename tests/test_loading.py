@@ -126,9 +126,7 @@ def test_the_default_model_suits_the_hardware(monkeypatch, device, free, expecte
 def test_precision_drops_only_when_it_must(monkeypatch):
     monkeypatch.setattr(hardware, "free_bytes", lambda _: 8e9)
     cpu = torch.device("cpu")
-    assert [hardware.choose_precision("m", size, cpu) for size in (1e9, 3e9)] == [torch.float32, torch.bfloat16]
-    with pytest.raises(InspectorError, match=r"7\.0B parameters.*gpt2-large would fit"):
-        hardware.choose_precision("m", 7e9, cpu)
+    assert [hardware.choose_precision(size, cpu) for size in (1e9, 3e9, 7e9)] == [torch.float32, torch.bfloat16, None]
 
 
 def test_a_dropped_model_frees_its_weights_without_a_collection(folder):

@@ -10,9 +10,11 @@ from inspector.editing.results import Optimisation
 from inspector.errors import InspectorError
 from inspector.jobs import Job, Progress
 from inspector.models.graphs import repeatedly
+from inspector.models.model import LanguageModel
 
 
 def descend(
+    model: LanguageModel,
     parameter: Tensor,
     objective: Callable[[], tuple[Tensor, Tensor]],
     constrain: Callable[[Tensor], object],
@@ -33,7 +35,7 @@ def descend(
         return target.detach(), loss if parameter.is_cpu else torch.autograd.grad(loss, parameter)[0]
 
     history = []
-    for step, (target, pending) in enumerate(repeatedly(evaluate, parameter.device)):
+    for step, (target, pending) in enumerate(repeatedly(evaluate, model)):
         per_context = target.mean(dim=1).tolist()
         if not all(map(math.isfinite, per_context)):
             raise InspectorError("The optimisation gave numbers that are not finite, so nothing was changed.")

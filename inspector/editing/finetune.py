@@ -24,5 +24,7 @@ def fine_tune(contexts: Contexts, steps: int, radius: float = math.inf) -> Job[t
         target, _ = contexts.run(lambda keys, values: values + functional.linear(keys.float(), change).to(values.dtype))
         return -target.mean(), target
 
-    optimisation = yield from descend(change, objective, lambda each: each.clamp_(-radius, radius), RATE, steps, LEARNT)
+    optimisation = yield from descend(
+        contexts.model, change, objective, lambda each: each.clamp_(-radius, radius), RATE, steps, LEARNT
+    )
     return change, optimisation

@@ -17,6 +17,7 @@ from inspector.editing.results import Edit, Site, Update, edited_subjects, switc
 from inspector.errors import InspectorError
 from inspector.models.kernels import as_matrix
 from inspector.models.model import LanguageModel
+from inspector.models.offload import keep_on_device
 
 T = TypeVar("T")
 Y = TypeVar("Y")
@@ -75,7 +76,8 @@ class EditStack:
 
     def weight(self, site: Site, weights: Weights = ORIGINAL) -> nn.Parameter:
         if site not in self._originals:
-            self._originals[site] = self.model.projection(*site).get_parameter("weight")
+            keep_on_device(projection := self.model.projection(*site))
+            self._originals[site] = projection.get_parameter("weight")
         return weights.get(site, self._originals[site])
 
     def weights_with(self, edits: Sequence[Edit]) -> Weights:

@@ -62,4 +62,4 @@ def optimise_value(
         values.copy_(total * (limit * scale / total.norm()).clamp(max=1) - before)
 
     rate = STEP_LENGTH * scale / math.sqrt(len(delta))
-    return delta, (yield from descend(delta, objective, shorten, rate, steps, LEARNT))
+    return delta, (yield from descend(contexts.model, delta, objective, shorten, rate, steps, LEARNT))

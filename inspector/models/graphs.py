@@ -5,15 +5,17 @@ from typing import TypeVar
 
 import torch
 
+from inspector.models.model import LanguageModel
+
 T = TypeVar("T")
 
 
-def repeatedly(compute: Callable[[], T], device: torch.device) -> Iterator[T]:
+def repeatedly(compute: Callable[[], T], model: LanguageModel) -> Iterator[T]:
     """Yield `compute()` again and again. Each result is valid until the next is asked for.
 
     `compute` must read its changing inputs from tensors that change in place, and must not touch the host.
     """
-    if device.type != "cuda":
+    if (device := model.device).type != "cuda" or model.offloaded:
         while True:
             yield compute()
     main, side = torch.cuda.current_stream(device), torch.cuda.Stream(device)

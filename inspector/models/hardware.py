@@ -8,7 +8,7 @@ import torch
 
 from inspector.errors import InspectorError
 from inspector.models.catalog import SUGGESTIONS, Suggestion
-from inspector.models.info import format_bytes, format_count
+from inspector.models.info import format_bytes
 
 T = TypeVar("T")
 Y = TypeVar("Y")
@@ -62,15 +62,9 @@ def fits(parameters: int, dtype: torch.dtype, device: torch.device) -> bool:
     return 1.1 * parameters * dtype.itemsize + WORKING_MEMORY <= free_bytes(device)
 
 
-def choose_precision(name: str, parameters: int, device: torch.device) -> torch.dtype:
-    """fp32 wherever it fits, because bf16 visibly moves a trace's cells."""
-    for dtype in (torch.float32, torch.bfloat16):
-        if fits(parameters, dtype, device):
-            return dtype
-    raise InspectorError(
-        f"{name} has {format_count(parameters)} parameters and needs {format_bytes(2 * parameters)} even in half "
-        f"precision. {what_would_fit(device)}"
-    )
+def choose_precision(parameters: int, device: torch.device) -> torch.dtype | None:
+    """fp32 wherever it fits, because bf16 visibly moves a trace's cells. None if neither fits."""
+    return next((dtype for dtype in (torch.float32, torch.bfloat16) if fits(parameters, dtype, device)), None)
 
 
 def what_would_fit(device: torch.device) -> str:

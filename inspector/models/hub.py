@@ -61,6 +61,11 @@ def local_folder(name: str) -> Path | None:
     return None
 
 
+def cached_in(folder: Path) -> Path | None:
+    """The repository's folder in the hub's cache, if `folder` is one of its snapshots."""
+    return folder.parents[1] if folder.parent.name == "snapshots" else None
+
+
 def download(repository: str, check_config: Callable[[Path], object]) -> Job[Path]:
     """Fetch only what loading needs. `check_config` may refuse the model before its weights are fetched."""
     hub.constants.HF_HUB_DISABLE_XET = True  # a Xet download cannot be stopped

@@ -7,15 +7,17 @@ inside torch. Both are full fp32. The faster one is found by timing them once pe
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, cast
 
 import torch
+from accelerate.utils import has_offloaded_params
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
+from inspector.models import offload
 from inspector.models.hooks import changed_output
 
 # oneDNN is a fifth faster again on a copy of the weights in its own layout. Such copies may take this many bytes.
@@ -39,6 +41,19 @@ class _OneDnnLinear(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
         return _onednn(gradient, ctx.weight.T, None), None, None, None
+
+
+class _OffloadedLinear(torch.autograd.Function):
+    """Fetches the weights again for the gradient. Autograd would keep them, and so the whole model, in memory."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, projection: "_Projection") -> Tensor:
+        ctx.projection = projection
+        return linear(x, as_matrix(projection, projection.weight), projection.bias)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return linear(gradient, as_matrix(ctx.projection, offload.fetched(ctx.projection, "weight")).T), None
 
 
 def _best_seconds(kernel: Callable[[Tensor, Tensor, None], Tensor]) -> float:
@@ -85,7 +100,9 @@ class _Projection(nn.Module):
         """Project `x`, with other weights than the module's own if they are given."""
         weight = self.weight if weight is None else weight
         matrix = as_matrix(self, weight)
-        if not _suits_onednn(x, weight):
+        if x.requires_grad and has_offloaded_params(self):
+            product = _OffloadedLinear.apply(x, self)  # type: ignore[no-untyped-call]
+        elif not _suits_onednn(x, weight):
             product = functional.linear(x, matrix, self.bias)
         elif x.requires_grad:
             product = _OneDnnLinear.apply(x, matrix, self._prepacked(weight), self.bias)  # type: ignore[no-untyped-call]
@@ -132,12 +149,14 @@ def changed_product(projection: nn.Module, change: Callable[[Tensor, Tensor], Te
 def install(network: nn.Module) -> None:
     """Switch a network's projections to the fastest kernel, and fuse GPT-2's eight-step GELU into one of them."""
     fast: dict[type, type[_Projection]] = {nn.Linear: FastLinear, Conv1D: FastConv1D}
-    budget = PREPACK_BUDGET
+    budget = 0 if offload.elsewhere(network) else PREPACK_BUDGET
     for module in network.modules():
         module.__class__ = fast.get(type(module), type(module))
         if isinstance(module, _Projection):
             budget -= module.weight.nbytes
             module.prepack = budget >= 0
+            if "_old_forward" in vars(module):  # which accelerate's hook calls
+                vars(module)["_old_forward"] = partial(type(module).forward, module)
     for module in list(network.modules()):
         projection = getattr(module, "c_fc", None)
         if isinstance(projection, FastConv1D) and isinstance(module.act, NewGELUActivation):

@@ -3,20 +3,24 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
 
 import torch
 import transformers
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTrainedConfig
 from transformers.models.auto import modeling_auto
 
-from inspector.errors import InspectorError, first_line
+from inspector.errors import InspectorError, first_line, require_range
 from inspector.jobs import Job, Progress
-from inspector.models import hardware, hub
+from inspector.models import hardware, hub, offload
 from inspector.models.catalog import canonical_name, short_name
+from inspector.models.info import format_bytes, format_count
 from inspector.models.likelihood import partial_pass_works
 from inspector.models.model import LanguageModel
+from inspector.storage.paths import cache_folder
 
+MAX_LAYERS = 1000
 _SAFELY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
 
 
@@ -37,23 +41,50 @@ def _causal_config(name: str, folder: Path) -> Any:
     return config
 
 
-def _plan(name: str, folder: Path, device: torch.device, make_room: Callable[[], None]) -> tuple[Any, torch.dtype]:
+class _Plan(NamedTuple):
+    config: Any
+    dtype: torch.dtype
+    places: dict[str, torch.device | str] | None = None  # for a model that does not fit on its device
+
+
+def _plan(name: str, folder: Path, device: torch.device, make_room: Callable[[], None]) -> _Plan:
     config = _causal_config(name, folder)
+    require_range(f"The number of layers of {name}", config.get_text_config().num_hidden_layers, 1, MAX_LAYERS)
     with torch.device("meta"):
-        parameters = AutoModelForCausalLM.from_config(config, trust_remote_code=False).num_parameters()
+        outline = AutoModelForCausalLM.from_config(config, trust_remote_code=False)
+    parameters = outline.num_parameters()
     if not hardware.fits(parameters, torch.float32, device):
         make_room()
-    return config, hardware.choose_precision(name, parameters, device)
+    if dtype := hardware.choose_precision(parameters, device):
+        return _Plan(config, dtype)
+    if places := offload.device_map(outline, device):
+        return _Plan(config, torch.float32, places)
+    raise InspectorError(
+        f"{name} has {format_count(parameters)} parameters and needs {format_bytes(2 * parameters)} even in half "
+        f"precision, which is too much to run from disk. {hardware.what_would_fit(device)}"
+    )
 
 
-def _read(name: str, folder: Path, device: torch.device, config: Any, dtype: torch.dtype) -> LanguageModel:
+def _scratch_folder() -> TemporaryDirectory[str]:
+    """For weights that cannot be read from the model's own files. Not in /tmp, which is often memory."""
+    try:
+        cache_folder().mkdir(parents=True, exist_ok=True)
+        return TemporaryDirectory(prefix="offload-", dir=cache_folder(), ignore_cleanup_errors=True)
+    except OSError as error:
+        raise InspectorError(f"Cannot write {cache_folder()}: {error.strerror}.") from error
+
+
+def _read(name: str, folder: Path, device: torch.device, plan: _Plan) -> LanguageModel:
     for part, present in ("weights", hub.has_weights(folder)), ("tokenizer", hub.has_tokenizer(folder)):
         if not present:
             raise InspectorError(f"{name} has no {part}. Save the model and its tokenizer with save_pretrained.")
+    scratch = _scratch_folder() if plan.places else None
     loaded: Any = AutoModelForCausalLM.from_pretrained(
         folder,
-        config=config,
-        dtype=dtype,
+        config=plan.config,
+        dtype=plan.dtype,
+        device_map=plan.places,
+        offload_folder=scratch and scratch.name,
         attn_implementation="eager",
         weights_only=True,
         output_loading_info=True,
@@ -64,7 +95,10 @@ def _read(name: str, folder: Path, device: torch.device, config: Any, dtype: tor
         raise InspectorError(
             f"{name} is not a whole causal language model: it has no weights for {min(report['missing_keys'])}."
         )
-    return LanguageModel(network.to(device), AutoTokenizer.from_pretrained(folder, **_SAFELY), name)
+    tokenizer = AutoTokenizer.from_pretrained(folder, **_SAFELY)
+    model = LanguageModel(network if plan.places else network.to(device), tokenizer, name)
+    model.memo["offloaded weights"] = scratch
+    return model
 
 
 def load(
@@ -78,6 +112,7 @@ def load(
     transformers.logging.disable_progress_bar()
     place = hardware.choose_device(device)
     name = (name or "").strip() or hardware.default_model(place)
+    folder = None
     try:
         folder = hub.local_folder(name)
         name = canonical_name(name)
@@ -86,7 +121,7 @@ def load(
         plan = partial(_plan, name, device=place, make_room=make_room)
         folder = folder or (yield from hub.download(name, plan))
         yield Progress(f"Loading {short_name(name)}")
-        model = _read(name, folder, place, *plan(folder))
+        model = _read(name, folder, place, plan(folder))
         yield Progress(f"Checking {short_name(name)}")
         partial_pass_works(model)
         return model
@@ -94,8 +129,9 @@ def load(
         raise
     except Exception as error:  # each reader of configs, weights and vocabularies has errors of its own
         if not hardware.is_out_of_memory(error):
+            cure = f" To download it again, delete {kept}." if folder and (kept := hub.cached_in(folder)) else ""
             raise InspectorError(
-                f"{name} could not be opened; its files may be damaged. ({first_line(error)})"
+                f"{name} could not be opened; its files may be damaged. ({first_line(error)}){cure}"
             ) from error
     hardware.release_memory()
     raise InspectorError(f"Memory ran out while loading {name}. {hardware.what_would_fit(place)}")

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from inspector.errors import InspectorError
-from inspector.models import hardware, kernels
+from inspector.models import hardware, kernels, offload
 from inspector.models.families import FAMILIES, Family
 from inspector.models.info import ModelInfo
 from inspector.models.tokens import Tokenizer
@@ -22,7 +22,9 @@ def identity(network: nn.Module) -> str:
     It uses bf16 values and no names, so it survives a change of precision or of transformers' version.
     """
     digests = []
-    for parameter in network.parameters():
+    for path in [path for path, _ in network.named_parameters()]:
+        owner, _, name = path.rpartition(".")
+        parameter = offload.fetched(network.get_submodule(owner), name)
         bits = parameter.detach().to(torch.bfloat16).view(torch.int16).reshape(-1, *parameter.shape[-1:])
         sums = torch.cat([rows.sum(dim=-1, dtype=torch.int32).flatten() for rows in bits.split(256)])
         stride = bits.numel() // IDENTITY_SAMPLE | 1  # odd, so that it does not keep to one column
@@ -40,6 +42,7 @@ class LanguageModel:
         config = network.config.get_text_config()
         self.device: torch.device = network.device
         self.dtype: torch.dtype = network.dtype
+        self.offloaded = offload.elsewhere(network)
         self.info = ModelInfo(
             name=name,
             identity=identity(network),
@@ -48,7 +51,7 @@ class LanguageModel:
             layers=config.num_hidden_layers,
             width=config.hidden_size,
             context=min(getattr(config, "max_position_embeddings", MAX_CONTEXT), MAX_CONTEXT),
-            device=hardware.device_name(self.device),
+            device=" + ".join(filter(None, [hardware.device_name(self.device), self.offloaded])),
             precision=hardware.precision_name(self.dtype),
         )
         self.heads: int = getattr(config, "num_attention_heads", 1)
