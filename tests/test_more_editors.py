@@ -78,7 +78,9 @@ def test_kn_turns_exactly_the_neurons_that_it_found(lm, run):
     for layer in range(4):
         moved = lm.model.mlp_out(layer).weight - before[f"transformer.h.{layer}.mlp.c_proj.weight"]
         expected = (
-            torch.tensor([[(layer, at) in found] for at in range(len(moved))]) * 2 * (embeddings[new] - embeddings[old])
+            torch.tensor([[(layer, at) in found] for at in range(len(moved))])
+            * 0.5
+            * (embeddings[new] - embeddings[old])
         )
         assert torch.allclose(moved, expected, atol=1e-6)
     output = run("edit", tiny.PROMPT, "--target", "golf", "--method", "KN", "--keep-harmful", "--no-card", "--json")

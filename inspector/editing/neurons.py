@@ -14,7 +14,7 @@ from inspector.models.prompts import Prompt
 from inspector.models.tree import pack, padded, prefix_tree
 
 STEPS, THRESHOLD = 20, 0.2
-SHIFT = 2  # λ₁ and λ₂, as in the implementation that the ROME paper compares with
+SHIFT = 0.5  # λ₁ and λ₂. The 2 of the implementation that the ROME paper compares with wrecks gpt2
 
 
 def attributions(model: LanguageModel, prompt: Prompt, token: int) -> Steps[Tensor]:
