@@ -21,7 +21,7 @@ from inspector.benchmarks.store import Store
 from inspector.benchmarks.sweep import sweep
 from inspector.benchmarks.sweep_results import Sweep
 from inspector.editing.cards import Card, Contest, Standing
-from inspector.editing.comparison import compare
+from inspector.editing.comparison import check_count, compare
 from inspector.editing.contest import contest
 from inspector.editing.edit_files import load_edits, save_edits
 from inspector.editing.export import export_model
@@ -36,7 +36,7 @@ from inspector.editing.stack import EditStack
 from inspector.editing.suggestions import probed
 from inspector.editing.training import train
 from inspector.errors import InspectorError, require_range
-from inspector.jobs import Job, Progress, finish
+from inspector.jobs import Job, Progress, as_job, finish
 from inspector.models import hardware, loading
 from inspector.models.catalog import canonical_name
 from inspector.models.decoding import Decoding
@@ -103,7 +103,7 @@ class Inspector:
 
     def predict(self, prompt: str, count: int = 5, *, subject: str | None = None) -> tuple[Prediction, ...]:
         """The likeliest next tokens."""
-        return predict(self.model, self._free_prompt(prompt, subject), count)
+        return self._finish(as_job(lambda: predict(self.model, self._free_prompt(prompt, subject), count)))
 
     def trace(
         self,
@@ -259,6 +259,7 @@ class Inspector:
     def compare(self, prompts: str | Sequence[str], decoding: Decoding | int | None = None) -> tuple[Comparison, ...]:
         """Each prompt's continuation under the original and the edited weights, with one seed."""
         texts = [prompts] if isinstance(prompts, str) else prompts
+        check_count(len(texts))
         tokenized = [self.model.tokenizer.free_prompt(text, self.stack.subjects) for text in texts]
         return self._finish(compare(self.stack, tokenized, _decoding(decoding)))
 

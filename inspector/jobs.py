@@ -41,6 +41,12 @@ def finish(job: Generator[object, None, T], on_progress: Callable[[Progress], No
                 on_progress(progress)
 
 
+def as_job(call: Callable[[], T | Job[T]]) -> Job[T]:
+    """A job that makes the call, and goes on with the job that it returns, if it returns one."""
+    result = call()
+    return (yield from result) if isinstance(result, Generator) else result
+
+
 def mapped(job: Generator[A, None, T], change: Callable[[A], B]) -> Generator[B, None, T]:
     """The same job, with `change` applied to what it yields."""
     with closing(job):

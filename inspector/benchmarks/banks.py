@@ -95,7 +95,10 @@ def open_bank(path: Path) -> Bank:
     require_size(path, MAX_MB)
     try:
         with gzip.open(path) as file:
-            fields = json.loads(file.read(MAX_MB * 1_000_000))
+            if file.seek(MAX_MB * 1_000_000 + 1) > MAX_MB * 1e6:  # unpacks without keeping anything
+                raise InspectorError(f"Unpacked, {path.name} is larger than the limit of {MAX_MB:,} MB.")
+            file.rewind()
+            fields = json.load(file)
         if fields["format"] != FORMAT:
             raise ValueError
         if fields["version"] > VERSION:

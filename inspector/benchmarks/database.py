@@ -7,6 +7,7 @@ from pathlib import Path
 
 from inspector.errors import InspectorError
 from inspector.storage.paths import data_folder
+from inspector.storage.typed import MISSHAPEN
 
 # Each step leads to the next version.
 _STEPS = (
@@ -75,3 +76,5 @@ def transaction(write: bool = False) -> Iterator[sqlite3.Connection]:
                 yield database
     except (sqlite3.Error, OSError) as error:
         raise InspectorError(f"The results in {path()} cannot be read or written: {error}.") from error
+    except MISSHAPEN as error:
+        raise InspectorError(f"The results in {path()} are damaged. Move that file away to start anew.") from error

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class Answered(NamedTuple):
 
     @property
     def magnitude(self) -> float:
-        return math.nan if self.rival is None else math.exp(self.wanted) - math.exp(self.rival)
+        return math.nan if self.rival is None else math.exp(min(self.wanted, 0)) - math.exp(min(self.rival, 0))
 
 
 @dataclass(frozen=True)
@@ -63,11 +63,6 @@ class Outcome:
 
     def success(self, kind: str, before: bool = False) -> float:
         return self.mean(kind, lambda each: each.success, before)
-
-
-def outcome_from(fields: dict[str, Any]) -> Outcome:
-    before, after = (tuple(Answered(*each) for each in fields[side]) for side in ("before", "after"))
-    return replace(Outcome(**fields), before=before, after=after, texts=tuple(fields["texts"]))
 
 
 def _known(values: Sequence[float | None] | Floats) -> Floats:

@@ -1,18 +1,19 @@
 """Results item by item, so that a run that was stopped or killed can go on."""
 
 import json
+import math
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, replace
 from itertools import takewhile
-from typing import Any
 
 from inspector.benchmarks import database as files
 from inspector.benchmarks.database import transaction
-from inspector.benchmarks.edit_results import AnyResult, EditingResult, Outcome, outcome_from
-from inspector.benchmarks.items import About, Dataset, Item, Selection, random_order
-from inspector.benchmarks.results import Contestant, Result, Run, Scored
+from inspector.benchmarks.edit_results import AnyResult, EditingResult, Outcome
+from inspector.benchmarks.items import Dataset, Item, random_order
+from inspector.benchmarks.results import Result, Run, Scored
 from inspector.benchmarks.summaries import Summary, summarise
+from inspector.storage.typed import typed
 
 Pieces = list[tuple[str, float]]  # a text's tokens, each with its log-probability
 Contents = tuple[tuple[Item, ...], dict[str, list[str]]]  # a data set's items and examples
@@ -23,19 +24,14 @@ def fair_sample(scores: dict[int, Scored], order: Sequence[int]) -> tuple[Scored
     return tuple(scores[position] for position in sorted(takewhile(scores.__contains__, order)))
 
 
-def _frozen(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
-
-
-def run_from(fields: dict[str, Any]) -> Run:
-    parts = {"contestant": Contestant, "selection": Selection, "about": About}
-    return Run(**fields | {name: kind(**_frozen(fields[name])) for name, kind in parts.items()})
-
-
-def _stored_run(key: str, description: str) -> Run:
-    run = run_from(json.loads(description))
-    vars(run)["key"] = key  # working it out again would take most of the time of listing runs
-    return run
+def check_scores(dataset: Dataset, scores: Iterable[Scored]) -> None:
+    """Raises one of `MISSHAPEN` unless these could have been made from this data."""
+    for score in scores:
+        item, merits = dataset.items[score.position], score.merits
+        if len(merits) != len(item.choices) or not (
+            item.answer < len(merits) and all(item.choices) and all(map(math.isfinite, merits))
+        ):
+            raise ValueError(score)
 
 
 class Store:
@@ -106,8 +102,13 @@ class Store:
                 WHERE summary IS NOT NULL OR EXISTS (SELECT 1 FROM scores WHERE scores.run = key)
                 OR EXISTS (SELECT 1 FROM outcomes WHERE outcomes.run = key)"""
             ).fetchall()
-        runs = sorted(((_stored_run(*row[:2]), row[2]) for row in rows), key=lambda pair: pair[0].started)
-        return [Summary.loads(run, text) for run, text in runs if text], [run for run, text in runs if not text]
+            listed = [Summary.loads(run, text) if text else typed(json.loads(run), Run) for _, run, text in rows]
+        for (key, *_), each in zip(rows, listed, strict=True):
+            vars(getattr(each, "run", each))["key"] = key  # working it out again would take most of the time
+        return (
+            sorted((each for each in listed if isinstance(each, Summary)), key=lambda each: each.run.started),
+            sorted((each for each in listed if isinstance(each, Run)), key=lambda run: run.started),
+        )
 
     def summarise(self, run: Run) -> Summary | None:
         """Work a summary out from the items, and keep it until more are scored."""
@@ -172,6 +173,7 @@ class Store:
         if run.data_digest not in self._contents:
             self._contents[run.data_digest] = _read_contents(database, run.data_digest)
         dataset = Dataset(run.about, *self._contents[run.data_digest])
+        check_scores(dataset, scores.values())
         whole = len(scores) == len(dataset.items)
         sample = fair_sample(scores, range(len(scores)) if whole else random_order(dataset.items, run.selection.seed))
         return Result(run, dataset, sample) if sample else None
@@ -224,13 +226,13 @@ def _add_summary(database: sqlite3.Connection, summary: Summary) -> None:
 
 def _outcomes(database: sqlite3.Connection, run: Run) -> tuple[Outcome, ...]:
     rows = database.execute("SELECT outcome FROM outcomes WHERE run = ? ORDER BY position", (run.key,))
-    return tuple(outcome_from(json.loads(text)) for (text,) in rows)
+    return tuple(typed(json.loads(text), Outcome) for (text,) in rows)
 
 
 def _scores(database: sqlite3.Connection, run: Run) -> dict[int, Scored]:
     query = "SELECT position, log_likelihoods, tokens, shots, cut, lengths FROM scores WHERE run = ?"
     return {
-        at: Scored(at, tuple(json.loads(values)), tokens, shots, bool(cut), tuple(json.loads(lengths)))
+        at: Scored(at, tuple(map(float, json.loads(values))), tokens, shots, bool(cut), tuple(json.loads(lengths)))
         for at, values, tokens, shots, cut, lengths in database.execute(query, (run.key,))
     }
 
@@ -240,7 +242,7 @@ def _read_contents(database: sqlite3.Connection, digest: str) -> Contents:
         "SELECT key, context, choices, answer, subject, preamble, rule FROM items WHERE dataset = ? ORDER BY position"
     )
     items = (
-        Item(key, context, tuple(json.loads(choices)), *rest)
+        Item(key, context, typed(json.loads(choices), tuple[str, ...]), *rest)
         for key, context, choices, *rest in database.execute(query, (digest,))
     )
     (examples,) = database.execute("SELECT examples FROM datasets WHERE digest = ?", (digest,)).fetchone()

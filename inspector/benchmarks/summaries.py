@@ -10,6 +10,7 @@ from inspector.benchmarks.edit_results import AnyResult
 from inspector.benchmarks.intervals import Estimate
 from inspector.benchmarks.items import About
 from inspector.benchmarks.results import Result, Run
+from inspector.storage.typed import typed
 
 MAX_CHARTED, MAX_CHARTED_ITEMS = 60, 200_000
 
@@ -35,11 +36,12 @@ class Summary:
         return json.dumps({name: value for name, value in vars(self).items() if name != "run"} | {"metrics": metrics})
 
     @staticmethod
-    def loads(run: Run, text: str) -> "Summary":
-        fields = json.loads(text)
-        fields["metrics"] = {name: Estimate(*each) for name, each in fields["metrics"].items()}
-        fields["sources"] = {name: tuple(each) for name, each in fields["sources"].items()}
-        return Summary(run, **fields)
+    def loads(description: str, text: str) -> "Summary":
+        """`description` is the run's JSON."""
+        fields = json.loads(text) | {"run": json.loads(description)}
+        names = Estimate.__dataclass_fields__
+        fields["metrics"] = {name: dict(zip(names, each, strict=True)) for name, each in fields["metrics"].items()}
+        return typed(fields, Summary)
 
 
 def summarise(result: AnyResult) -> Summary:

@@ -40,6 +40,11 @@ def row_wise(stack: EditStack, sides: Sequence[Weights], rows: Sequence[int]) ->
     return around
 
 
+def check_count(prompts: int) -> None:
+    if not 0 < prompts <= MAX_PROMPTS:
+        raise InspectorError(f"Between 1 and {MAX_PROMPTS} prompts can be compared at once, not {prompts:,}.")
+
+
 def compare(
     stack: EditStack,
     prompts: Sequence[Prompt],
@@ -48,8 +53,7 @@ def compare(
     after: Weights | None = None,
 ) -> Job[tuple[Comparison, ...]]:
     """Continue each prompt under two sets of weights: by default, the original and the edited."""
-    if not 0 < len(prompts) <= MAX_PROMPTS:
-        raise InspectorError(f"Between 1 and {MAX_PROMPTS} prompts can be compared at once, not {len(prompts)}.")
+    check_count(len(prompts))
     two_sided = row_wise(stack, [before, stack.edited if after is None else after], [len(prompts)] * 2)
     pairs: tuple[Comparison, ...] = ()
     with closing(generate(stack.model, [*prompts, *prompts], decoding, two_sided)) as job:

@@ -192,12 +192,16 @@ def warm_up(stack: EditStack, settings: EditSettings) -> Job[None]:
         yield from work.prefixes()
 
 
+def check_count(facts: int) -> None:
+    if not 0 < facts <= MAX_FACTS:
+        raise InspectorError(f"One edit takes between 1 and {MAX_FACTS:,} facts, not {facts:,}.")
+
+
 def compute_edit(
     stack: EditStack, base: Sequence[Edit], facts: Sequence[Fact], settings: EditSettings
 ) -> Job[tuple[Edit, Optimisation]]:
     """One edit that writes `facts` on top of `base`, and how its last fact was learnt."""
-    if not 0 < len(facts) <= MAX_FACTS:
-        raise InspectorError(f"One edit takes between 1 and {MAX_FACTS:,} facts, not {len(facts):,}.")
+    check_count(len(facts))
     work, tokenizer = _Work(stack, base, settings, layers_for(stack.model, settings)), stack.model.tokenizer
     facts = [lesson(tokenizer, fact).fact for fact in facts]
     subjects = [*edited_subjects(base), *subjects_of(facts)]

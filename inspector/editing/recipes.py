@@ -12,11 +12,12 @@ from inspector.editing.facts import Fact
 from inspector.editing.methods import METHODS, TRAINED
 from inspector.errors import InspectorError, counted
 from inspector.storage.paths import data_folder
+from inspector.storage.typed import MISSHAPEN, typed
 
 FORMAT, VERSION = "lm-inspector-editor", 1
 LAYERS = 3
 EDIT_WEIGHT = 0.1
-MAX_STEPS = 10_000_000
+MAX_STEPS, MAX_RANK = 10_000_000, 10_000
 
 
 @dataclass(frozen=True)
@@ -129,11 +130,11 @@ def stored_training(identity: str, method: str, finished: bool = True) -> Traini
             metadata = file.metadata()
         if int(metadata["version"]) > VERSION:
             raise InspectorError(f"{path} was saved by a newer LM Inspector. Upgrade to use it.")
-        fields = json.loads(metadata["training"])
-        parts = {"recipe": Recipe(**fields["recipe"]), "plain": fields["plain"] and Validation(*fields["plain"])}
-        parts |= {"validations": tuple(Validation(*each) for each in fields["validations"])}
-        return Training(**fields | parts | {name: tuple(fields[name]) for name in ("seen", "losses")})
-    except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
+        training = typed(json.loads(metadata["training"]), Training)
+        if (training.method, training.recipe.name) not in RECIPES or not 0 <= training.recipe.rank <= MAX_RANK:
+            raise ValueError(training.recipe)
+        return training
+    except (OSError, SafetensorError, *MISSHAPEN) as error:
         raise InspectorError(f"{path} is damaged. Train {METHODS[method]} afresh to replace it.") from error
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
 from inspector.editing.facts import GENERATION, NEIGHBOUR, PARAPHRASE, Fact, Probe
@@ -149,9 +149,9 @@ def _record(row: Row, answers: Sequence[str]) -> Record:
 def read_records(rows: Iterable[Row], name: str, known: bool = False) -> Records:
     """A row that cannot be used is named and passed over. With `known`, a fact's target is its true answer."""
     records, skipped = [], []
-    for count, row in enumerate(rows, 1):
-        if count > MAX_RECORDS:
-            raise InspectorError(f"{name} has more than the limit of {MAX_RECORDS:,} records.")
+    if len(rows := list(islice(rows, MAX_RECORDS + 1))) > MAX_RECORDS:
+        raise InspectorError(f"{name} has more than the limit of {MAX_RECORDS:,} records.")
+    for row in rows:
         try:
             records.append(_record(row, KNOWN if known else TARGET))
         except InspectorError as error:

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 from inspector.editing.comparison import compare
-from inspector.editing.editors import compute_edit
-from inspector.editing.facts import Fact, lesson, usable
+from inspector.editing.editors import check_count, compute_edit
+from inspector.editing.facts import Fact, check_probes, lesson, usable
 from inspector.editing.methods import EditSettings
 from inspector.editing.questions import ask, hold, own_question, perplexity_change, unrelated_losses
 from inspector.editing.results import BatchResult, EditResult, edited_subjects
@@ -39,6 +39,7 @@ def rewrite(
     """Make the model follow a prompt with its target. If this fails or is cancelled, nothing has changed."""
     model, settings = stack.model, settings or EditSettings()
     taught = lesson(model.tokenizer, fact, stack.subjects)
+    check_probes(model.tokenizer, fact)
     edit, optimisation = yield from compute_edit(stack, stack.edits, [fact], settings)
     trial, replies = stack.weights_with([*stack.edits, edit]), []
     change = yield from _harm(stack, trial, 1, settings)
@@ -55,6 +56,7 @@ def rewrite_many(
     stack: EditStack, facts: Sequence[Fact], settings: EditSettings, skipped: Sequence[str] = ()
 ) -> Job[BatchResult]:
     """Write many facts as one edit. Those that the model cannot read are named, after any already `skipped`."""
+    check_count(len(facts) or 1)  # with none, `usable` says why
     model, (lessons, problems) = stack.model, usable(stack.model.tokenizer, facts, skipped)
     edit, _ = yield from compute_edit(stack, stack.edits, [each.fact for each in lessons], settings)
     edits = [*stack.edits, edit]

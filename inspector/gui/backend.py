@@ -17,7 +17,7 @@ from inspector.benchmarks.results import Run
 from inspector.benchmarks.sweep import sweep
 from inspector.benchmarks.sweep_results import Sweep
 from inspector.editing.cards import Card, Contest
-from inspector.editing.comparison import compare
+from inspector.editing.comparison import check_count, compare
 from inspector.editing.contest import contest
 from inspector.editing.edit_files import load_edits, save_edits
 from inspector.editing.export import export_model
@@ -192,6 +192,7 @@ class Backend:
         self, main: tuple[str, Span | None] | None, others: Sequence[str], decoding: Decoding
     ) -> Job[tuple[Comparison, ...]]:
         tokenizer, edited = self.stack.model.tokenizer, self.stack.subjects
+        check_count(bool(main) + len(others))
         prompts = [tokenizer.prompt(*main, edited=edited)] if main else []
         return compare(self.stack, prompts + [tokenizer.free_prompt(text, edited) for text in others], decoding)
 

@@ -8,7 +8,7 @@ import gc
 import logging
 import threading
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtCore import QThread, Signal
 
 from inspector.errors import InspectorError, first_line
-from inspector.jobs import Job, Progress
+from inspector.jobs import Job, Progress, as_job
 
 if TYPE_CHECKING:
     from inspector.gui.backend import Backend
@@ -155,10 +155,7 @@ class Worker(QThread):
                     task.job.close()
                 return Cancelled()
             if task.job is None:
-                result = task.call(backend)
-                if not isinstance(result, Generator):
-                    return Done(result)
-                task.job = backend.guarded(result)
+                task.job = backend.guarded(as_job(lambda: task.call(backend)))
             self._report(task, next(task.job))
         except StopIteration as end:
             return Done(end.value)

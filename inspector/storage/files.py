@@ -6,9 +6,10 @@ import json
 import math
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,12 +17,30 @@ from filelock import FileLock, Timeout
 
 from inspector.errors import InspectorError
 
+DRAFT = ".lm-inspector-{}.tmp"
+ABANDONED_SECONDS = 24 * 3600
+
+
+def _discard(draft: Path) -> None:
+    shutil.rmtree(draft, ignore_errors=True)
+    with suppress(OSError):
+        draft.unlink()
+
+
+def _draft_beside(path: Path) -> Path:
+    """A new name. Hidden drafts that a killed process left there are cleared away: one can be as large as a model."""
+    with suppress(OSError):
+        for old in path.parent.glob(DRAFT.format("*")):
+            if time.time() - old.stat().st_mtime > ABANDONED_SECONDS:
+                _discard(old)
+    return path.with_name(DRAFT.format(uuid.uuid4().hex))
+
 
 @contextmanager
 def draft_path(path: Path) -> Iterator[Path]:
     """Where to write a file, which becomes `path` only if the block ends well."""
     path = path.resolve()  # write through a link instead of replacing it
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    draft = _draft_beside(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield draft
@@ -29,8 +48,7 @@ def draft_path(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise InspectorError(f"Cannot write {path}: {error.strerror}.") from error
     finally:
-        if draft.exists():
-            draft.unlink()
+        _discard(draft)
 
 
 @contextmanager
@@ -84,7 +102,7 @@ def check_new_folder(path: Path) -> None:
 def new_folder(path: Path) -> Iterator[Path]:
     """A draft to fill, which becomes `path` only if the block ends well."""
     path = path.expanduser().resolve()
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    draft = _draft_beside(path)
     try:
         check_new_folder(path)
         draft.mkdir(parents=True)
@@ -97,7 +115,7 @@ def new_folder(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise InspectorError(f"Cannot write {path}: {error.strerror}.") from error
     finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        _discard(draft)
 
 
 def require_size(path: Path, limit_mb: int) -> None:

@@ -5,6 +5,7 @@ import io
 import json
 import re
 import unicodedata
+import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -14,7 +15,8 @@ from typing import Any
 from inspector.errors import InspectorError, first_line
 from inspector.storage.files import read_text, require_size
 
-MAX_MB = 500
+MAX_MB, MAX_UNPACKED_MB = 500, 2000
+MAX_ROWS = 1_000_000
 MAX_TITLE_ROWS = 50
 SEPARATORS = ",;\t|"
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".json", ".jsonl", ".ndjson", ".parquet")
@@ -122,18 +124,22 @@ def _delimited(path: Path, header: Header) -> Iterator[Row]:
                 "Put the whole cell in quotes, and double the quotes inside it."
             ) from error
 
-    def all_lines(separator: str, padded: bool) -> list[Cells]:
-        """Strictly, because one stray quote would otherwise swallow the rows after it."""
+    def all_lines(separator: str, padded: bool) -> Iterator[Cells]:
+        """Checked to the end first, and strictly, because one stray quote would swallow the rows after it."""
+        quote: str | None = '"'
         try:
-            return list(lines(separator, padded, strict=True))
+            filled = sum(any(cells) for _, cells in islice(lines(separator, padded, strict=True), 3 * MAX_ROWS))
         except InspectorError:
             if separator != "\t":
                 raise
-        return list(lines(separator, padded, quote=None))  # in plain TSV, quotes are text
+            quote, filled = None, text.count("\n")  # in plain TSV, quotes are text
+        if filled > MAX_ROWS + MAX_TITLE_ROWS:
+            raise InspectorError(f"{path.name} has more than the limit of {MAX_ROWS:,} rows.")
+        return lines(separator, padded, strict=bool(quote), quote=quote)
 
     for separator in SEPARATORS:
-        if _header_at(lines(separator), header) and (found := _header_at(every := all_lines(separator, True), header)):
-            return _under(found[1], every[found[0] :], path)
+        if _header_at(lines(separator), header) and (found := _header_at(rest := all_lines(separator, True), header)):
+            return _under(found[1], rest, path)
     for separator in SEPARATORS if header.implied else "":
         if any(len(cells) == len(header.implied) for _, cells in islice(lines(separator), 1)):
             return _under(header.implied, all_lines(separator, padded=False), path)
@@ -175,6 +181,9 @@ def _workbook(path: Path, header: Header) -> Iterator[Row]:
     import openpyxl
 
     try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(each.file_size for each in archive.filelist) > MAX_UNPACKED_MB * 1e6:
+                raise ValueError(f"Unpacked, it is larger than the limit of {MAX_UNPACKED_MB:,} MB.")
         content = path.read_bytes()
         values, formulas = (openpyxl.load_workbook(io.BytesIO(content), True, data_only=only) for only in (True, False))
         sheets = [

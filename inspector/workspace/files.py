@@ -5,12 +5,8 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
-from typing import Any, get_origin
 
-import cattrs
-import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
@@ -19,6 +15,7 @@ from inspector.editing.results import Edit
 from inspector.errors import InspectorError
 from inspector.storage.files import draft_path, require_size
 from inspector.storage.paths import PathLike
+from inspector.storage.typed import MISSHAPEN, plain, typed
 from inspector.workspace.entries import Desk, Entry
 
 SUFFIX = ".lmspace"
@@ -31,34 +28,11 @@ CREATE TABLE entries (key TEXT PRIMARY KEY, entry TEXT NOT NULL);
 CREATE TABLE edits (digest TEXT PRIMARY KEY, description TEXT NOT NULL, tensors BLOB NOT NULL);
 CREATE TABLE desk (one INTEGER PRIMARY KEY, desk TEXT NOT NULL);
 """
-_DAMAGE = (
-    sqlite3.DatabaseError,
-    cattrs.BaseValidationError,
-    SafetensorError,
-    InspectorError,
-    ValueError,
-    LookupError,
-    TypeError,
-    RecursionError,
-)
-
-
-@cache
-def _converter() -> cattrs.Converter:
-    def is_array(kind: Any) -> bool:
-        return (
-            get_origin(getattr(kind, "__value__", kind)) is np.ndarray
-            or getattr(get_origin(kind), "__name__", "") == "NDArray"
-        )
-
-    converter = cattrs.Converter(unstruct_collection_overrides={Sequence: list})
-    converter.register_unstructure_hook_func(is_array, lambda array: np.ma.masked_invalid(array).tolist())
-    converter.register_structure_hook_func(is_array, lambda values, _: np.array(values, dtype=float))
-    return converter
+_DAMAGE = (sqlite3.DatabaseError, SafetensorError, InspectorError, *MISSHAPEN)
 
 
 def _dumps(value: Entry | Desk) -> str:
-    return json.dumps(_converter().unstructure(value), default=int)
+    return json.dumps(plain(value), default=int)
 
 
 @dataclass
@@ -94,16 +68,14 @@ def read_workspace(path: PathLike) -> Contents:
         if database.execute("PRAGMA quick_check").fetchone() != ("ok",):
             raise ValueError(path)
         rows = database.execute("SELECT entry FROM entries ORDER BY rowid")
-        entries = [_converter().structure(json.loads(text), Entry) for (text,) in rows]
+        entries = [typed(json.loads(text), Entry) for (text,) in rows]
         for entry in entries:  # what cannot be shown is refused now, not when it is clicked
             if not entry.when or any(
                 each.values.shape != (len(each.rows), len(each.columns)) or not each.colours(each.values).size
                 for each in entry.figures
             ):
                 raise ValueError(entry.key)
-        desks = [
-            _converter().structure(json.loads(text), Desk) for (text,) in database.execute("SELECT desk FROM desk")
-        ]
+        desks = [typed(json.loads(text), Desk) for (text,) in database.execute("SELECT desk FROM desk")]
         return Contents({entry.key: entry for entry in entries}, *desks)
 
 

@@ -68,6 +68,12 @@ class User:
         self.window.close()
         assert self.session.runner.worker.wait(30_000), "the worker outlived the window"
 
+    def dispose(self):
+        self.close()
+        self.window.deleteLater()
+        self.session.deleteLater()
+        vars(self).clear()
+
 
 @pytest.fixture
 def start(qtbot, qapp, monkeypatch):
@@ -75,10 +81,8 @@ def start(qtbot, qapp, monkeypatch):
     gc.disable()  # as in the application
     users = []
     yield lambda model: users.append(User(qtbot, model)) or users[-1]
-    for user in users:
-        user.close()
-        user.window.deleteLater()
-        user.session.deleteLater()
+    for user in filter(vars, users):
+        user.dispose()
     qapp.processEvents()
     qapp.sendPostedEvents(None, QEvent.Type.DeferredDelete)
     gc.enable()

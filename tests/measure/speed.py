@@ -8,16 +8,13 @@ import string
 import tempfile
 import time
 from functools import partial
-from unittest import mock
 
 import numpy as np
 import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-from torch.utils.flop_counter import FlopCounterMode
 
 from inspector.api import Inspector, load
-from inspector.editing import descent
 from inspector.editing.layers import default_layer
 from inspector.editing.sampling import sampled_text
 from inspector.editing.statistics import key_statistics
@@ -26,6 +23,7 @@ from inspector.models import hardware, kernels
 from inspector.models.catalog import full_id
 from inspector.models.model import LanguageModel
 from tests import oracles
+from tests.measure.timing import gigaflop, peak_rate, timed
 
 SHAPES = {"gpt2": (12, 768, 12), "gpt2-medium": (24, 1024, 16), "gpt2-large": (36, 1280, 20), "gpt2-xl": (48, 1600, 25)}
 FACTS = [
@@ -66,25 +64,6 @@ def open_models(name, random, device):
             return transformers.GPT2LMHeadModel(transformers.GPT2Config(n_layer=layers, n_embd=width, n_head=heads))
 
     return Inspector(LanguageModel(build(), word_tokenizer(50257), name)), build().eval().requires_grad_(False)
-
-
-def timed(call):
-    start = time.perf_counter()
-    result = call()
-    if torch.cuda.is_initialized():
-        torch.cuda.synchronize()
-    return time.perf_counter() - start, result
-
-
-def gigaflop(call):
-    def product(x_shape, weight_shape, *_, **__):
-        return 2 * int(np.prod(x_shape)) * weight_shape[0]
-
-    onednn = {torch.ops.mkldnn._linear_pointwise: product} if kernels.onednn_is_faster() else {}
-    unrecorded = mock.patch.object(descent, "repeatedly", lambda compute, _: (compute() for _ in itertools.count()))
-    with unrecorded, FlopCounterMode(display=False, custom_mapping=onednn) as counter:  # it cannot see a replay
-        call()
-    return counter.get_total_flops() / 1e9
 
 
 def report(name, seconds, work, ours=None):
@@ -187,8 +166,7 @@ def main():
     if options.lens:
         peers["TransformerLens"] = lens_run(options.model, device)
 
-    x = torch.randn(2048, 2048, device=device)
-    peak = 2 * 2048**3 / 1e9 / min(timed(lambda: kernels.linear(x, x))[0] for _ in range(10))
+    peak = peak_rate(device)
     kernel = "oneDNN" if device.type == "cpu" and kernels.onednn_is_faster() else "torch's default"
     print(f"{options.model}{' (random weights)' * options.random}: {lm.info}, {torch.get_num_threads()} threads")
     print(f"torch {torch.__version__}, transformers {transformers.__version__}; {kernel} kernel, {peak:,.0f} GFLOP/s")

@@ -1,7 +1,6 @@
 """The whole ledger in one file, and merging such a file into this one. See docs/formats.md."""
 
 import json
-import math
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -10,17 +9,18 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from inspector.benchmarks.edit_results import AnyResult, EditingResult, outcome_from
+from inspector.benchmarks.edit_results import AnyResult, EditingResult, Outcome
 from inspector.benchmarks.items import Dataset, digest, item_from
 from inspector.benchmarks.ledger import checkpoints, matching
 from inspector.benchmarks.ledger.checkpoints import Checkpoint
 from inspector.benchmarks.results import Result, Run, Scored
-from inspector.benchmarks.store import Pieces, Store, run_from
+from inspector.benchmarks.store import Pieces, Store, check_scores
 from inspector.benchmarks.summaries import Summary
 from inspector.benchmarks.tasks import TASKS
 from inspector.errors import InspectorError, counted
 from inspector.jobs import Job, Progress
 from inspector.storage.files import drafted, require_size
+from inspector.storage.typed import MISSHAPEN, typed
 
 FORMAT, VERSION = "lm-inspector-ledger", 1
 SUFFIX = ".lmledger"
@@ -60,17 +60,7 @@ def export_ledger(path: Path) -> Job[str]:
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        OSError,
-        LookupError,
-        ValueError,
-        TypeError,
-        AttributeError,
-        RuntimeError,
-    ) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, *MISSHAPEN) as error:
         raise InspectorError(f"{path.name} is not an exported ledger ({SUFFIX}), or it is damaged.") from error
 
 
@@ -84,7 +74,7 @@ def _result(archive: zipfile.ZipFile, run: Run, datasets: dict[str, Dataset]) ->
     content = _part(archive, f"runs/{run.key}.json")
     imported = replace(run, environment=run.environment | {"imported from": Path(str(archive.filename)).name})
     if run.about.kind == "edits":
-        return EditingResult(imported, tuple(map(outcome_from, content["outcomes"]))), []
+        return EditingResult(imported, typed(content["outcomes"], tuple[Outcome, ...])), []
     if run.data_digest not in datasets:
         items, examples = _part(archive, f"data/{run.data_digest}.json")
         datasets[run.data_digest] = Dataset(run.about, tuple(map(item_from, items)), examples)
@@ -94,13 +84,10 @@ def _result(archive: zipfile.ZipFile, run: Run, datasets: dict[str, Dataset]) ->
         for at, values, tokens, shots, cut, lengths in content["scores"]
     )
     positions = [score.position for score in scores]
-    fitting = all(
-        len(score.merits) == len(dataset.items[score.position].choices) and all(map(math.isfinite, score.merits))
-        for score in scores
-    )
-    if dataset.digest != run.data_digest or not fitting or positions != sorted(set(positions)) or positions[0] < 0:
+    check_scores(dataset, scores)
+    if dataset.digest != run.data_digest or positions != sorted(set(positions)) or positions[0] < 0:
         raise ValueError(run.key)
-    return Result(imported, dataset, scores), content["pieces"]
+    return Result(imported, dataset, scores), typed(content["pieces"], list[Pieces])
 
 
 def _measurement(run: Run) -> str:
@@ -118,7 +105,7 @@ def import_ledger(path: Path) -> Job[str]:
             raise ValueError(index["format"])
         if index["version"] > VERSION or any(each["run"]["about"]["task"] not in TASKS for each in index["runs"]):
             raise InspectorError(f"{path.name} was written by a newer LM Inspector. Upgrade to open it.")
-        others = [Checkpoint(**each) for each in index["checkpoints"]]
+        others = typed(index["checkpoints"], list[Checkpoint])
         # A path from another computer may lead to other weights here. A hub id leads to the same.
         others = [
             replace(each, here=each.here and not (each.name.startswith(("/", "\\")) or ":" in each.name))
@@ -130,7 +117,7 @@ def import_ledger(path: Path) -> Job[str]:
         datasets: dict[str, Dataset] = {}
         for number, entry in enumerate(index["runs"]):
             yield Progress("Importing the ledger", number / len(index["runs"]))
-            run = run_from(entry["run"])
+            run = typed(entry["run"], Run)
             twin = here.get(_measurement(run))
             if twin is None or (entry["done"], not entry["partial"]) > (twin.done, not twin.partial):
                 here[_measurement(run)] = store.put(*_result(archive, run, datasets))
@@ -139,7 +126,7 @@ def import_ledger(path: Path) -> Job[str]:
                     store.delete(twin.run)
         new, differing, joined = matching.merge(others)
         bases = store.adaptations()
-        for model, base in index["adaptations"].items():
+        for model, base in typed(index["adaptations"], dict[str, str]).items():
             if model not in bases:
                 store.mark_adapted(model, base)
     return (
