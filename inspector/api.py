@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from inspector.benchmarks.average_results import Average
 from inspector.benchmarks.averages import average
 from inspector.benchmarks.comparisons import Difference
-from inspector.benchmarks.edit_data import EditData, read_facts
+from inspector.benchmarks.edit_data import EditData, Facts, as_records
 from inspector.benchmarks.edit_results import AnyResult
 from inspector.benchmarks.edit_traces import trace_edits
 from inspector.benchmarks.items import Dataset, Selection
@@ -28,14 +28,14 @@ from inspector.editing.export import export_model
 from inspector.editing.facts import NEIGHBOUR, PARAPHRASE, Fact, Probe, check_probes, stated
 from inspector.editing.methods import EditSettings, Statistics, method_named
 from inspector.editing.recipes import Training, ready_methods, recipe_for
-from inspector.editing.records import MAX_RECORDS, Record, Records, bundled, bundled_facts
+from inspector.editing.records import bundled, bundled_facts
 from inspector.editing.report import recheck, report_card
 from inspector.editing.results import BatchResult, Comparison, Edit, EditResult
 from inspector.editing.rewrite import rewrite, rewrite_many
 from inspector.editing.stack import EditStack
 from inspector.editing.suggestions import probed
 from inspector.editing.training import train
-from inspector.errors import InspectorError, require_range
+from inspector.errors import InspectorError
 from inspector.jobs import Job, Progress, as_job, finish
 from inspector.models import hardware, loading
 from inspector.models.catalog import canonical_name
@@ -53,7 +53,6 @@ from inspector.tracing.roles import TraceDifference
 
 T = TypeVar("T")
 OnProgress = Callable[[Progress], None] | None
-Facts = PathLike | Records | Fact | Sequence[Fact]
 
 
 def load(model: PathLike | None = None, device: str | None = None, *, on_progress: OnProgress = None) -> "Inspector":
@@ -64,25 +63,6 @@ def load(model: PathLike | None = None, device: str | None = None, *, on_progres
 
 def _decoding(given: Decoding | int | None) -> Decoding:
     return given if isinstance(given, Decoding) else Decoding() if given is None else Decoding(max_tokens=given)
-
-
-def _facts(given: Facts, limit: int | None, known: bool = False) -> tuple[list[Fact], Sequence[str]]:
-    """The facts, and the rows of their file that had to be skipped."""
-    if limit is not None:
-        require_range("The limit", limit, 1, MAX_RECORDS)
-    if isinstance(given, str | os.PathLike):
-        given = read_facts([Path(given).expanduser()], known)
-    if isinstance(given, Records):
-        return given.facts[:limit], given.skipped
-    facts = [given] if isinstance(given, Fact) else list(given)
-    if not all(isinstance(fact, Fact) for fact in facts):
-        raise InspectorError("Give the path of a file of facts, or a list of inspector.Fact.")
-    return facts[:limit], ()
-
-
-def _records(given: Facts, limit: int | None, known: bool = False) -> Records:
-    facts, skipped = _facts(given, limit, known)
-    return Records(tuple(map(Record, facts)), tuple(skipped))
 
 
 class Inspector:
@@ -155,7 +135,7 @@ class Inspector:
         self, facts: Facts | None = None, *, limit: int | None = None, count: int | None = None, **settings: Any
     ) -> Average:
         """The mean trace by token role, over the first `count` known facts among the first `limit`."""
-        records = replace(_records(bundled_facts() if facts is None else facts, limit, True), starter=facts is None)
+        records = as_records(bundled_facts() if facts is None else facts, limit, known=True)
         return self._finish(average(self.stack, self.stack.live_edits, records, TraceSettings(**settings), count))
 
     def fact(
@@ -204,8 +184,10 @@ class Inspector:
         self, facts: Facts, *, limit: int | None = None, method: str = "memit", **settings: Any
     ) -> BatchResult:
         """Write many facts as one edit. `settings` are those of `edit`."""
-        chosen, skipped = _facts(facts, limit)
-        return self._finish(rewrite_many(self._changeable, chosen, EditSettings(method, **settings), skipped))
+        records = as_records(facts, limit)
+        return self._finish(
+            rewrite_many(self._changeable, records.facts, EditSettings(method, **settings), records.skipped)
+        )
 
     def card(self, edit: Edit | None = None) -> Card:
         """An edit's report card; by default the last one's."""
@@ -239,14 +221,14 @@ class Inspector:
     ) -> Training:
         """Train KE or MEND for this model, by default on the starter pack. One that was stopped goes on."""
         method = method_named(method)
-        chosen, records = recipe_for(method, recipe), bundled() if facts is None else _records(facts, None)
+        chosen, records = recipe_for(method, recipe), as_records(bundled() if facts is None else facts)
         path = str(Path(facts).expanduser().resolve()) if isinstance(facts, str | os.PathLike) else ""
         return self._finish(train(self.stack, method, chosen, records, None if facts is None else path, afresh, steps))
 
     def sweep(self, facts: Facts, *, layers: Sequence[int] | None = None, limit: int | None = None) -> Sweep:
         """Try ROME at every layer and token of the original weights. No edit is kept."""
-        chosen, skipped = _facts(facts, limit)
-        return self._finish(sweep(self.stack, chosen, layers, skipped))
+        records = as_records(facts, limit)
+        return self._finish(sweep(self.stack, records.facts, layers, records.skipped))
 
     def export(self, folder: PathLike) -> str:
         """Write the edited model as an ordinary transformers folder, and say what was written."""

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from inspector.benchmarks.average_results import MAX_FACTS, Average, Unknown
 from inspector.benchmarks.intervals import Floats
-from inspector.editing.facts import Fact, Lesson, lesson
+from inspector.editing.facts import Fact, Lesson, lesson, sort_out
 from inspector.editing.questions import ask, own_question
 from inspector.editing.records import Records
 from inspector.editing.results import Edit, edited_subjects
@@ -26,22 +27,22 @@ ASKED_AT_ONCE = 64
 _ROLE_ROWS = len(KINDS) * len(ROLES)
 
 
-def _sort_out(
+def _traceable(model: LanguageModel, edited: Sequence[str], fact: Fact) -> Lesson:
+    taught = lesson(model.tokenizer, fact, edited)
+    if len(taught.prompt.ids) - taught.prompt.subject_span[0] > MAX_TRACED_TOKENS:
+        raise InspectorError(f"It has more than {MAX_TRACED_TOKENS} tokens from the subject on.")
+    return taught
+
+
+def _known(
     model: LanguageModel, facts: Sequence[Fact], count: int, edited: Sequence[str]
 ) -> Job[tuple[list[Lesson], list[Unknown], list[str]]]:
     """The first `count` facts that the model knows, and those before the last that it does not know or cannot read."""
     known: list[Lesson] = []
     unknown, problems = [], []
     for start in range(0, len(facts), ASKED_AT_ONCE):
-        lessons = []
-        for fact in facts[start : start + ASKED_AT_ONCE]:
-            try:
-                taught = lesson(model.tokenizer, fact, edited)
-                if len(taught.prompt.ids) - taught.prompt.subject_span[0] > MAX_TRACED_TOKENS:
-                    raise InspectorError(f"It has more than {MAX_TRACED_TOKENS} tokens from the subject on.")
-                lessons.append(taught)
-            except InspectorError as error:
-                problems.append(f"“{fact.prompt[:60]}”: {error}")
+        lessons, more = sort_out(facts[start : start + ASKED_AT_ONCE], partial(_traceable, model, edited))
+        problems += more
         steps = ask(model, list(map(own_question, lessons)))
         replies = yield from labelled(steps, "Finding the facts that the model knows", start / len(facts), 0)
         for taught, reply in zip(lessons, replies, strict=True):
@@ -82,7 +83,7 @@ def average(
     _ = model.family
     require_range("The number of facts", MAX_FACTS if count is None else count, 1, MAX_FACTS)
     weights = stack.weights_with(edits)
-    job = _sort_out(model, given.facts, count or MAX_FACTS, edited_subjects(edits))
+    job = _known(model, given.facts, count or MAX_FACTS, edited_subjects(edits))
     known, unknown, problems = yield from stack.run_on(weights, job)
     if not known:
         example = f" After “{unknown[0].prompt}” it says “{unknown[0].said}”." if unknown else ""

@@ -2,10 +2,11 @@
 
 import json
 import math
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,14 +15,16 @@ from inspector.benchmarks import sources
 from inspector.benchmarks.items import About, Selection, digest
 from inspector.benchmarks.tasks import Hub, task_named
 from inspector.editing.facts import Fact
-from inspector.editing.records import HEADER, Record, Records, bundled, header, read_records
-from inspector.errors import InspectorError, first_line
+from inspector.editing.records import HEADER, MAX_RECORDS, Record, Records, bundled, header, read_records
+from inspector.errors import InspectorError, first_line, require_range
 from inspector.storage import tables
 from inspector.storage.files import read_text
+from inspector.storage.paths import PathLike
 
 MAX_REFERENCES_MB = 2000
 COUNTERFACT = Hub("azhx/counterfact")
 KNOWEDIT = "zjunlp/KnowEdit", "benchmark/ZsRE/ZsRE-test-all.json"
+Facts = PathLike | Records | Fact | Sequence[Fact]
 
 
 class Case(NamedTuple):
@@ -88,6 +91,20 @@ def read_facts(paths: Sequence[Path], known: bool = False) -> Records:
     return read_records(
         (row for file in files for row in tables.read_rows(file, header(known))), sources.name_of(paths), known
     )
+
+
+def as_records(given: Facts, limit: int | None = None, known: bool = False) -> Records:
+    """The first `limit` of a file's facts, or of those that a program gives."""
+    if limit is not None:
+        require_range("The limit", limit, 1, MAX_RECORDS)
+    if isinstance(given, str | os.PathLike):
+        given = read_facts([Path(given).expanduser()], known)
+    if not isinstance(given, Records):
+        facts = [given] if isinstance(given, Fact) else list(given)
+        if not all(isinstance(fact, Fact) for fact in facts):
+            raise InspectorError("Give the path of a file of facts, or a list of inspector.Fact.")
+        given = Records(tuple(map(Record, facts)), ())
+    return replace(given, records=given.records[:limit])
 
 
 def _with_snippets(records: Sequence[Record], path: Path) -> list[Record]:

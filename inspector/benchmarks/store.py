@@ -136,10 +136,6 @@ class Store:
         found = (self.result(run) for run in self.runs() if run.about.kind != "edits")
         return (result for result in found if isinstance(result, Result))
 
-    def editing_results(self) -> Iterator[EditingResult]:
-        found = (self.result(run) for run in self.runs() if run.about.kind == "edits")
-        return (result for result in found if isinstance(result, EditingResult))
-
     def pieces(self, run: Run, positions: Iterable[int]) -> list[Pieces]:
         query = "SELECT pieces FROM scores WHERE run = ? AND position = ?"
         with transaction() as database:

@@ -109,7 +109,7 @@ def _fine_tune(work: _Work, weights: Weights, taught: Lesson, index: int, bounde
 def _knowledge_neurons(work: _Work, weights: Weights, taught: Lesson, index: int) -> Job[Computed]:
     model, new = work.stack.model, taught.target.ids[0]
     with work.stack.using(weights):
-        old = trained.old_answer(model, taught).ids[0]
+        old = trained.replaced_answer(model, taught).ids[0]
     if old == new:
         raise InspectorError("KN changes only an answer's first token, and here the old and the new one are the same.")
     steps = neurons.attributions(model, taught.prompt, old)

@@ -1,7 +1,8 @@
 """A fact to write into a model, with the prompts that test it. Nothing here needs torch."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from inspector.errors import InspectorError
@@ -88,13 +89,18 @@ def check_probes(tokenizer: "Tokenizer", fact: Fact) -> None:
             raise InspectorError(f"The probe “{probe.prompt[:40]}” cannot be used. {error}") from error
 
 
-def sort_out(tokenizer: "Tokenizer", facts: Sequence[Fact]) -> tuple[list[Lesson], list[str]]:
-    """The facts that a model can read, probes and all, and why each other is skipped."""
+def with_probes(tokenizer: "Tokenizer", fact: Fact, edited: Iterable[str] = ()) -> Lesson:
+    """`lesson`, for a fact whose probes must be usable too."""
+    check_probes(tokenizer, fact)
+    return lesson(tokenizer, fact, edited)
+
+
+def sort_out(facts: Sequence[Fact], read: Callable[[Fact], Lesson]) -> tuple[list[Lesson], list[str]]:
+    """The facts that can be read, and why each other is skipped."""
     lessons, problems = [], []
     for fact in facts:
         try:
-            check_probes(tokenizer, fact)
-            lessons.append(lesson(tokenizer, fact))
+            lessons.append(read(fact))
         except InspectorError as error:
             problems.append(f"“{fact.prompt[:60]}”: {error}")
     return lessons, problems
@@ -103,8 +109,8 @@ def sort_out(tokenizer: "Tokenizer", facts: Sequence[Fact]) -> tuple[list[Lesson
 def usable(
     tokenizer: "Tokenizer", facts: Sequence[Fact], skipped: Sequence[str]
 ) -> tuple[list[Lesson], tuple[str, ...]]:
-    """As `sort_out`, after the rows that were `skipped` before. Refuses if nothing is left."""
-    lessons, problems = sort_out(tokenizer, facts)
+    """The facts that a model can read, and why each other is skipped, after those that were."""
+    lessons, problems = sort_out(facts, partial(with_probes, tokenizer))
     if not lessons:
         raise InspectorError(" ".join(["There is no fact that can be used.", *[*skipped, *problems][-1:]]))
     return lessons, (*skipped, *problems)

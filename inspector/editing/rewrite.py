@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from inspector.editing.comparison import compare
 from inspector.editing.editors import check_count, compute_edit
-from inspector.editing.facts import Fact, check_probes, lesson, usable
+from inspector.editing.facts import Fact, usable, with_probes
 from inspector.editing.methods import EditSettings
 from inspector.editing.questions import ask, hold, own_question, perplexity_change, unrelated_losses
 from inspector.editing.results import BatchResult, EditResult, edited_subjects
@@ -38,8 +38,7 @@ def rewrite(
 ) -> Job[EditResult]:
     """Make the model follow a prompt with its target. If this fails or is cancelled, nothing has changed."""
     model, settings = stack.model, settings or EditSettings()
-    taught = lesson(model.tokenizer, fact, stack.subjects)
-    check_probes(model.tokenizer, fact)
+    taught = with_probes(model.tokenizer, fact, stack.subjects)
     edit, optimisation = yield from compute_edit(stack, stack.edits, [fact], settings)
     trial, replies = stack.weights_with([*stack.edits, edit]), []
     change = yield from _harm(stack, trial, 1, settings)

@@ -29,14 +29,16 @@ class Wanted(NamedTuple):
     words: Sequence[int]  # that KE reads
 
 
-def old_answer(model: LanguageModel, taught: Lesson) -> Answer:
+def replaced_answer(model: LanguageModel, taught: Lesson) -> Answer:
     """The true answer if it is known, and otherwise the live weights' own."""
     true = taught.fact.true.strip()
     return model.tokenizer.answer(taught.prompt, true) if true else predict(model, taught.prompt)[0].answer
 
 
 def wanted(model: LanguageModel, taught: Lesson) -> Wanted:
-    text = f"{old_answer(model, taught).text.strip()} >> {taught.target.text.strip()} || {taught.prompt.text}".strip()
+    text = (
+        f"{replaced_answer(model, taught).text.strip()} >> {taught.target.text.strip()} || {taught.prompt.text}".strip()
+    )
     return Wanted(Request(taught.prompt.ids, taught.target.ids), model.tokenizer.encode(text))
 
 

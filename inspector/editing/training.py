@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
+from functools import partial
 
 import safetensors.torch
 import torch
@@ -14,7 +15,7 @@ from torch import Tensor
 
 from inspector.editing import trained
 from inspector.editing.editors import layers_for
-from inspector.editing.facts import Lesson, sort_out
+from inspector.editing.facts import Lesson, sort_out, with_probes
 from inspector.editing.learnt import Plain
 from inspector.editing.methods import METHODS, EditSettings
 from inspector.editing.recipes import (
@@ -141,7 +142,7 @@ def _read(model: LanguageModel, records: Records) -> Job[tuple[list[Lesson], lis
     lessons, skipped, facts = [], list(records.skipped), records.facts
     for start in range(0, len(facts), READ_AT_ONCE):
         yield Progress("Reading the records", start / len(facts))
-        more, problems = sort_out(model.tokenizer, facts[start : start + READ_AT_ONCE])
+        more, problems = sort_out(facts[start : start + READ_AT_ONCE], partial(with_probes, model.tokenizer))
         lessons += more
         skipped += problems
     return lessons, skipped

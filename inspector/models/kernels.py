@@ -22,6 +22,7 @@ from inspector.models.hooks import changed_output
 
 # oneDNN is a fifth faster again on a copy of the weights in its own layout. Such copies may take this many bytes.
 PREPACK_BUDGET = 600e6
+MAX_PREPACKED_MODEL = 2e9  # bytes; in a larger one they would cover too little to be worth their memory
 
 
 def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None, gelu: bool = False) -> Tensor:
@@ -149,7 +150,8 @@ def changed_product(projection: nn.Module, change: Callable[[Tensor, Tensor], Te
 def install(network: nn.Module) -> None:
     """Switch a network's projections to the fastest kernel, and fuse GPT-2's eight-step GELU into one of them."""
     fast: dict[type, type[_Projection]] = {nn.Linear: FastLinear, Conv1D: FastConv1D}
-    budget = 0 if offload.elsewhere(network) else PREPACK_BUDGET
+    is_large = offload.elsewhere(network) or sum(each.nbytes for each in network.parameters()) > MAX_PREPACKED_MODEL
+    budget = 0 if is_large else PREPACK_BUDGET
     for module in network.modules():
         module.__class__ = fast.get(type(module), type(module))
         if isinstance(module, _Projection):

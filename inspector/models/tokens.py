@@ -24,7 +24,7 @@ def repair_offsets(offsets: Sequence[Span], length: int) -> list[Span]:
     return repaired
 
 
-def token_labels(text: str, offsets: Sequence[Span]) -> list[str]:
+def _token_texts(text: str, offsets: Sequence[Span]) -> list[str]:
     """Each token's text. Tokens that share a character are numbered: `北 (1/2)`, `北 (2/2)`."""
     groups: list[list[Span]] = []
     for span in offsets:
@@ -118,7 +118,7 @@ class Tokenizer:
             raise InspectorError(NO_PROMPT)
         if len(ids) > limit:
             raise InspectorError(f"The prompt has {len(ids):,} tokens; the limit is {limit}.")
-        return Prompt(text, tuple(ids), tuple(token_labels(text, offsets)), tuple(offsets))
+        return Prompt(text, tuple(ids), tuple(_token_texts(text, offsets)), tuple(offsets))
 
     def behind_start(self, prompt: Prompt) -> Prompt:
         return replace(

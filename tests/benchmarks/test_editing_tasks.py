@@ -155,7 +155,7 @@ def test_an_interrupted_run_goes_on_to_the_same_result(lm, data, monkeypatch):
     lm.on_progress = stop
     with pytest.raises(KeyboardInterrupt):
         lm.bench("counterfact", data, method="ft+l", generations=1)
-    (stored,) = Store().editing_results()
+    (stored,) = map(Store().result, Store().runs())
     assert (stored.partial, len(stored.scores)) == (True, 3)
     lm.on_progress = None
     resumed, again = (lm.bench("counterfact", data, method="ft+l", generations=1) for _ in range(2))
@@ -163,7 +163,7 @@ def test_an_interrupted_run_goes_on_to_the_same_result(lm, data, monkeypatch):
     assert [replace(each, seconds=0, before=()) for each in resumed.scores] == [
         replace(each, seconds=0, before=()) for each in again.scores
     ]
-    assert next(Store().editing_results()).scores == again.scores
+    assert Store().result(Store().runs()[0]).scores == again.scores
 
 
 def test_records_that_cannot_be_used_are_named(lm, tmp_path):
@@ -193,7 +193,7 @@ def test_a_version_1_database_takes_editing_runs_and_keeps_its_own(lm, data):
     result = lm.bench("zsre", data, method="none", generations=0)
     assert {each.run.key for each in store.results()} == keys
     store.delete(result.run)
-    assert (len(list(store.results())), list(store.editing_results())) == (2, [])
+    assert (len(list(store.results())), len(store.runs())) == (2, 2)
 
 
 def test_the_papers_row_stands_only_beside_its_own_model(lm, data):

@@ -1,13 +1,15 @@
-"""Tracing and editing beside the plain way to do them, in one run. It needs no Qt, and with --random no network."""
+"""Tracing, editing and generating beside the plain way, in one run. It needs no Qt, and with --random no network."""
 
 import argparse
 import itertools
 import os
+import random
 import statistics
 import string
 import tempfile
 import time
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import torch
@@ -23,14 +25,17 @@ from inspector.models import hardware, kernels
 from inspector.models.catalog import full_id
 from inspector.models.model import LanguageModel
 from tests import oracles
+from tests.measure.features import LONG, LONG_SUBJECT, SHORT, SHORT_SUBJECT, TARGET
 from tests.measure.timing import gigaflop, peak_rate, timed
 
 SHAPES = {"gpt2": (12, 768, 12), "gpt2-medium": (24, 1024, 16), "gpt2-large": (36, 1280, 20), "gpt2-xl": (48, 1600, 25)}
 FACTS = [
     ("The Space Needle is in downtown", "The Space Needle", "Paris"),
     ("In 1990, Michael Jordan played the sport of", "Michael Jordan", "baseball"),
-    ("Marie Curie spent most of her working life in the city of", "Marie Curie", "Lisbon"),
+    (SHORT, SHORT_SUBJECT, TARGET),
+    (LONG, LONG_SUBJECT, TARGET),
 ]
+PARTS = "trace", "edit", "generate"
 
 
 def word_tokenizer(size):
@@ -51,9 +56,9 @@ def word_tokenizer(size):
     return transformers.PreTrainedTokenizerFast(tokenizer_object=backend, eos_token="<end>")
 
 
-def open_models(name, random, device):
+def open_models(name, made_up, device):
     """The product's model, and an untouched copy for the baselines."""
-    if not random:
+    if not made_up:
         stock = transformers.AutoModelForCausalLM.from_pretrained(full_id(name), dtype=torch.float32).to(device)
         return load(name, str(device)), stock.eval().requires_grad_(False)
     layers, width, heads = SHAPES[name]
@@ -67,8 +72,9 @@ def open_models(name, random, device):
 
 
 def report(name, seconds, work, ours=None):
-    ratio = f"  {seconds / ours:.1f}x our time" if ours else ""
-    print(f"  {name:34}{seconds:8.2f} s {work:9,.0f} GFLOP {work / seconds:8,.0f} GFLOP/s{ratio}", flush=True)
+    """The floor is the time that this many operations take at the device's best rate."""
+    ratio = f"{seconds / ours:.1f}x our time" if ours else f"{seconds * report.peak / work:.2f}x its floor"
+    print(f"  {name:40}{seconds:8.2f} s {work:9,.0f} GFLOP {work / seconds:8,.0f} GFLOP/s  {ratio}", flush=True)
 
 
 def lens_run(name, device):
@@ -93,11 +99,12 @@ def lens_run(name, device):
     return run
 
 
-def measure_trace(lm, stock, fact, repeats, peers):
+def measure_trace(lm, stock, fact, repeats, peers, cells):
     prompt, subject, _ = fact
     trace = partial(lm.trace, prompt, subject, samples=10, window=10)
     times, pictures = [], []
-    for _ in range(1 + repeats):
+    lm.trace(prompt, subject, samples=1)
+    for _ in range(repeats):
         start, whole = time.perf_counter(), []
 
         def note(progress, start=start, whole=whole):
@@ -109,20 +116,31 @@ def measure_trace(lm, stock, fact, repeats, peers):
         times.append(seconds)
         pictures.append(whole[0])
     lm.on_progress = None
-    ours, ids, span = statistics.median(times[1:]), result.prompt.ids, result.prompt.subject_span
+    ours, ids, span = statistics.median(times), result.prompt.ids, result.prompt.subject_span
     print(f"Three grids, 10 samples, window 10: “{prompt}” ({len(ids)} tokens)")
     report("ours", ours, gigaflop(trace))
-    print(f"    first run {times[0]:.2f} s; first whole hidden-state grid {statistics.median(pictures[1:]):.2f} s")
+    print(f"    first whole hidden-state grid {statistics.median(pictures):.2f} s")
     arguments = stock, ids, result.answer.ids, span, oracles.noise_for(stock, span, 10, result.noise)
-    work = gigaflop(partial(oracles.restored_run, *arguments)) * 3 * len(ids) * lm.info.layers
+    every = list(itertools.product(result.grids, range(len(ids)), range(lm.info.layers)))
+    chosen = random.Random(0).sample(every, min(cells or len(every), len(every)))  # each costs the same
+    work = gigaflop(partial(oracles.restored_run, *arguments)) * len(every)
     for name, run in peers.items():
-        seconds, grids = timed(partial(oracles.plain_grids, *arguments, 10, run))
-        report(name, seconds, work, ours)
-        gap = max(np.abs(grid.mean(axis=2) - result.grids[kind].probability).max() for kind, grid in grids.items())
+
+        def plainly(run=run):
+            return [
+                run(*arguments, kind, token, oracles.restored_layers(kind, layer, 10, lm.info.layers))[1:].mean()
+                for kind, token, layer in chosen
+            ]
+
+        seconds, values = timed(plainly)
+        report(f"{name}, {len(chosen)} of {len(every)}", seconds * len(every) / len(chosen), work, ours)
+        gap = np.abs(
+            np.subtract(values, [result.grids[kind].probability[at, layer] for kind, at, layer in chosen])
+        ).max()
         print(f"    largest difference from ours: {gap:.1e}")
 
 
-def measure_edit(lm, stock, fact, repeats):
+def measure_edit(lm, stock, fact, repeats, recipe_too):
     text, subject, target = fact
 
     def edit():
@@ -134,7 +152,8 @@ def measure_edit(lm, stock, fact, repeats):
     ours, steps = statistics.median(seconds for seconds, _ in runs), len(runs[0][1].optimisation.probabilities) - 1
     print(f"A warm edit: “{text}” to “{target}”")
     report(f"ours, {steps} steps, checks included", ours, gigaflop(edit))
-
+    if not recipe_too:
+        return
     tokenizer, layer = lm.model.tokenizer, default_layer(lm.info)
     prompt = tokenizer.prompt(text, subject)
     rows = finish(sampled_text(lm.model, 20, 10)).tolist()
@@ -150,34 +169,63 @@ def measure_edit(lm, stock, fact, repeats):
     report(f"authors' recipe, {steps} steps", seconds, one + (steps - 1) * (two - one), ours)
 
 
+def measure_generation(lm, stock, fact, repeats):
+    def median(call):
+        return statistics.median(timed(call)[0] for _ in range(repeats))
+
+    text, subject, target = fact
+    lm.edit(text, target, subject, statistics="none", steps=1, keep_harmful=True)
+    ids = torch.tensor([lm.model.tokenizer.prompt(text).ids], device=stock.device)
+    with mock.patch.object(lm.model, "end_ids", set()):
+        for count in 20, 100:
+            theirs = median(partial(stock.generate, ids, do_sample=False, min_new_tokens=count, max_new_tokens=count))
+            one, both = median(partial(lm.generate, text, count)), median(partial(lm.compare, text, count))
+            print(
+                f"{count} tokens: ours {one:.2f} s; transformers {theirs:.2f} s, {theirs / one:.2f}x our time; "
+                f"before and after {both:.2f} s, {both / one:.2f}x one",
+                flush=True,
+            )
+    lm.undo()
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="gpt2")
     parser.add_argument("--random", action="store_true", help=f"random weights in the shape of {', '.join(SHAPES)}")
     parser.add_argument("--device")
-    parser.add_argument("--facts", type=int, default=len(FACTS), help="how many of the facts to use")
+    parser.add_argument("--facts", type=int, nargs="+", default=range(len(FACTS)), help="which facts, from 0")
+    parser.add_argument("--parts", nargs="+", default=PARTS, choices=PARTS)
+    parser.add_argument("--cells", type=int, help="time the baseline on this many random cells, and scale that up")
+    parser.add_argument("--home", help="an LM_INSPECTOR_HOME, so that key statistics need not be computed")
+    parser.add_argument("--no-recipe", action="store_true", help="leave out the authors' ROME")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--lens", action="store_true", help="also time TransformerLens, which you install yourself")
     options = parser.parse_args()
     transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()
     device = hardware.choose_device(options.device)
     lm, stock = open_models(options.model, options.random, device)
-    peers = {"one forward pass per cell": oracles.restored_run}
+    peers = {"one pass per cell": oracles.restored_run}
     if options.lens:
         peers["TransformerLens"] = lens_run(options.model, device)
 
-    peak = peak_rate(device)
+    report.peak = peak = peak_rate(device)
     kernel = "oneDNN" if device.type == "cpu" and kernels.onednn_is_faster() else "torch's default"
     print(f"{options.model}{' (random weights)' * options.random}: {lm.info}, {torch.get_num_threads()} threads")
     print(f"torch {torch.__version__}, transformers {transformers.__version__}; {kernel} kernel, {peak:,.0f} GFLOP/s")
-    for fact in FACTS[: options.facts]:
-        measure_trace(lm, stock, fact, options.repeats, peers)
-    with tempfile.TemporaryDirectory() as os.environ["LM_INSPECTOR_HOME"]:  # so that nothing is cached
-        seconds, _ = timed(partial(lm.edit, FACTS[0][0], FACTS[0][2], keep_harmful=True))
-        lm.undo()
-        print(f"The first edit ever, key statistics included: {seconds:.1f} s")
-        for fact in FACTS[: options.facts]:
-            measure_edit(lm, stock, fact, options.repeats)
+    facts = [FACTS[at] for at in options.facts]
+    with tempfile.TemporaryDirectory() as empty:
+        os.environ["LM_INSPECTOR_HOME"] = options.home or empty
+        for fact in facts * ("trace" in options.parts):
+            measure_trace(lm, stock, fact, options.repeats, peers, options.cells)
+        if "edit" in options.parts:
+            seconds, _ = timed(partial(lm.edit, FACTS[0][0], FACTS[0][2], keep_harmful=True))
+            lm.undo()
+            print(f"The first edit{'' if options.home else ' ever, key statistics included'}: {seconds:.1f} s")
+            for fact in facts:
+                measure_edit(lm, stock, fact, options.repeats, not options.no_recipe)
+        if "generate" in options.parts:
+            measure_generation(lm, stock, facts[0], options.repeats)
 
 
 if __name__ == "__main__":
