@@ -10,7 +10,7 @@ import transformers
 
 import inspector
 from inspector import InspectorError
-from inspector.models import hardware, loading
+from inspector.models import hardware, kernels, loading
 from tests import tiny
 from tests.test_editing import edit
 
@@ -140,3 +140,21 @@ def test_a_dropped_model_frees_its_weights_without_a_collection(folder):
         assert weight() is None
     finally:
         gc.enable()
+
+
+def test_weights_stay_as_they_were_when_their_file_is_written_to(tmp_path):
+    lm = inspector.load(tiny.save(tmp_path), "cpu")
+    with (tmp_path / "model.safetensors").open("r+b") as file:
+        file.seek(50_000)
+        file.write(bytes(200_000))
+    assert not tiny.changed(lm.model, tiny.network().state_dict())
+
+
+def test_a_large_models_other_layout_changes_nothing(tmp_path, monkeypatch):
+    expected = edit(small := tiny.inspector(), steps=2)
+    monkeypatch.setattr(kernels, "MAX_PREPACKED_MODEL", 0)
+    monkeypatch.setattr(kernels, "onednn_is_faster", torch.backends.mkldnn.is_available)
+    result = edit(large := tiny.inspector(), steps=2)
+    assert (large.info.identity, result.after) == (small.info.identity, expected.after)
+    large.export(tmp_path / "model")
+    assert not tiny.changed(inspector.load(tmp_path / "model", "cpu").model, tiny.weights(large.model))

@@ -51,7 +51,7 @@ def export_model(stack: EditStack, folder: Path) -> Job[str]:
         yield Progress("Exporting the model")
         try:
             with stack.using(weights):
-                stack.model.network.save_pretrained(draft)
+                stack.model.network.save_pretrained(draft, max_shard_size="1GB")  # a shard may be copied
         except SafetensorError as error:
             raise InspectorError(f"Cannot write {folder}: {first_line(error)}") from error
         _save_tokenizer(stack.model.tokenizer, draft, add_start)

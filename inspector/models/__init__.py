@@ -1,1 +1,6 @@
 """Loading language models, and running them on whole or partial inputs."""
+
+import os
+
+# On Linux, torch then asks for huge pages, which makes passes on a CPU faster. It reads this at its first allocation.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")

@@ -147,6 +147,12 @@ def changed_product(projection: nn.Module, change: Callable[[Tensor, Tensor], Te
         projection.gelu = fused
 
 
+def _store_transposed(weight: Tensor) -> None:
+    """Laid out as [out, in], a product is a third faster. In place, since freed memory is seldom returned."""
+    rows = weight.data.T.contiguous()
+    weight.data = weight.data.reshape(rows.shape).copy_(rows).T
+
+
 def install(network: nn.Module) -> None:
     """Switch a network's projections to the fastest kernel, and fuse GPT-2's eight-step GELU into one of them."""
     fast: dict[type, type[_Projection]] = {nn.Linear: FastLinear, Conv1D: FastConv1D}
@@ -157,6 +163,8 @@ def install(network: nn.Module) -> None:
         if isinstance(module, _Projection):
             budget -= module.weight.nbytes
             module.prepack = budget >= 0
+            if isinstance(module, Conv1D) and not module.prepack and _suits_onednn(module.weight, module.weight):
+                _store_transposed(module.weight)
             if "_old_forward" in vars(module):  # which accelerate's hook calls
                 vars(module)["_old_forward"] = partial(type(module).forward, module)
     for module in list(network.modules()):

@@ -1,5 +1,8 @@
 """Opening a model by hub id or folder. No code that comes with a model is ever run."""
 
+import ctypes
+import mmap
+import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -12,7 +15,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTra
 from transformers.models.auto import modeling_auto
 
 from inspector.errors import InspectorError, first_line, require_range
-from inspector.jobs import Job, Progress
+from inspector.jobs import Job, Progress, Steps, labelled
 from inspector.models import hardware, hub, offload
 from inspector.models.catalog import canonical_name, short_name
 from inspector.models.info import format_bytes, format_count
@@ -74,7 +77,19 @@ def _scratch_folder() -> TemporaryDirectory[str]:
         raise InspectorError(f"Cannot write {cache_folder()}: {error.strerror}.") from error
 
 
-def _read(name: str, folder: Path, device: torch.device, plan: _Plan) -> LanguageModel:
+def _unmap(network: torch.nn.Module) -> Steps[None]:
+    """Copy the weights that are mapped from their file: they are misaligned and so slow, and change if it does."""
+    mapped = [each for each in network.parameters() if each.is_cpu and not each.untyped_storage().resizable()]
+    for done, parameter in enumerate(mapped, 1):
+        old, parameter.data = parameter.data, parameter.data.clone()
+        start = -(-old.data_ptr() // mmap.PAGESIZE) * mmap.PAGESIZE
+        length = (old.data_ptr() + old.nbytes - start) // mmap.PAGESIZE * mmap.PAGESIZE
+        if sys.platform == "linux" and length > 0 and old.is_contiguous():  # or the model is held twice until the end
+            ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(length), mmap.MADV_DONTNEED)
+        yield done / len(mapped)
+
+
+def _read(name: str, folder: Path, device: torch.device, plan: _Plan) -> Job[LanguageModel]:
     for part, present in ("weights", hub.has_weights(folder)), ("tokenizer", hub.has_tokenizer(folder)):
         if not present:
             raise InspectorError(f"{name} has no {part}. Save the model and its tokenizer with save_pretrained.")
@@ -96,7 +111,9 @@ def _read(name: str, folder: Path, device: torch.device, plan: _Plan) -> Languag
             f"{name} is not a whole causal language model: it has no weights for {min(report['missing_keys'])}."
         )
     tokenizer = AutoTokenizer.from_pretrained(folder, **_SAFELY)
-    model = LanguageModel(network if plan.places else network.to(device), tokenizer, name)
+    network = network if plan.places else network.to(device)
+    yield from labelled(_unmap(network), f"Loading {short_name(name)}")
+    model = LanguageModel(network, tokenizer, name)
     model.memo["offloaded weights"] = scratch
     return model
 
@@ -121,7 +138,7 @@ def load(
         plan = partial(_plan, name, device=place, make_room=make_room)
         folder = folder or (yield from hub.download(name, plan))
         yield Progress(f"Loading {short_name(name)}")
-        model = _read(name, folder, place, plan(folder))
+        model = yield from _read(name, folder, place, plan(folder))
         yield Progress(f"Checking {short_name(name)}")
         partial_pass_works(model)
         return model

@@ -38,7 +38,6 @@ class LanguageModel:
         """Take over a transformers causal language model: it is frozen and switched to the fast kernels."""
         self.network = network.eval().requires_grad_(False)
         network.set_attn_implementation("eager")
-        kernels.install(network)
         config = network.config.get_text_config()
         self.device: torch.device = network.device
         self.dtype: torch.dtype = network.dtype
@@ -54,6 +53,7 @@ class LanguageModel:
             device=" + ".join(filter(None, [hardware.device_name(self.device), self.offloaded])),
             precision=hardware.precision_name(self.dtype),
         )
+        kernels.install(network)
         self.heads: int = getattr(config, "num_attention_heads", 1)
         self.logit_cap: float | None = getattr(config, "final_logit_softcapping", None)
         # torch's fused attention has no soft cap.
