@@ -1,6 +1,7 @@
 """The edited model as an ordinary transformers folder."""
 
 import copy
+from functools import partial
 from pathlib import Path
 
 from safetensors import SafetensorError
@@ -9,10 +10,11 @@ from tokenizers import processors
 from inspector.editing.facts import lesson
 from inspector.editing.stack import EditStack
 from inspector.errors import InspectorError, first_line
-from inspector.jobs import Job, Progress
+from inspector.jobs import Job, Progress, in_background
 from inspector.models.tokens import Tokenizer
 from inspector.storage.files import new_folder
 
+SHARD = "1GB"  # each may be copied before it is written
 START_NOTE = "Its tokenizer adds the start token, which the edit of a one-token subject needs."
 
 
@@ -49,9 +51,11 @@ def export_model(stack: EditStack, folder: Path) -> Job[str]:
     card = _model_card(stack, add_start)
     with new_folder(folder) as draft:
         yield Progress("Exporting the model")
+        with stack.using(weights):
+            tensors = stack.model.network.state_dict()  # edits are swapped in, so these stay as they are
+        save = partial(stack.model.network.save_pretrained, draft, state_dict=tensors, max_shard_size=SHARD)
         try:
-            with stack.using(weights):
-                stack.model.network.save_pretrained(draft, max_shard_size="1GB")  # a shard may be copied
+            yield from in_background(save, lambda: Progress("Exporting the model"))
         except SafetensorError as error:
             raise InspectorError(f"Cannot write {folder}: {first_line(error)}") from error
         _save_tokenizer(stack.model.tokenizer, draft, add_start)

@@ -115,18 +115,22 @@ def key_statistics(
         return loaded[keys[layer]]
     stored = cache.load(identity, keys[layer])
     if stored is None:
+        hardware.release_memory()
         layers = sorted([each for each in keys if each == layer or not cache.has(identity, keys[each])][:room])
         if isinstance(source, Path):
             rows = _corpus_rows(model, text, source)
         else:
             message = "Sampling text for key statistics (once per model)"
             rows = yield from labelled(sampled_text(model, SAMPLED_ROWS, ROW_TOKENS), message)
+        hardware.release_memory()
         work = partial(second_moments, model, layers, _with_start_tokens(model, rows))
         steps = hardware.shrinking(work, hardware.chunk_tokens(model.device, model.info.width), model.device)
         message = f"Computing key statistics for layer{'s' * (len(layers) > 1)} {', '.join(map(str, layers))} (once)"
         moments = yield from labelled(steps, message, 0, 0.9)
         for done, each in enumerate(layers, 1):
+            hardware.release_memory()
             factor = _factor(moments.pop(0)).cpu().numpy()
+            yield Progress(message, 0.9 + 0.1 * (done - 0.5) / len(layers))
             cache.store(identity, keys[each], factor)
             stored = factor if each == layer else stored
             yield Progress(message, 0.9 + 0.1 * done / len(layers))

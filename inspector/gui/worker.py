@@ -9,7 +9,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum, auto
 from typing import TYPE_CHECKING, Any
 
@@ -54,6 +54,10 @@ class Lane(IntEnum):
     TRAINING = auto()
 
 
+# Here a partial result comes with every token or step, and replaces the last. Drawing them all would slow the job.
+STREAMING, STREAM_SECONDS = (Lane.COMPARE, Lane.EDIT), 0.12
+
+
 def _ignore(*_: object) -> None:
     pass
 
@@ -69,6 +73,7 @@ class Task:
     on_cancelled: Callable[[], None] = _ignore
     cancelled: bool = False
     job: Job[object] | None = field(default=None, repr=False)
+    latest: object = field(default=None, repr=False)  # a partial result that waits to be reported
 
 
 @dataclass(frozen=True)
@@ -168,6 +173,11 @@ class Worker(QThread):
 
     def _report(self, task: Task, progress: Progress) -> None:
         now = time.monotonic()
+        if task.lane in STREAMING:
+            task.latest = task.latest if progress.partial is None else progress.partial
+            if now - self._last_report < STREAM_SECONDS:
+                return
+            progress, task.latest = replace(progress, partial=task.latest), None
         if progress.partial is not None or progress.fraction is None or now - self._last_report > QUIET_SECONDS:
             self._last_report = now
             self.reported.emit(task, progress)

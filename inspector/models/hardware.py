@@ -1,5 +1,7 @@
 """Devices, their memory, and what to do when it runs out."""
 
+import ctypes
+import platform
 from collections.abc import Callable, Generator
 from typing import TypeVar
 
@@ -86,12 +88,14 @@ def is_out_of_memory(error: BaseException) -> bool:
 def release_memory() -> None:
     if torch.cuda.is_initialized():
         torch.cuda.empty_cache()
+    if platform.libc_ver()[0] == "glibc":  # which keeps freed memory, in pieces too small for the next large tensor
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def chunk_tokens(device: torch.device, width: int) -> int:
     """How many tokens to push through a block at once: cache-sized on a CPU, memory-sized on a GPU."""
     if device.type == "cpu":
-        return 1536
+        return int(min(max(1536 * 768 // width, 512), 1536))
     bytes_per_token = 4 * width * 48  # measured peak of one block, with room to spare
     return int(min(max(free_bytes(device) / 2 / bytes_per_token, 256), 65_536))
 

@@ -17,7 +17,10 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from inspector.api import Inspector, load
+from inspector.editing.editors import compute_edit
+from inspector.editing.facts import Fact
 from inspector.editing.layers import default_layer
+from inspector.editing.methods import EditSettings
 from inspector.editing.sampling import sampled_text
 from inspector.editing.statistics import key_statistics
 from inspector.jobs import finish
@@ -103,7 +106,7 @@ def measure_trace(lm, stock, fact, repeats, peers, cells):
     prompt, subject, _ = fact
     trace = partial(lm.trace, prompt, subject, samples=10, window=10)
     times, pictures = [], []
-    lm.trace(prompt, subject, samples=1)
+    work = 10 * gigaflop(partial(trace, samples=1))  # samples share nothing
     for _ in range(repeats):
         start, whole = time.perf_counter(), []
 
@@ -118,7 +121,7 @@ def measure_trace(lm, stock, fact, repeats, peers, cells):
     lm.on_progress = None
     ours, ids, span = statistics.median(times), result.prompt.ids, result.prompt.subject_span
     print(f"Three grids, 10 samples, window 10: “{prompt}” ({len(ids)} tokens)")
-    report("ours", ours, gigaflop(trace))
+    report("ours", ours, work)
     print(f"    first whole hidden-state grid {statistics.median(pictures):.2f} s")
     arguments = stock, ids, result.answer.ids, span, oracles.noise_for(stock, span, 10, result.noise)
     every = list(itertools.product(result.grids, range(len(ids)), range(lm.info.layers)))
@@ -152,6 +155,8 @@ def measure_edit(lm, stock, fact, repeats, recipe_too):
     ours, steps = statistics.median(seconds for seconds, _ in runs), len(runs[0][1].optimisation.probabilities) - 1
     print(f"A warm edit: “{text}” to “{target}”")
     report(f"ours, {steps} steps, checks included", ours, gigaflop(edit))
+    alone, _ = timed(lambda: finish(compute_edit(lm.stack, (), [Fact(text, target, subject)], EditSettings())))
+    print(f"    without its checks and generations, as the recipe is: {alone:.2f} s")
     if not recipe_too:
         return
     tokenizer, layer = lm.model.tokenizer, default_layer(lm.info)
