@@ -11,6 +11,7 @@ import transformers
 import inspector
 from inspector import InspectorError
 from inspector.models import hardware, kernels, loading
+from inspector.models.model import LanguageModel
 from tests import tiny
 from tests.test_editing import edit
 
@@ -158,3 +159,13 @@ def test_a_large_models_other_layout_changes_nothing(tmp_path, monkeypatch):
     assert (large.info.identity, result.after) == (small.info.identity, expected.after)
     large.export(tmp_path / "model")
     assert not tiny.changed(inspector.load(tmp_path / "model", "cpu").model, tiny.weights(large.model))
+
+
+def test_weights_that_share_memory_or_are_transposed_already_stay_right(monkeypatch):
+    monkeypatch.setattr(kernels, "MAX_PREPACKED_MODEL", 0)
+    monkeypatch.setattr(kernels, "onednn_is_faster", torch.backends.mkldnn.is_available)
+    network = tiny.network()
+    first, second, third = (block.mlp.c_fc.weight for block in network.transformer.h[:3])
+    second.data, third.data = first.data, third.data.T.contiguous().T
+    before = {name: each.clone() for name, each in network.state_dict().items()}
+    assert not tiny.changed(LanguageModel(network, tiny.tokenizer(), "odd"), before)

@@ -72,6 +72,18 @@ def test_other_layouts_and_half_precision_files_score_alike(family, tmp_path, mo
     assert not list(home.glob("cache/offload-*"))
 
 
+def test_files_that_change_are_noticed_and_abandoned_folders_cleared(tmp_path, monkeypatch, home):
+    (abandoned := home / "cache/offload-old").mkdir(parents=True)
+    (abandoned / "in use").touch()
+    folder = tiny.save(tmp_path / "model", num_hidden_layers=LAYERS)
+    first, second = cramped(monkeypatch, folder), cramped(monkeypatch, folder)
+    assert (abandoned.exists(), len(list(home.glob("cache/offload-*")))) == (False, 2)
+    assert first.predict("So") == second.predict("So")
+    tiny.save(folder, seed=1, num_hidden_layers=LAYERS)
+    with pytest.raises(InspectorError, match="have changed"):
+        first.predict("So")
+
+
 def test_a_gradient_keeps_no_fetched_weights(tmp_path, monkeypatch):
     lm, kept = cramped(monkeypatch, tiny.save(tmp_path / "model", num_hidden_layers=LAYERS)), []
     with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(kept.append, lambda _: None):

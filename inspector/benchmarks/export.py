@@ -149,7 +149,7 @@ def export(path: Path, results: Sequence[AnyResult], items: bool, differences: S
             path,
             json.dumps(
                 {"format": FORMAT, "version": VERSION, "runs": runs, "differences": changes}, ensure_ascii=False
-            ).encode(),
+            ).encode(errors="backslashreplace"),
         )
         return
     if items:

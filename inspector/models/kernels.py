@@ -5,6 +5,7 @@ inside torch. Both are full fp32. The faster one is found by timing them once pe
 """
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
@@ -147,10 +148,13 @@ def changed_product(projection: nn.Module, change: Callable[[Tensor, Tensor], Te
         projection.gelu = fused
 
 
-def _store_transposed(weight: Tensor) -> None:
+def _store_transposed(network: nn.Module) -> None:
     """Laid out as [out, in], a product is a third faster. In place, since freed memory is seldom returned."""
-    rows = weight.data.T.contiguous()
-    weight.data = weight.data.reshape(rows.shape).copy_(rows).T
+    users = Counter(each.untyped_storage().data_ptr() for each in network.parameters() if each.is_cpu)
+    for weight in (each.weight for each in network.modules() if isinstance(each, FastConv1D) and not each.prepack):
+        if _suits_onednn(weight, weight) and weight.is_contiguous() and users[weight.untyped_storage().data_ptr()] == 1:
+            rows = weight.data.T.clone(memory_format=torch.contiguous_format)
+            weight.data = weight.data.view(rows.shape).copy_(rows).T
 
 
 def install(network: nn.Module) -> None:
@@ -163,10 +167,9 @@ def install(network: nn.Module) -> None:
         if isinstance(module, _Projection):
             budget -= module.weight.nbytes
             module.prepack = budget >= 0
-            if isinstance(module, Conv1D) and not module.prepack and _suits_onednn(module.weight, module.weight):
-                _store_transposed(module.weight)
             if "_old_forward" in vars(module):  # which accelerate's hook calls
                 vars(module)["_old_forward"] = partial(type(module).forward, module)
+    _store_transposed(network)
     for module in list(network.modules()):
         projection = getattr(module, "c_fc", None)
         if isinstance(projection, FastConv1D) and isinstance(module.act, NewGELUActivation):

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import torch
@@ -68,15 +67,6 @@ def _plan(name: str, folder: Path, device: torch.device, make_room: Callable[[],
     )
 
 
-def _scratch_folder() -> TemporaryDirectory[str]:
-    """For weights that cannot be read from the model's own files. Not in /tmp, which is often memory."""
-    try:
-        cache_folder().mkdir(parents=True, exist_ok=True)
-        return TemporaryDirectory(prefix="offload-", dir=cache_folder(), ignore_cleanup_errors=True)
-    except OSError as error:
-        raise InspectorError(f"Cannot write {cache_folder()}: {error.strerror}.") from error
-
-
 def _unmap(network: torch.nn.Module) -> Steps[None]:
     """Copy the weights that are mapped from their file: they are misaligned and so slow, and change if it does."""
     mapped = [each for each in network.parameters() if each.is_cpu and not each.untyped_storage().resizable()]
@@ -93,13 +83,13 @@ def _read(name: str, folder: Path, device: torch.device, plan: _Plan) -> Job[Lan
     for part, present in ("weights", hub.has_weights(folder)), ("tokenizer", hub.has_tokenizer(folder)):
         if not present:
             raise InspectorError(f"{name} has no {part}. Save the model and its tokenizer with save_pretrained.")
-    scratch = _scratch_folder() if plan.places else None
+    scratch = offload.Scratch() if plan.places else None
     loaded: Any = AutoModelForCausalLM.from_pretrained(
         folder,
         config=plan.config,
         dtype=plan.dtype,
         device_map=plan.places,
-        offload_folder=scratch and scratch.name,
+        offload_folder=scratch and scratch.folder.name,
         attn_implementation="eager",
         weights_only=True,
         output_loading_info=True,
@@ -110,6 +100,7 @@ def _read(name: str, folder: Path, device: torch.device, plan: _Plan) -> Job[Lan
         raise InspectorError(
             f"{name} is not a whole causal language model: it has no weights for {min(report['missing_keys'])}."
         )
+    offload.watch_files(network, folder)
     tokenizer = AutoTokenizer.from_pretrained(folder, **_SAFELY)
     network = network if plan.places else network.to(device)
     yield from labelled(_unmap(network), f"Loading {short_name(name)}")
@@ -145,6 +136,10 @@ def load(
     except InspectorError:
         raise
     except Exception as error:  # each reader of configs, weights and vocabularies has errors of its own
+        if "while serializing" in str(error):  # weights that go to disk
+            raise InspectorError(
+                f"Cannot write {cache_folder()}, where {name} needs room: {first_line(error)}"
+            ) from error
         if not hardware.is_out_of_memory(error):
             cure = f" To download it again, delete {kept}." if folder and (kept := hub.cached_in(folder)) else ""
             raise InspectorError(

@@ -90,7 +90,7 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
     columns = list(dict.fromkeys(name for row in rows for name in row))
     writer = csv.writer(text := io.StringIO())
     writer.writerows([map(_cell, cells) for cells in (columns, *(map(row.get, columns) for row in rows))])
-    write_atomically(path, text.getvalue().encode("utf-8-sig"))  # the mark tells Excel that it is UTF-8
+    write_atomically(path, text.getvalue().encode("utf-8-sig", "replace"))  # the mark tells Excel its encoding
 
 
 def check_new_folder(path: Path) -> None:

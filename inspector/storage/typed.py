@@ -23,7 +23,11 @@ def _is_array(kind: Any) -> bool:
 
 
 def _text(value: object, _: object) -> str:
-    return str.encode(value).decode()  # type: ignore[arg-type]  # refuses other types, and half characters
+    """Half a character is refused, but for the kind in which Python keeps a file name that is not UTF-8."""
+    if not isinstance(value, str):
+        raise TypeError(value)
+    value.encode(errors="surrogateescape")
+    return value
 
 
 @cache

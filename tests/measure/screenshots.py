@@ -69,6 +69,12 @@ def main():
     edit.show_page(edit.probes)
     shoot("probes")
     edit.stack.undo.trigger()
+    for method in "ke", "mend":  # about ten minutes each, unless --home has them
+        edit.show_page(edit.training)
+        wait(window)
+        edit.training.offer(method)
+        edit.training.run.click()
+        shoot("training")
     for name, page in ("editors", edit.contest), ("sweep", edit.sweep):
         edit.show_page(page)
         page.run.click()

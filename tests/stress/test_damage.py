@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import os
 import shutil
 import sqlite3
 import zipfile
@@ -29,6 +30,7 @@ from inspector.storage.paths import resource
 from inspector.workspace import files
 from inspector.workspace.report import write_report
 from tests import tiny
+from tests.stress.apart import only_linux
 from tests.test_editing import edit
 
 ODD = st.sampled_from(
@@ -201,3 +203,12 @@ def test_damage_gives_a_message_or_something_that_works(sound, lm, tmp_path, hom
 
     READERS[name](fresh(), lm)
     survives()
+
+
+@only_linux
+def test_a_file_name_that_is_not_utf_8_is_no_damage(lm, tmp_path):
+    path = shutil.copy(resource("starter/questions.en.csv"), tmp_path / os.fsdecode(b"caf\xe9.csv"))
+    result = lm.bench("choices", path, limit=2)
+    assert Store().runs() == [result.run]
+    for name in "items.json", "items.csv":
+        export(tmp_path / name, [result], items=True)
