@@ -81,7 +81,7 @@ def contest_record(contest: Contest) -> dict[str, Any]:
 
 def print_contest(console: Console, contest: Contest) -> None:
     rows = (
-        (each.title, *map(str, each.card.grades), f"{each.seconds:.1f} s") for each in contest.attempts if each.card
+        (each.title, *map(str, each.card.grades), f"{each.seconds:.2f} s") for each in contest.attempts if each.card
     )
     console.print(table(("Editor", *TITLES, "Time"), rows))
     sides = {"Unedited": contest.unedited} | {each.title: each.texts for each in contest.attempts}

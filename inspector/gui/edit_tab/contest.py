@@ -59,7 +59,7 @@ def as_html(contest: Contest) -> str:
         f'<td width="12%"></td>{header}<td {muted}>Time</td><td></td>',
         *(
             f"<td><b>{each.title}</b></td>{''.join(_grade(each, index) for index in range(len(TITLES)))}"
-            + (f'<td>{each.seconds:.1f} s</td><td><a href="{each.method}">Apply</a></td>' if each.card else "")
+            + (f'<td>{each.seconds:.2f} s</td><td><a href="{each.method}">Apply</a></td>' if each.card else "")
             for each in attempts
         ),
     ]
