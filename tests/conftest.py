@@ -20,6 +20,11 @@ os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("quick")
 
+IN_PARALLEL = "PYTEST_XDIST_WORKER" in os.environ
+if IN_PARALLEL:
+    os.environ["OMP_NUM_THREADS"] = "1"
+    torch.set_num_threads(1)
+
 SHARED = Path(__file__).parents[2] / "shared"
 collect_ignore = [] if importlib.util.find_spec("PySide6") else ["gui"]
 
@@ -46,7 +51,8 @@ def home(request, tmp_path, tmp_path_factory, monkeypatch):
     folder = tmp_path / "home"
     folder.mkdir()
     if request.node.get_closest_marker("real"):
-        (common := tmp_path_factory.getbasetemp() / "real-cache").mkdir(exist_ok=True)
+        base = tmp_path_factory.getbasetemp()
+        (common := (base.parent if IN_PARALLEL else base) / "real-cache").mkdir(exist_ok=True)
         (folder / "cache").symlink_to(common)
     monkeypatch.setenv("LM_INSPECTOR_HOME", str(folder))
     return folder

@@ -69,7 +69,7 @@ def test_another_models_file_is_refused_with_both_names(saved):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": "3"}, "newer"),
+        ({"version": "4"}, "newer"),
         ({"format": "pt"}, "not an edit file"),
         ({"edits": "[{"}, "damaged"),
         ({"record": {"layer": "2"}}, "damaged"),

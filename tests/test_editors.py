@@ -108,7 +108,7 @@ def test_facts_that_cannot_be_used_are_named_and_the_last_target_wins(lm):
 def test_every_editor_is_saved_exported_and_undone(family, method, tmp_path):
     lm = tiny.inspector(family)
     before = tiny.weights(lm.model)
-    result = edit(lm, "golf", method=method, steps=6)
+    result = edit(lm, "golf", method=method, steps=6, layer=None if method == "kn" else 1)
     assert result.p_target_after > result.p_target_before
     assert len(tiny.changed(lm.model, before)) == len(result.edit.layers)
 
@@ -158,7 +158,7 @@ def test_export_replaces_nothing_and_leaves_nothing_half_written(lm, tmp_path, m
     next(job)
     job.close()
 
-    def disk_full(folder):
+    def disk_full(folder, **_):
         (folder / "config.json").write_text("{")
         raise OSError(28, "No space left on device")
 

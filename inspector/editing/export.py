@@ -14,7 +14,6 @@ from inspector.jobs import Job, Progress, in_background
 from inspector.models.tokens import Tokenizer
 from inspector.storage.files import new_folder
 
-SHARD = "1GB"  # each may be copied before it is written
 START_NOTE = "Its tokenizer adds the start token, which the edit of a one-token subject needs."
 
 
@@ -53,7 +52,11 @@ def export_model(stack: EditStack, folder: Path) -> Job[str]:
         yield Progress("Exporting the model")
         with stack.using(weights):
             tensors = stack.model.network.state_dict()  # edits are swapped in, so these stay as they are
-        save = partial(stack.model.network.save_pretrained, draft, state_dict=tensors, max_shard_size=SHARD)
+        # Weights in another layout, or from disk, are copied a file at a time.
+        lean = stack.model.offloaded or not all(each.is_contiguous() for each in tensors.values())
+        save = partial(
+            stack.model.network.save_pretrained, draft, state_dict=tensors, max_shard_size="200MB" if lean else "50GB"
+        )
         try:
             yield from in_background(save, lambda: Progress("Exporting the model"))
         except SafetensorError as error:

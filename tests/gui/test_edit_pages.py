@@ -120,7 +120,7 @@ def test_editors_are_compared_and_one_is_applied(user, tab):
     tab.contest.methods["memit"].setChecked(False)
     user.click(tab.contest.run)
     user.settle()
-    assert [attempt.method for attempt in tab.contest.contest.attempts] == ["rome", "ft", "ft+l"]
+    assert [attempt.method for attempt in tab.contest.contest.attempts] == ["rome", "ft", "ft+l", "kn"]
     assert all(words in tab.contest.view.toPlainText() for words in ("→ <b>golf", "Unedited", "FT+L", "Fluency"))
     assert not changed(user, before)
     tab.contest.view.anchorClicked.emit(QUrl("ft+l"))

@@ -98,3 +98,11 @@ def test_a_fault_in_a_lesson_is_named(tmp_path, old, new, message):
 def test_claims_compare_figures_numbers_and_multiples():
     claims = "a > 2 * b", "a <= 3*b", "0.5 < a", "b = 1", "a < b", "a > missing"
     assert [holds(claim, {"a": 3, "b": 1}) for claim in claims] == [True] * 4 + [False] * 2
+
+
+def test_a_gallery_that_is_opened_before_the_model_gets_its_marks(start, folder):
+    user = start(folder)
+    user.click(user.bar.examples)
+    user.wait(lambda: user.bar.gallery.known)
+    assert "marks the" in user.bar.gallery.legend.text()
+    user.bar.gallery.hide()

@@ -33,6 +33,7 @@ class Gallery(QDialog):
         self._content, frame = fill(QWidget(), grid), QFrame()
         frame.setProperty("role", "popup")
         fill(self, column(fill(frame, column(scrolling(self._content), self.legend), margin=12)))
+        session.reading_changed.connect(self._ask)  # it may be opened before the model is
         self._take([])
 
     def open_under(self, anchor: QWidget) -> None:
@@ -47,7 +48,10 @@ class Gallery(QDialog):
         self.buttons[next((each for each in examples() if each.prompt == self._session.text), examples()[0])].setFocus()
 
     def showEvent(self, event: QShowEvent) -> None:
-        if self._session.is_ready and (self._asked != self._session.weights or not self.known):
+        self._ask()
+
+    def _ask(self) -> None:
+        if self.isVisible() and self._session.is_ready and (self._asked != self._session.weights or not self.known):
             self._asked = self._session.weights
             self._take([])
             self._session.runner.submit(
