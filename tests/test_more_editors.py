@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from inspector.editing.results import Edit
 from inspector.editing.training import settle
 from inspector.editing.upper import Batch, States
 from inspector.jobs import finish
+from inspector.models.hooks import input_of
 from inspector.models.kernels import as_matrix
 from tests import tiny
 from tests.test_editors import plain_answer
@@ -77,11 +79,10 @@ def test_kn_turns_exactly_the_neurons_that_it_found(lm, run):
     embeddings, new = before["lm_head.weight"], lesson(lm.model.tokenizer, result.fact).target.ids[0]
     for layer in range(4):
         moved = lm.model.mlp_out(layer).weight - before[f"transformer.h.{layer}.mlp.c_proj.weight"]
-        expected = (
-            torch.tensor([[(layer, at) in found] for at in range(len(moved))])
-            * 0.5
-            * (embeddings[new] - embeddings[old])
-        )
+        twin, module = twin_of(lm, lm.model.mlp_out(layer), "gpt2")
+        signs = input_of(module, partial(twin, torch.tensor([lm.model.tokenizer.encode(tiny.PROMPT)])))[0, -1].sign()
+        chosen = torch.tensor([(layer, at) in found for at in range(len(moved))])
+        expected = torch.outer(signs * chosen, 0.5 * (embeddings[new] - embeddings[old]))
         assert torch.allclose(moved, expected, atol=1e-6)
     output = run("edit", tiny.PROMPT, "--target", "golf", "--method", "KN", "--keep-harmful", "--no-card", "--json")
     assert {(each["layer"], each["index"]) for each in output["neurons"]} == found

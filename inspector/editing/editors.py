@@ -116,7 +116,8 @@ def _knowledge_neurons(work: _Work, weights: Weights, taught: Lesson, index: int
     scores = yield from work.stack.run_on(weights, labelled(steps, "Finding the neurons"))
     if not (found := neurons.knowledge_neurons(scores)):
         raise InspectorError("No neuron raises the old answer, so KN has nothing to change.")
-    return neurons.redirected(model, found, scores.shape[1], old, new), Optimisation(neurons=found)
+    with work.stack.using(weights):
+        return neurons.redirected(model, taught.prompt, found, old, new), Optimisation(neurons=found)
 
 
 def _trained(work: _Work, weights: Weights, taught: Lesson, index: int) -> Job[Computed]:

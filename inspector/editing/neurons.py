@@ -1,5 +1,8 @@
 """Knowledge Neurons (Dai et al. 2022): find the neurons behind an answer, and turn their outputs to another."""
 
+from contextlib import ExitStack
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -63,12 +66,22 @@ def knowledge_neurons(scores: Tensor) -> tuple[Neuron, ...]:
     return tuple(sorted(neurons, key=lambda neuron: -neuron.attribution))
 
 
-def redirected(model: LanguageModel, neurons: tuple[Neuron, ...], width: int, old: int, new: int) -> list[Update]:
-    """Each neuron's output loses λ times the old token's embedding, and gains λ times the new one's."""
-    embeddings = head.directions(model, [old, new])
-    shift, updates = (SHIFT * (embeddings[1] - embeddings[0]))[:, None].cpu().numpy(), []
-    for layer in sorted({neuron.layer for neuron in neurons}):
-        chosen = np.zeros((1, width), dtype=np.float32)
-        chosen[0, [neuron.index for neuron in neurons if neuron.layer == layer]] = 1
-        updates.append(Update(layer, shift, chosen))
+def redirected(model: LanguageModel, prompt: Prompt, neurons: tuple[Neuron, ...], old: int, new: int) -> list[Update]:
+    """Each neuron's output loses λ times the old token's embedding, and gains λ times the new one's.
+
+    A neuron that speaks by being negative, as in a gated MLP, is turned the other way.
+    """
+    embeddings, updates = head.directions(model, [old, new]), []
+    shift = (SHIFT * (embeddings[1] - embeddings[0]))[:, None].cpu().numpy()
+
+    def turn(layer: int, activations: Tensor) -> Tensor:
+        signs = activations.flatten(0, -2)[-1:].sign().float().cpu().numpy()
+        chosen = np.isin(range(signs.size), [neuron.index for neuron in neurons if neuron.layer == layer])
+        updates.append(Update(layer, shift, signs * chosen))
+        return activations
+
+    with ExitStack() as hooks:
+        for layer in {neuron.layer for neuron in neurons}:
+            hooks.enter_context(changed_input(model.mlp_out(layer), partial(turn, layer)))
+        model.network.base_model(model.tensor([prompt.ids]), use_cache=False)
     return updates
