@@ -10,7 +10,7 @@ from inspector.models.model import LanguageModel
 from inspector.models.tree import Ints
 from inspector.storage import cache
 
-CPU_CACHE_BYTES = 500e6  # of keys and values; more would not be faster
+CPU_CACHE_BYTES = 330e6  # of keys and values
 
 
 def sampled_text(model: LanguageModel, rows: int, length: int) -> Steps[Ints]:

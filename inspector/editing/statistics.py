@@ -88,10 +88,11 @@ def _with_start_tokens(model: LanguageModel, rows: Ints) -> Ints:
 def _factor(moment: Tensor) -> Tensor:
     moment = (moment if moment.is_cuda else moment.cpu()).double()  # MPS has no fp64
     moment.diagonal().add_(RIDGE * moment.diagonal().median())
-    factor, failed = torch.linalg.cholesky_ex(moment)
-    if failed or not factor.isfinite().all():
+    failed = moment.new_zeros((), dtype=torch.int32)
+    factor, _ = torch.linalg.cholesky_ex(moment.mT, out=(moment.mT, failed))  # in place, as it is symmetric
+    if failed or not factor.sum().isfinite():
         raise InspectorError("These key statistics are degenerate. Use a more varied text, or another layer.")
-    return torch.as_tensor(factor).float().contiguous()
+    return torch.as_tensor(factor).to(torch.float32, memory_format=torch.contiguous_format)
 
 
 def key_statistics(

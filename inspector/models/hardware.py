@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import time
 from collections.abc import Callable, Generator
 from typing import TypeVar
 
@@ -16,6 +17,7 @@ T = TypeVar("T")
 Y = TypeVar("Y")
 
 WORKING_MEMORY = 1e9  # bytes that the work needs beside the weights
+LONG_JOB_SECONDS = 3  # after which giving memory back, and fetching it again, costs little
 
 
 def choose_device(name: str | None = None) -> torch.device:
@@ -118,4 +120,9 @@ def shrinking(
 
 def within_memory(job: Generator[Y, None, T], device: torch.device) -> Generator[Y, None, T]:
     """Run a job that cannot shrink, and say what would fit if memory runs out."""
-    return shrinking(lambda _: job, 1, device)
+    start = time.monotonic()
+    try:
+        return (yield from shrinking(lambda _: job, 1, device))
+    finally:
+        if device.type == "cpu" and time.monotonic() - start > LONG_JOB_SECONDS:
+            release_memory()
