@@ -21,6 +21,7 @@ from inspector.editing.upper import Batch, States
 from inspector.jobs import finish
 from inspector.models.hooks import input_of
 from inspector.models.kernels import as_matrix
+from inspector.storage.tensors import write_tensors
 from tests import tiny
 from tests.test_editors import plain_answer
 
@@ -198,14 +199,14 @@ def test_a_stopped_training_goes_on_as_it_would_have_and_replaces_nothing(lm):
 
 
 def test_an_interrupted_last_write_keeps_the_old_editor_and_the_new_training(lm, monkeypatch):
-    def write(path, content):
+    def write(path, *content):
         if "unfinished" not in path.name:
             raise KeyboardInterrupt
-        path.write_bytes(content)
+        write_tensors(path, *content)
 
     old = lm.train("mend", FACTS)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("inspector.editing.training.write_atomically", write)
+        patch.setattr("inspector.editing.training.write_tensors", write)
         lm.train("mend", FACTS[1:], afresh=True)
     assert stored_training(lm.info.identity, "mend") == old
     assert settle(lm.model, "mend", keep=True).records == old.records - 1

@@ -37,7 +37,8 @@ from inspector.editing.trainer import Trainer, prepare
 from inspector.errors import InspectorError, require_range
 from inspector.jobs import Job, Progress, labelled
 from inspector.models.model import LanguageModel
-from inspector.storage.files import exclusively, write_atomically
+from inspector.storage.files import exclusively
+from inspector.storage.tensors import write_tensors
 
 MIN_RECORDS, MAX_HELD_OUT = 10, 96
 SAVE_SECONDS, REPORT_SECONDS = 60, 0.5
@@ -107,9 +108,9 @@ class _Run:
         return finished
 
     def _write(self, training: Training, tensors: dict[str, Tensor]) -> None:
-        own = {name: value.detach().cpu().clone() for name, value in tensors.items()}
+        own = {name: value.detach().cpu().contiguous().numpy() for name, value in tensors.items()}
         path = editor_path(self.identity, training.method, training.finished)
-        write_atomically(path, safetensors.torch.save(own, training.as_metadata()))
+        write_tensors(path, own, training.as_metadata())
 
 
 def _alone(identity: str, method: str) -> AbstractContextManager[None]:

@@ -6,3 +6,4 @@ import os
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 # oneDNN keeps over a megabyte for each shape of product that it has seen, by default for 1,024 of them.
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "192")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "32")  # the same for torch's own layer around it

@@ -10,6 +10,7 @@ import psutil
 import torch
 
 from inspector.errors import InspectorError
+from inspector.jobs import mapped
 from inspector.models.catalog import SUGGESTIONS, Suggestion
 from inspector.models.info import format_bytes
 
@@ -17,7 +18,7 @@ T = TypeVar("T")
 Y = TypeVar("Y")
 
 WORKING_MEMORY = 1e9  # bytes that the work needs beside the weights
-LONG_JOB_SECONDS = 3  # after which giving memory back, and fetching it again, costs little
+RELEASE_SECONDS = 1  # a job gives freed memory back this often, which costs little
 
 
 def choose_device(name: str | None = None) -> torch.device:
@@ -120,9 +121,13 @@ def shrinking(
 
 def within_memory(job: Generator[Y, None, T], device: torch.device) -> Generator[Y, None, T]:
     """Run a job that cannot shrink, and say what would fit if memory runs out."""
-    start = time.monotonic()
-    try:
-        return (yield from shrinking(lambda _: job, 1, device))
-    finally:
-        if device.type == "cpu" and time.monotonic() - start > LONG_JOB_SECONDS:
+    released = time.monotonic()
+
+    def releasing(step: Y) -> Y:
+        nonlocal released
+        if device.type == "cpu" and time.monotonic() - released > RELEASE_SECONDS:
             release_memory()
+            released = time.monotonic()
+        return step
+
+    return mapped(shrinking(lambda _: job, 1, device), releasing)

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 
 from inspector.errors import InspectorError
-from inspector.storage.files import write_atomically
 from inspector.storage.paths import cache_folder
+from inspector.storage.tensors import write_tensors
 
 VERSION = 1  # raise it when what is stored, or how it is computed, changes
 
@@ -44,6 +44,6 @@ def discard(identity: str, keys: Iterable[str]) -> None:
 
 def store(identity: str, key: str, array: NDArray[Any]) -> None:
     try:
-        write_atomically(_path(identity, key), safetensors.numpy.save({"array": array}, metadata={"key": key}))
+        write_tensors(_path(identity, key), {"array": array}, {"key": key})
     except InspectorError as error:
         log.warning("%s It will be computed again next time.", error)

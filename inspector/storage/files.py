@@ -40,15 +40,15 @@ def _draft_beside(path: Path) -> Path:
 def draft_path(path: Path) -> Iterator[Path]:
     """Where to write a file, which becomes `path` only if the block ends well."""
     path = path.resolve()  # write through a link instead of replacing it
-    draft = _draft_beside(path)
+    folder = _draft_beside(path)  # which also takes what a library writes beside its file
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield draft
-        draft.replace(path)
+        folder.mkdir(parents=True)
+        yield folder / "draft"
+        (folder / "draft").replace(path)
     except OSError as error:
         raise InspectorError(f"Cannot write {path}: {error.strerror}.") from error
     finally:
-        _discard(draft)
+        _discard(folder)
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import json
 import os
 import re
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -122,6 +123,13 @@ def measure(side, options):
     return {each["name"]: each for each in map(json.loads, output.splitlines())}
 
 
+def medians(runs):
+    return {
+        name: {key: statistics.median(run[name][key] for run in runs) for key in figures if key != "name"}
+        for name, figures in runs[0].items()
+    }
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with the public sets that features.py names")
@@ -131,6 +139,7 @@ def main():
     parser.add_argument(
         "--cache", type=Path, help="a cache with key statistics; the features that fill it are left out"
     )
+    parser.add_argument("--repeats", type=int, default=1, help="the sides take turns, and the median is shown")
     parser.add_argument("--inside", choices=SIDES, help=argparse.SUPPRESS)
     options = parser.parse_args()
     chosen = [each for each in features(options.data) if re.search(options.only, each.name)]
@@ -138,7 +147,8 @@ def main():
     if options.inside:
         SIDES[options.inside](options.model, chosen)
         return
-    found = {side: measure(side, options) if side in options.sides else {} for side in SIDES}
+    rounds = [{side: measure(side, options) for side in options.sides} for _ in range(options.repeats)]
+    found = {side: medians([each.get(side, {}) for each in rounds]) for side in SIDES}
     print("| Seconds | Python | Command | Window | Longest stall | Longest step | Peak GB: Python, window |")
     starts = "--help", "A wrong argument", "Showing the window", "Starting and loading"
     for name in *starts, *(each.name for each in chosen):
