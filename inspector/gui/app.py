@@ -44,7 +44,8 @@ def open_window(model: str | None = None, device: str | None = None, files: Sequ
     """Show the window, and only then let the worker import torch and open the model."""
     chosen = preferences.text("theme")
     theme.apply(chosen if chosen in theme.CHOICES else "system", large=False)
-    window = MainWindow(session := Session(device))
+    with theme.styled_afterwards():
+        window = MainWindow(session := Session(device))
     workspace = next((path for path in files if path.suffix == SUFFIX), None)
     window.documents.start(model, workspace)
     if workspace:

@@ -149,6 +149,19 @@ def system_is_dark() -> bool:
 
 
 @contextmanager
+def styled_afterwards() -> Iterator[None]:
+    """For building many widgets: under a style sheet, each is styled again whenever it gets a new parent."""
+    application = QApplication.instance()
+    assert isinstance(application, QApplication)
+    style = application.styleSheet()
+    application.setStyleSheet("")
+    try:
+        yield
+    finally:
+        application.setStyleSheet(style)
+
+
+@contextmanager
 def on_paper() -> Iterator[None]:
     """What is drawn inside has the light colours, whatever the window's."""
     global now

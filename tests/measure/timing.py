@@ -34,4 +34,4 @@ def gigaflop(call):
 def peak_rate(device):
     """GFLOP/s of one large product, by the fastest kernel."""
     x = torch.randn(2048, 2048, device=device)
-    return 2 * 2048**3 / 1e9 / min(timed(lambda: kernels.linear(x, x))[0] for _ in range(10))
+    return 2 * 2048**3 / 1e9 / min(timed(lambda: kernels.linear(x, x))[0] for _ in range(60))
