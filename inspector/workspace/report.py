@@ -17,10 +17,10 @@ section { border-top: 1px solid #d3d7e0; padding: .4em 0 1em; break-inside: avoi
 h2 { font-size: 1.1em; margin-bottom: 0; } small, th, figcaption { color: #5d6478; font-weight: 400; }
 p, td { white-space: pre-wrap; } th { text-align: left; } td, th { vertical-align: top; }
 blockquote { white-space: pre-wrap; margin: .8em 0; padding: .5em .9em; background: #e9e7fb; border-radius: 6px; }
-.grids { display: flex; flex-wrap: wrap; gap: 1.5em; }
+.grids { display: flex; flex-wrap: wrap; gap: 1.5em; margin-top: .8em; }
 figure { margin: 0; flex: 1 1 280px; max-width: 640px; font-size: 12px; }
 figure table { border-collapse: collapse; width: 100%; print-color-adjust: exact; }
-figure td { padding: 0; height: 20px; } figure th { padding: 0; white-space: nowrap; }
+figure td { padding: 0; height: 20px; } figure th { padding: 0; white-space: nowrap; text-align: center; }
 figure th[scope=row] { width: 1%; padding-right: 6px; text-align: right; color: inherit; }
 """
 

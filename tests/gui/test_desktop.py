@@ -118,6 +118,8 @@ def test_every_plot_is_saved_in_every_format_on_white(user, tmp_path, monkeypatc
         assert (image.width() > 3 * 300, image.pixelColor(30, 30).lightness() > 100) == (True, True)
         tags = [each.tag.rpartition("}")[2] for each in ElementTree.parse(tmp_path / "figure.svg").iter()]
         assert "text" in tags
+        fonts = {each.get("font-family") for each in ElementTree.parse(tmp_path / "figure.svg").iterfind(".//{*}text")}
+        assert all(font.endswith(", sans-serif") for font in fonts)
         assert "image" not in tags or page is user.edit_tab
         assert b"/Font" in (tmp_path / "figure.pdf").read_bytes()
         with (tmp_path / "figure.csv").open(encoding="utf-8-sig") as file:

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import wraps
+from html import escape
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from PySide6.QtCore import QBuffer, QMarginsF, QRect, QRectF, QSize, QSizeF
-from PySide6.QtGui import QImage, QPageSize, QPaintDevice, QPainter, QPdfWriter
+from PySide6.QtGui import QFontInfo, QGuiApplication, QImage, QPageSize, QPaintDevice, QPainter, QPdfWriter
 from PySide6.QtSvg import QSvgGenerator
 
 from inspector.errors import InspectorError
@@ -75,7 +76,8 @@ class Figure:
         else:
             with self._on_paper() as size:
                 self._paint({".svg": _svg, ".pdf": _pdf}[suffix](buffer, size), size)
-        return bytes(buffer.data().data())
+        content = bytes(buffer.data().data())
+        return _with_real_font(content) if suffix == ".svg" else content
 
     def save(self, path: Path) -> None:
         if (suffix := path.suffix.lower()) == ".csv":
@@ -95,6 +97,13 @@ def _svg(buffer: QBuffer, size: QSize) -> QPaintDevice:
     svg.setTitle("LM Inspector")
     svg.setDescription("")
     return svg
+
+
+def _with_real_font(svg: bytes) -> bytes:
+    """Qt writes its own alias, such as "Sans Serif", which viewers do not know and replace by a serif."""
+    font = QGuiApplication.font()
+    families = f"'{escape(QFontInfo(font).family())}', Helvetica, Arial, sans-serif"
+    return svg.replace(f'font-family="{font.family()}"'.encode(), f'font-family="{families}"'.encode())
 
 
 def _pdf(buffer: QBuffer, size: QSize) -> QPaintDevice:

@@ -31,7 +31,17 @@ class Shaded(NamedTuple):
 
     @property
     def ink(self) -> QColor:
-        return QColor(theme.now.surface if abs(self.value / self.top) > 0.65 else theme.now.text)
+        paper, inks = self.paper, (QColor(theme.now.text), QColor(theme.now.surface))
+        return max(inks, key=lambda ink: _contrast(ink, paper))
+
+
+def _contrast(one: QColor, other: QColor) -> float:
+    """WCAG's ratio, with a plain gamma."""
+    dark, light = sorted(
+        0.05 + 0.2126 * each.redF() ** 2.2 + 0.7152 * each.greenF() ** 2.2 + 0.0722 * each.blueF() ** 2.2
+        for each in (one, other)
+    )
+    return float(light / dark)
 
 
 class _Model(QAbstractTableModel):

@@ -85,8 +85,8 @@ class _Panel:
         self.view.setRange(QRectF(0, 0, len(layers), len(sheet.rows)))
         every = next(step for step in (1, 2, 5, 10, 20, len(layers)) if len(layers) / step <= 8)
         self.layers.setTicks([[(at + 0.5, str(layers[at])) for at in range(0, len(layers), every)]])
-        low = (10, sheet.number(sheet.lowest)) if sheet.lowest else (2, "0")
-        self.scale.setTicks([[low, (64, sheet.unit), (118, sheet.number(sheet.top))]])
+        low, top = sheet.number(sheet.lowest) if sheet.lowest else "0", sheet.number(sheet.top)
+        self.scale.setTicks([[(3 * len(low), low), (64, sheet.unit), (128 - 3 * len(top), top)]])  # ends stay inside
         detail = f' <span style="color: {theme.now.muted}">{html.escape(sheet.detail)}</span>'
         self.title.setText(f"<b>{html.escape(sheet.title)}</b>{detail}", color=theme.now.text)
 
