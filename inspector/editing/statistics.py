@@ -65,7 +65,7 @@ def second_moments(model: LanguageModel, layers: Sequence[int], rows: Ints, batc
         total += kernels.linear(columns, columns)
         return values
 
-    step = max(batch_tokens // rows.shape[1], 1)
+    step = max(2 * batch_tokens // (1 + len(layers)) // rows.shape[1], 1)  # each layer adds to a step's time
     for start in range(0, len(rows), step):
         run = partial(model.network.base_model, model.tensor(rows[start : start + step]), use_cache=False)
         with ExitStack() as hooks:
