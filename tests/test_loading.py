@@ -3,6 +3,7 @@ import json
 import shutil
 import threading
 import weakref
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -169,3 +170,19 @@ def test_weights_that_share_memory_or_are_transposed_already_stay_right(monkeypa
     second.data, third.data = first.data, third.data.T.contiguous().T
     before = {name: each.clone() for name, each in network.state_dict().items()}
     assert not tiny.changed(LanguageModel(network, tiny.tokenizer(), "odd"), before)
+
+
+@pytest.mark.parametrize(("growth", "most", "releases"), [(0, 500e6, range(1, 2)), (40e6, 650e6, range(20, 51))])
+def test_a_job_gives_back_memory_that_piles_up_and_keeps_what_it_needs(monkeypatch, growth, most, releases):
+    memory, released = SimpleNamespace(rss=0), []
+
+    def job():
+        for _ in range(100):
+            memory.rss = max(memory.rss, 500e6) + growth
+            yield memory.rss
+
+    monkeypatch.setattr(hardware, "RELEASE_SECONDS", -1)
+    monkeypatch.setattr(hardware.psutil.Process, "memory_info", lambda _: memory)
+    monkeypatch.setattr(hardware, "release_memory", lambda: (released.append(1), vars(memory).update(rss=300e6)))
+    assert max(hardware.within_memory(job(), torch.device("cpu"))) <= most
+    assert len(released) in releases

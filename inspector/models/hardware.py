@@ -18,7 +18,7 @@ T = TypeVar("T")
 Y = TypeVar("Y")
 
 WORKING_MEMORY = 1e9  # bytes that the work needs beside the weights
-RELEASE_SECONDS = 1  # a job gives freed memory back this often, which costs little
+RELEASE_SECONDS, SPARE_BYTES = 1, 50e6  # how often a job looks for freed memory to give back, and how much it may keep
 
 
 def choose_device(name: str | None = None) -> torch.device:
@@ -119,15 +119,25 @@ def shrinking(
         size = max(size // 2, smallest)
 
 
-def within_memory(job: Generator[Y, None, T], device: torch.device) -> Generator[Y, None, T]:
-    """Run a job that cannot shrink, and say what would fit if memory runs out."""
-    released = time.monotonic()
+class _Releaser:
+    """Gives back the freed memory that piles up in a job, but not what every step would have to fetch again."""
 
-    def releasing(step: Y) -> Y:
-        nonlocal released
-        if device.type == "cpu" and time.monotonic() - released > RELEASE_SECONDS:
-            release_memory()
-            released = time.monotonic()
+    def __init__(self) -> None:
+        self._looked, self._needed, self._just_released = time.monotonic(), 0, False
+
+    def __call__(self, step: Y) -> Y:
+        if time.monotonic() - self._looked > RELEASE_SECONDS:
+            held = psutil.Process().memory_info().rss
+            if self._just_released:
+                self._needed = max(self._needed, held)
+            self._just_released = held > self._needed + SPARE_BYTES
+            if self._just_released:
+                release_memory()
+            self._looked = time.monotonic()
         return step
 
-    return mapped(shrinking(lambda _: job, 1, device), releasing)
+
+def within_memory(job: Generator[Y, None, T], device: torch.device) -> Generator[Y, None, T]:
+    """Run a job that cannot shrink, and say what would fit if memory runs out."""
+    guarded = shrinking(lambda _: job, 1, device)
+    return mapped(guarded, _Releaser()) if device.type == "cpu" else guarded

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from functools import cache, partial
 from typing import Any, cast
 
+import psutil
 import torch
 from accelerate.utils import has_offloaded_params
 from torch import Tensor, nn
@@ -21,9 +22,9 @@ from transformers.pytorch_utils import Conv1D
 from inspector.models import offload
 from inspector.models.hooks import changed_output
 
-# oneDNN is a fifth faster again on a copy of the weights in its own layout. Such copies may take this many bytes.
-PREPACK_BUDGET = 600e6
-MAX_PREPACKED_MODEL = 2e9  # bytes; in a larger one they would cover too little to be worth their memory
+# On a copy of the weights in its own layout, oneDNN is a tenth faster again, and twice as fast on a few tokens.
+PREPACK_SHARE = 1 / 12  # of the computer's memory, for such copies; not of what is free, so that runs round alike
+MAX_PREPACKED_MODEL = 2e9  # bytes; a larger one is not held twice
 
 
 def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None, gelu: bool = False) -> Tensor:
@@ -161,7 +162,7 @@ def install(network: nn.Module) -> None:
     """Switch a network's projections to the fastest kernel, and fuse GPT-2's eight-step GELU into one of them."""
     fast: dict[type, type[_Projection]] = {nn.Linear: FastLinear, Conv1D: FastConv1D}
     is_large = offload.elsewhere(network) or sum(each.nbytes for each in network.parameters()) > MAX_PREPACKED_MODEL
-    budget = 0 if is_large else PREPACK_BUDGET
+    budget = 0 if is_large else PREPACK_SHARE * psutil.virtual_memory().total
     for module in network.modules():
         module.__class__ = fast.get(type(module), type(module))
         if isinstance(module, _Projection):

@@ -1,7 +1,8 @@
 """Running any list of restorations over the noise samples, with estimates that come early and sharpen."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
@@ -70,9 +71,9 @@ class _Chunk:
 
     fact: Fact
     layers: int
-    which: list[int] = field(default_factory=list)
-    restorations: list[Restoration] = field(default_factory=list)
-    tokens: int = 0  # an upper bound on the states in one layer
+    which: list[int]
+    restorations: list[Restoration]
+    tokens: int  # an upper bound on the states in one layer
 
     def plan(self) -> Iterator[LayerPlan]:
         return plan_layers(self.fact, self.restorations, self.layers)
@@ -83,16 +84,17 @@ class _Chunk:
 
 
 def _chunks(
-    fact: Fact, restorations: Sequence[Restoration], which: Sequence[int], layers: int, budget: int
+    model: LanguageModel, fact: Fact, restorations: Sequence[Restoration], which: Sequence[int], budget: int
 ) -> list[_Chunk]:
-    chunks = [_Chunk(fact, layers)]
-    for index in which:
-        tokens = len(fact.corrupted.inputs) - restorations[index].token
-        if chunks[-1].which and chunks[-1].tokens + tokens > budget:
-            chunks.append(_Chunk(fact, layers))
-        chunks[-1].which.append(index)
-        chunks[-1].restorations.append(restorations[index])
-        chunks[-1].tokens += tokens
+    """Of about equal size. On a CPU they rather exceed the budget than leave a rest, which costs a whole pass."""
+    tokens = np.array([len(fact.corrupted.inputs) - restorations[index].token for index in which])
+    rounded = math.floor if model.device.type == "cpu" else math.ceil
+    count = max(rounded(tokens.sum() / budget), 1)
+    numbers = (tokens.cumsum() - 1) * count // tokens.sum()
+    chunks = []
+    for inside in (numbers == number for number in np.unique(numbers)):
+        own = np.compress(inside, which).tolist()
+        chunks.append(_Chunk(fact, model.info.layers, own, [restorations[at] for at in own], int(tokens[inside].sum())))
     return chunks
 
 
@@ -108,7 +110,7 @@ def restore_all(
         while (first := tally.samples_done) < len(noise):
             which = np.flatnonzero(tally.count == first).tolist()
             if which != [index for chunk in chunks for index in chunk.which]:
-                chunks = _chunks(fact, restorations, which, model.info.layers, budget)
+                chunks = _chunks(model, fact, restorations, which, budget)
             work = sum(chunk.tokens for chunk in chunks)
             # The first sample goes alone, to give a picture early.
             batch = noise[first : first + (max(budget // work, 1) if first else 1)]
