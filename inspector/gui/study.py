@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QLayout, QStackedWidget, QWidget
 from inspector.errors import InspectorError
 from inspector.gui.session import Session
 from inspector.gui.widgets.basic import STRETCH, Notice, Part, button, column, controls, fill, label, row
+from inspector.gui.widgets.figure import set_captions
 from inspector.gui.worker import Lane, Task
 from inspector.workspace.entries import Entry, Weights
 
@@ -70,6 +71,7 @@ class Study(QWidget):
     def _finish(self, weights: Weights, result: object) -> None:
         self._take(result)
         self.entry = self.record(weights, result)
+        set_captions(self, self.entry.caption)
         self._session.notebook.add(self.entry)
 
     def _take(self, result: object) -> None:
@@ -80,6 +82,7 @@ class Study(QWidget):
         self._session.runner.discard(self._lane)
         self.notice.say("")
         self.entry = None
+        set_captions(self, "")
         self._pages.setCurrentIndex(0)
 
     def _enable(self) -> None:

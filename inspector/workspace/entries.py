@@ -76,5 +76,10 @@ class Entry:
         return trace_sheets(self.trace) if self.trace else list(self.sheets)
 
     @property
+    def caption(self) -> str:
+        """For its figures. A comparison with a pinned trace has no one prompt and model to name."""
+        return "" if self.kind == "two traces" and not self.call else f"{self.title} · {self.weights}"
+
+    @property
     def when(self) -> str:
         return f"{datetime.fromisoformat(self.time):%d %b %Y, %H:%M}"

@@ -126,6 +126,9 @@ def test_every_plot_is_saved_in_every_format_on_white(user, tmp_path, monkeypatc
             rows = list(csv.DictReader(file))
         assert len(rows) == len(figure.numbers()) > 1
         if page is user.trace_tab.main:
+            said = " ".join(ElementTree.parse(tmp_path / "figure.svg").getroot().itertext())
+            assert f"{page.trace.prompt.text} → " in said
+            assert str(window.session.weights) in said
             assert [float(row["value"]) for row in rows if row["grid"] == "MLP"] == page.trace.grids[
                 "mlp"
             ].effect.ravel().tolist()

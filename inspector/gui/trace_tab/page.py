@@ -12,6 +12,7 @@ from inspector.gui.session import Session
 from inspector.gui.state import Reading
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
 from inspector.gui.widgets.basic import Notice, Part, button, column, control, fill, label, row
+from inspector.gui.widgets.figure import set_captions
 from inspector.gui.worker import Lane, Task
 from inspector.workspace.entries import Entry
 
@@ -127,6 +128,7 @@ class LivePage(QWidget):
 
     def _show(self, result: object) -> None:
         self.result = result
+        set_captions(self, "")
         self.show_result(result)
         self._fade.setEnabled(False)
         self._pages.setCurrentWidget(self._picture)
@@ -135,6 +137,7 @@ class LivePage(QWidget):
         self._task = None
         self._show(result)
         self.entry = self.record()
+        set_captions(self, self.entry.caption)
         if self.entry.figures:
             self.session.notebook.add(self.entry)
         self.finished()

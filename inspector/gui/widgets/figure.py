@@ -7,9 +7,19 @@ from html import escape
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from PySide6.QtCore import QBuffer, QMarginsF, QRect, QRectF, QSize, QSizeF
-from PySide6.QtGui import QFontInfo, QGuiApplication, QImage, QPageSize, QPaintDevice, QPainter, QPdfWriter
+from PySide6.QtCore import QBuffer, QMarginsF, QRect, QRectF, QSize, QSizeF, Qt
+from PySide6.QtGui import (
+    QFontInfo,
+    QFontMetrics,
+    QGuiApplication,
+    QImage,
+    QPageSize,
+    QPaintDevice,
+    QPainter,
+    QPdfWriter,
+)
 from PySide6.QtSvg import QSvgGenerator
+from PySide6.QtWidgets import QWidget
 
 from inspector.errors import InspectorError
 from inspector.gui import theme
@@ -18,6 +28,7 @@ from inspector.storage.files import write_atomically, write_csv
 TYPES = "PDF (*.pdf);;SVG (*.svg);;PNG (*.png);;Its numbers (*.csv)"
 DPI, SHARPNESS, MARGIN = 96, 3, 8  # a PNG has SHARPNESS pixels for each of the window's
 MAX_PIXELS = 100e6
+WRAPPED = Qt.TextFlag.TextWordWrap
 Numbers = Sequence[Mapping[str, object]]
 P = ParamSpec("P")
 F = TypeVar("F", bound="Figure")
@@ -27,6 +38,7 @@ class Figure:
     """A widget that paints a result, and can paint it again in other colours."""
 
     shown: Callable[[], None] | None = None  # the last call of a `remembered` method
+    caption = ""  # stands above it outside the window, where nothing else says what it shows
 
     def numbers(self) -> Numbers:
         raise NotImplementedError
@@ -46,15 +58,24 @@ class Figure:
         try:
             with theme.on_paper():
                 self.restyle()
-                yield self.extent() + QSize(2 * MARGIN, 2 * MARGIN)
+                yield self.extent() + QSize(2 * MARGIN, 2 * MARGIN + self._caption_height())
         finally:
             self.restyle()
+
+    def _caption_height(self) -> int:
+        room = QRect(0, 0, self.extent().width(), 0)
+        return QFontMetrics(QGuiApplication.font()).boundingRect(room, WRAPPED, self.caption).height() * bool(
+            self.caption
+        )
 
     def _paint(self, device: QPaintDevice, size: QSize) -> None:
         with QPainter(device) as painter:
             painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.TextAntialiasing)
             painter.fillRect(QRect(0, 0, size.width(), size.height()), theme.now.surface)
             painter.translate(MARGIN, MARGIN)
+            painter.setPen(theme.now.text)
+            painter.drawText(QRect(0, 0, self.extent().width(), top := self._caption_height()), WRAPPED, self.caption)
+            painter.translate(0, top)
             self.draw(painter)
 
     def as_image(self) -> QImage:
@@ -86,6 +107,12 @@ class Figure:
             write_atomically(path, self.as_bytes(suffix))
         else:
             raise InspectorError(f"A figure is saved as .pdf, .svg, .png or .csv, not as “{path.name}”.")
+
+
+def set_captions(page: QWidget, text: str) -> None:
+    for each in page.findChildren(QWidget):
+        if isinstance(each, Figure):
+            each.caption = text
 
 
 def _svg(buffer: QBuffer, size: QSize) -> QPaintDevice:

@@ -145,6 +145,7 @@ class WorkspaceTab(QWidget):
         self.cell.clear()
         if figures:
             self.grids[len(figures)].show_sheets(figures)
+            self.grids[len(figures)].caption = entry.caption
 
     def _pin(self) -> None:
         if self.entry:
