@@ -111,7 +111,8 @@ class PackedPass:
         self._calls = _block_calls(model, int(packing.positions.max()) + 1)
         self._positions = model.tensor(packing.positions)
         self._keys = model.tensor(packing.keys)
-        self._indexed: dict[int, Tensor] = {}  # most blocks get the very same mask and rotary tables
+        self._fused = model.can_fuse_attention and packing.keys.shape[1] > MANY_KEYS
+        self._indexed: dict[int, Tensor | None] = {}  # most blocks get the very same mask and rotary tables
         self._last_mlp: tuple[Tensor, Tensor] | None = None
         if read is not None:
             read = np.unique(read)
@@ -124,8 +125,7 @@ class PackedPass:
         call = self._calls[layer]
         selection = self._last_mlp if layer == self.model.info.layers - 1 else None
         skipping = only_at(self.model.mlp(layer), *selection) if selection else nullcontext()
-        fused = self.model.can_fuse_attention and self._keys.shape[1] > MANY_KEYS
-        with skipping, _fused_attention(self.model) if fused else nullcontext():
+        with skipping, _fused_attention(self.model) if self._fused else nullcontext():
             output = self.model.block(layer)(
                 hidden.view(-1, self._positions.shape[1], hidden.shape[-1]),
                 *(self._adapt(value, cache) for value in call.args),
@@ -140,10 +140,17 @@ class PackedPass:
             return tuple(self._adapt(item, cache) for item in value)
         if not isinstance(value, Tensor):
             return value
+        if id(value) not in self._indexed and value.ndim == 4 and self._needs_no(value):
+            self._indexed[id(value)] = None
         if id(value) not in self._indexed:
             indexed = self._mask(value) if value.ndim == 4 else value[0][self._positions]
             self._indexed[id(value)] = indexed.expand(self.copies, *indexed.shape).flatten(0, 1)
         return self._indexed[id(value)]
+
+    def _needs_no(self, mask: Tensor) -> bool:
+        """Without a mask, fused attention is causal, and skips half of its work. A sliding window needs its mask."""
+        length = self._positions.shape[1]
+        return self._fused and self.packing.is_plain and not mask[0, 0, length - 1, :length].any()
 
     def _mask(self, stock: Tensor) -> Tensor:
         """The model's own mask, which carries any sliding window, narrowed to each token's ancestors."""

@@ -70,6 +70,12 @@ class Packing:
     def slot(self, nodes: Ints) -> Ints:
         return np.searchsorted(self.nodes, nodes)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether each bin is one whole sequence, as in an ordinary batch."""
+        in_order = np.array_equal(self.keys.ravel(), np.arange(len(self.nodes)))
+        return in_order and bool((self.positions == np.arange(self.positions.shape[1])).all())
+
 
 def pack(tree: Tree, nodes: Ints | None = None) -> Packing:
     """Lay out `nodes` (sorted, repeats allowed; all by default). The others must have been recorded, in tree order."""
@@ -77,6 +83,8 @@ def pack(tree: Tree, nodes: Ints | None = None) -> Packing:
     nodes = everything if nodes is None else nodes
     # Each bin gathers its ancestors anew, so deep trees get wide bins, and long unbranched runs wider ones.
     widest = int(np.clip(max(min(tree.node.shape[1] // 2, 128), len(nodes) // len(tree.node)), 32, 512))
+    if tree.node.size == len(tree) == len(nodes):  # sequences of one length that share nothing get a bin each
+        widest = max(widest, tree.node.shape[1])
     bins = -(-len(nodes) // widest)
     width = -(-len(nodes) // bins)
     nodes = np.concatenate([nodes, np.full(bins * width - len(nodes), nodes[-1])])

@@ -12,7 +12,7 @@ from inspector.benchmarks.items import Selection, random_order
 from inspector.benchmarks.loading import load_dataset
 from inspector.benchmarks.store import Store
 from inspector.jobs import finish
-from inspector.models import hardware, scorer
+from inspector.models import hardware, partial, scorer
 from inspector.models.likelihood import Request
 from tests import oracles, tiny
 from tests.conftest import golden, shared
@@ -61,6 +61,17 @@ def test_a_kept_prefix_is_reused_as_far_as_it_matches(family):
                 values, oracles.log_probabilities(twin, request.context, request.continuation), atol=1e-4
             )
         assert list(one._prefix.ids[:40]) == stem[:40]
+
+
+@pytest.mark.parametrize("family", tiny.VARIANTS)
+def test_whole_windows_stay_causal_and_keep_any_sliding_window(family, monkeypatch):
+    monkeypatch.setattr(partial, "MANY_KEYS", 100)
+    rows, twin = np.random.RandomState(0).randint(1, 520, size=(3, 150)).tolist(), tiny.network(family)
+    model = tiny.inspector(family).model
+    for texts in rows[:1], rows, [rows[0], rows[1][:120]], [rows[0], rows[0][:1] + rows[1][1:]]:
+        requests = [Request(ids[:20], ids[20:]) for ids in texts]
+        for ids, values in zip(texts, finish(scorer.Scorer(model).score(requests)), strict=True):
+            np.testing.assert_allclose(values, oracles.log_probabilities(twin, ids[:20], ids[20:]), atol=1e-3)
 
 
 @pytest.mark.parametrize("adds_start", [False, True])
