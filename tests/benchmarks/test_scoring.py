@@ -67,6 +67,7 @@ def test_a_kept_prefix_is_reused_as_far_as_it_matches(family):
 def test_whole_windows_stay_causal_and_keep_any_sliding_window(family, monkeypatch):
     monkeypatch.setattr(partial, "MANY_KEYS", 100)
     rows, twin = np.random.RandomState(0).randint(1, 520, size=(3, 150)).tolist(), tiny.network(family)
+    twin.set_attn_implementation("eager")  # the fused kind has no soft cap
     model = tiny.inspector(family).model
     for texts in rows[:1], rows, [rows[0], rows[1][:120]], [rows[0], rows[0][:1] + rows[1][1:]]:
         requests = [Request(ids[:20], ids[20:]) for ids in texts]
