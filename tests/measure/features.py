@@ -1,4 +1,4 @@
-"""Each feature as it is used from Python, the command line and the window. Nothing was tuned to these inputs."""
+"""Each feature as it is used from Python, the command line and the window."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
