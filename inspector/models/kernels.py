@@ -24,6 +24,7 @@ from inspector.models.hooks import changed_output
 
 # On a copy of the weights in its own layout, oneDNN is a tenth faster again, and twice as fast on a few tokens.
 PREPACK_SHARE = 1 / 12  # of the computer's memory, for such copies; not of what is free, so that runs round alike
+MIN_PREPACK_BUDGET = 600e6  # bytes, which hold gpt2
 MAX_PREPACKED_MODEL = 2e9  # bytes; a larger one is not held twice
 
 
@@ -162,7 +163,7 @@ def install(network: nn.Module) -> None:
     """Switch a network's projections to the fastest kernel, and fuse GPT-2's eight-step GELU into one of them."""
     fast: dict[type, type[_Projection]] = {nn.Linear: FastLinear, Conv1D: FastConv1D}
     is_large = offload.elsewhere(network) or sum(each.nbytes for each in network.parameters()) > MAX_PREPACKED_MODEL
-    budget = 0 if is_large else PREPACK_SHARE * psutil.virtual_memory().total
+    budget = 0 if is_large else max(PREPACK_SHARE * psutil.virtual_memory().total, MIN_PREPACK_BUDGET)
     for module in network.modules():
         module.__class__ = fast.get(type(module), type(module))
         if isinstance(module, _Projection):
