@@ -140,12 +140,15 @@ class PackedPass:
             return tuple(self._adapt(item, cache) for item in value)
         if not isinstance(value, Tensor):
             return value
-        if id(value) not in self._indexed and value.ndim == 4 and self._needs_no(value):
-            self._indexed[id(value)] = None
         if id(value) not in self._indexed:
-            indexed = self._mask(value) if value.ndim == 4 else value[0][self._positions]
-            self._indexed[id(value)] = indexed.expand(self.copies, *indexed.shape).flatten(0, 1)
+            self._indexed[id(value)] = self._by_slot(value)
         return self._indexed[id(value)]
+
+    def _by_slot(self, stock: Tensor) -> Tensor | None:
+        if stock.ndim == 4 and self._needs_no(stock):
+            return None
+        indexed = self._mask(stock) if stock.ndim == 4 else stock[0][self._positions]
+        return indexed.expand(self.copies, *indexed.shape).flatten(0, 1)
 
     def _needs_no(self, mask: Tensor) -> bool:
         """Without a mask, fused attention is causal, and skips half of its work. A sliding window needs its mask."""

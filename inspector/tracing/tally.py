@@ -91,11 +91,11 @@ def _chunks(
     rounded = math.floor if model.device.type == "cpu" else math.ceil
     count = max(rounded(tokens.sum() / budget), 1)
     numbers = (tokens.cumsum() - 1) * count // tokens.sum()
-    chunks = []
-    for inside in (numbers == number for number in np.unique(numbers)):
-        own = np.compress(inside, which).tolist()
-        chunks.append(_Chunk(fact, model.info.layers, own, [restorations[at] for at in own], int(tokens[inside].sum())))
-    return chunks
+    cuts = np.flatnonzero(np.diff(numbers)) + 1
+    return [
+        _Chunk(fact, model.info.layers, own.tolist(), [restorations[at] for at in own], int(sizes.sum()))
+        for own, sizes in zip(np.split(np.array(which), cuts), np.split(tokens, cuts), strict=True)
+    ]
 
 
 def restore_all(

@@ -127,8 +127,9 @@ class LivePage(QWidget):
         self.session.runner.submit(self._task)
 
     def _show(self, result: object) -> None:
+        if self.result is None:  # the picture that the caption named goes now
+            set_captions(self, "")
         self.result = result
-        set_captions(self, "")
         self.show_result(result)
         self._fade.setEnabled(False)
         self._pages.setCurrentWidget(self._picture)

@@ -63,10 +63,8 @@ class Figure:
             self.restyle()
 
     def _caption_height(self) -> int:
-        room = QRect(0, 0, self.extent().width(), 0)
-        return QFontMetrics(QGuiApplication.font()).boundingRect(room, WRAPPED, self.caption).height() * bool(
-            self.caption
-        )
+        room, metrics = QRect(0, 0, self.extent().width(), 0), QFontMetrics(QGuiApplication.font())
+        return metrics.boundingRect(room, WRAPPED, self.caption).height() if self.caption else 0
 
     def _paint(self, device: QPaintDevice, size: QSize) -> None:
         with QPainter(device) as painter:

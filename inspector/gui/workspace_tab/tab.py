@@ -8,6 +8,7 @@ from inspector.errors import counted
 from inspector.gui import theme
 from inspector.gui.notebook import Notebook
 from inspector.gui.widgets.basic import STRETCH, button, column, controls, fill, halves, hint, label, row, scrolling
+from inspector.gui.widgets.figure import set_captions
 from inspector.gui.widgets.sheets import Sheets
 from inspector.gui.widgets.table import Column, Table
 from inspector.workspace.entries import Entry
@@ -145,7 +146,7 @@ class WorkspaceTab(QWidget):
         self.cell.clear()
         if figures:
             self.grids[len(figures)].show_sheets(figures)
-            self.grids[len(figures)].caption = entry.caption
+            set_captions(self, entry.caption)
 
     def _pin(self) -> None:
         if self.entry:
