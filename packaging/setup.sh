@@ -32,26 +32,29 @@ install_qt_libraries() {
     echo "Install them with your package manager if the window does not open." >&2
 }
 
+is_new_enough() {
+    "$1" -c 'import sys; sys.exit(sys.version_info < (3, 15))' 2>/dev/null
+}
+
 make_venv() {
     local python
-    for python in ${PYTHON:-python3 python python3.14 python3.13 python3.12 python3.11}; do
-        if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
-            "$python" -m venv "$VENV" >&2
+    for python in ${PYTHON:-python3.15 python3 python}; do
+        if is_new_enough "$python"; then
+            "$python" -m venv --clear "$VENV" >&2
             return
         fi
     done
-    echo "LM Inspector needs Python 3.11 or newer. Install it, or set PYTHON to its path." >&2
+    echo "LM Inspector needs Python 3.15 or newer. Install it, or set PYTHON to its path." >&2
     return 1
 }
 
-# set_up EXTRAS. TORCH, if set, is the requirement to install torch by, such as "torch==2.13.0".
+# set_up EXTRAS
 set_up() {
     local stamp="$VENV/installed$1.toml"
     [[ "$OSTYPE" != linux* ]] || install_qt_libraries
-    [[ -x "$BIN/pip" ]] || make_venv
+    { [[ -x "$BIN/pip" ]] && is_new_enough "$BIN/python"; } || make_venv  # also replaces one of an older Python
     cmp -s "$ROOT/pyproject.toml" "$stamp" && return 0
     echo "Installing into $VENV. The first time, this takes a few minutes." >&2
-    [[ -z "${TORCH:-}" ]] || "$BIN/python" -m pip install "$TORCH" >&2
     (cd "$ROOT" && "$BIN/python" -m pip install --editable ".$1" >&2)
     cp "$ROOT/pyproject.toml" "$stamp"
 }

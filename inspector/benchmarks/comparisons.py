@@ -139,7 +139,7 @@ def _differences(
             other = before.run.contestant
             if before.about != after.about or other.edits:
                 continue
-            if model.edits and (other.identity, other.precision) == (model.identity, model.precision):
+            if model.edits and other.unedited_key == model.unedited_key:
                 yield between_models("edited", before, after, None, normalised)
             elif not model.edits and bases.get(model.name) == other.name:
                 yield between_models("adapted", before, after, keys[after], normalised)

@@ -18,8 +18,8 @@ from inspector.editing.facts import Fact
 from inspector.editing.records import HEADER, MAX_RECORDS, Record, Records, bundled, header, read_records
 from inspector.errors import InspectorError, first_line, require_range
 from inspector.storage import tables
-from inspector.storage.files import read_text
 from inspector.storage.paths import PathLike
+from inspector.storage.text import read_text
 
 MAX_REFERENCES_MB = 2000
 COUNTERFACT = Hub("azhx/counterfact")

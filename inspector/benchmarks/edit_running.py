@@ -247,4 +247,5 @@ def benchmark_editor(
                 reported = time.monotonic()
     if waiting:
         keep((yield from told(bench.add_texts(waiting))))
-    return result()
+    store.finish(whole := result())
+    return whole

@@ -79,7 +79,8 @@ class Selection:
     sequential: bool = False  # all edits on one model, instead of each on fresh weights
     generations: int = 50  # the records, chosen at random, that fluency and consistency are measured on
     references: str | None = None  # the ROME authors' attribute_snippets.json
-    hub: bool = False  # without paths, use the hub's set instead of the starter pack
+    hub: bool = False  # changes nothing: without paths, a public task always takes the hub's set
+    target_column: str | None = None  # that holds the answer to edit to; None chooses it
 
     def __post_init__(self) -> None:
         require_range("The number of examples", self.shots, 0, MAX_SHOTS)
@@ -125,6 +126,7 @@ class About:
     shots: int
     skipped: int  # rows with an empty question or choice, or that the task leaves out
     held_out: int  # items that became few-shot examples
+    notes: tuple[str, ...] = field(default=(), compare=False)  # what was guessed or left out in reading it
 
     @property
     def is_text(self) -> bool:

@@ -17,9 +17,9 @@ from inspector.benchmarks.sentences import split_sentences
 from inspector.benchmarks.tasks import FAST, Task, edition_of, task_named
 from inspector.errors import InspectorError
 from inspector.storage import tables
-from inspector.storage.files import read_text
 from inspector.storage.paths import resource
 from inspector.storage.tables import Row
+from inspector.storage.text import read_text
 
 T = TypeVar("T")
 Data = TypeVar("Data", Dataset, EditData)

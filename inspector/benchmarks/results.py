@@ -44,10 +44,15 @@ class Contestant:
     precision: str
     edits: tuple[str, ...] = ()  # described
     edit_digests: tuple[str, ...] = ()
+    setup: str = ""  # a digest of its tokenizer and config; empty in results from before that was recorded
 
     @property
-    def key(self) -> tuple[str, str, tuple[str, ...]]:
-        return self.identity, self.precision, self.edit_digests
+    def unedited_key(self) -> tuple[str, str, str]:
+        return self.identity, self.setup, self.precision
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        return *self.unedited_key, self.edit_digests
 
     @property
     def label(self) -> str:
@@ -68,19 +73,19 @@ class Run:
     protocol: dict[str, int | bool | str]
     environment: dict[str, str]  # when it was first scored, on which device, and the libraries' versions
     started: str  # when it was last asked for
+    key: str = ""  # equal for runs that must give the same result, so that one can continue the other
 
-    @cached_property
-    def key(self) -> str:
-        """Equal for runs that must give the same result, so that one can continue the other."""
-        parts = (
-            self.contestant.key,
-            self.data_digest,
-            asdict(self.about),
-            self.protocol,
-            self.selection.seed,
-            self.title,
-        )
-        return digest(parts)[:24]
+    def __post_init__(self) -> None:
+        if not self.key:  # a stored run keeps the key that it was stored under
+            data = asdict(replace(self.about, notes=()))
+            object.__setattr__(self, "key", digest([self.measurement, data, self.selection.seed])[:24])
+
+    @property
+    def measurement(self) -> str:
+        """Equal for the same model on the same items by the same protocol, wherever the model and the data lay."""
+        chosen = self.selection
+        items = self.about.task, self.about.shots, self.data_digest, chosen.limit, chosen.sample
+        return digest([self.contestant.key, items, self.protocol, chosen.layer])
 
     @property
     def title(self) -> str:
@@ -242,4 +247,4 @@ class Result:
             f"Items that serve as few-shot examples and are not scored: {about.held_out:,}.": about.held_out,
             f"Items cut to fit the model's context, examples first: {self.cut:,}.": self.cut,
         }
-        return [note for note, applies in notes.items() if applies]
+        return [*(note for note, applies in notes.items() if applies), *about.notes]

@@ -102,9 +102,8 @@ class Store:
                 WHERE summary IS NOT NULL OR EXISTS (SELECT 1 FROM scores WHERE scores.run = key)
                 OR EXISTS (SELECT 1 FROM outcomes WHERE outcomes.run = key)"""
             ).fetchall()
-            listed = [Summary.loads(run, text) if text else typed(json.loads(run), Run) for _, run, text in rows]
-        for (key, *_), each in zip(rows, listed, strict=True):
-            vars(getattr(each, "run", each))["key"] = key  # working it out again would take most of the time
+            runs = ((json.loads(run) | {"key": key}, text) for key, run, text in rows)
+            listed = [Summary.loads(json.dumps(run), text) if text else typed(run, Run) for run, text in runs]
         return (
             sorted((each for each in listed if isinstance(each, Summary)), key=lambda each: each.run.started),
             sorted((each for each in listed if isinstance(each, Run)), key=lambda run: run.started),

@@ -207,6 +207,7 @@ TASKS = {
         Task("wikitext", "WikiText-2", "documents", hub=Hub("Salesforce/wikitext", "wikitext-2-raw-v1")),
         Task("counterfact", "CounterFact", "edits"),
         Task("zsre", "zsRE", "edits"),
+        Task("edit-records", "Edit records", "edits"),
     )
 }
 

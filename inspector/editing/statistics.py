@@ -23,7 +23,7 @@ from inspector.models.hooks import changed_output, input_of
 from inspector.models.model import LanguageModel
 from inspector.models.tree import Ints
 from inspector.storage import cache
-from inspector.storage.files import read_text
+from inspector.storage.text import read_text
 
 ROW_TOKENS = 32
 SAMPLED_ROWS = 512

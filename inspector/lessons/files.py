@@ -14,8 +14,8 @@ from inspector.editing.methods import METHODS
 from inspector.errors import InspectorError
 from inspector.lessons.claims import check_names
 from inspector.models.subjects import find_subject
-from inspector.storage.files import read_text
 from inspector.storage.paths import data_folder, resource
+from inspector.storage.text import read_text
 
 VERSION = 1
 PAGES = ("grids", "severed", "lens", "compare", "generations", "editors", "benchmark")

@@ -1,4 +1,4 @@
-"""Reading users' text and writing files whole or not at all."""
+"""Writing files whole or not at all."""
 
 import csv
 import io
@@ -124,15 +124,3 @@ def require_size(path: Path, limit_mb: int) -> None:
         raise InspectorError(f"{path} is a folder, not a file." if path.is_dir() else f"There is no file {path}.")
     if path.stat().st_size > limit_mb * 1e6:
         raise InspectorError(f"{path.name} is larger than the limit of {limit_mb:,} MB.")
-
-
-def read_text(path: Path, limit_mb: int, characters: int = -1) -> str:
-    """A UTF-8 file's text, or its first `characters`."""
-    require_size(path, limit_mb)
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            return file.read(characters)
-    except UnicodeError as error:
-        raise InspectorError(f"{path.name} is not UTF-8 text. Save it as UTF-8 and try again.") from error
-    except OSError as error:
-        raise InspectorError(f"Cannot read {path}: {error.strerror}.") from error

@@ -1,5 +1,6 @@
 """Rows from CSV, TSV, Excel, JSON, JSON Lines and Parquet files, each knowing where it stood. Text stays text."""
 
+import ast
 import csv
 import io
 import json
@@ -7,13 +8,15 @@ import re
 import unicodedata
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from inspector.errors import InspectorError, first_line
-from inspector.storage.files import read_text, require_size
+from inspector.storage.files import require_size
+from inspector.storage.text import read_text
 
 MAX_MB, MAX_UNPACKED_MB = 500, 2000
 MAX_ROWS = 1_000_000
@@ -29,6 +32,7 @@ class Row:
     fields: dict[str, Any]  # by `column_name`
     place: str  # such as "quiz.csv, line 7"
     origin: str  # the file's path, or the hub's configuration and split
+    notes: tuple[str, ...] = ()  # what was guessed in reading its file, such as the encoding
 
     def error(self, problem: str) -> InspectorError:
         return InspectorError(f"{self.place}: {problem}")
@@ -58,6 +62,14 @@ class Header:
     matches: Callable[[list[str]], bool]
     expected: str  # for the message if there is none
     implied: tuple[str, ...] = ()  # the columns of a file that has no header by design
+
+
+def literal(cell: Any) -> Any:
+    """The list or object that pandas or JSON wrote into a cell as text. Any other cell stays as it is."""
+    if isinstance(cell, str) and re.fullmatch(r"(?s)\s*(\[\s*(['\"].*)?]|\{\s*['\"].*})\s*", cell):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return ast.literal_eval(cell.strip())
+    return cell
 
 
 def column_name(text: object) -> str:
