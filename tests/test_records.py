@@ -29,8 +29,8 @@ BASE = {"prompt": "So Łódź is in", "subject": "Łódź", "target_new": "Peru"
 FLAT = BASE | {"ground_truth": "Poland", "locality_prompt": "Kraków is in", "locality_ground_truth": "Poland"}
 KNOWEDIT = BASE | {
     "ground_truth": ["Poland"],
-    "locality": {"Relation_Specificity": [{"prompt": "Kraków is in", "ground_truth": [["Poland", "PL"]]}]},
-    "portability": {"Reasoning": [{"prompt": "Ignored", "ground_truth": "x"}]},
+    "locality": {"Relation_Specificity": [{"prompt": "Łódź is known for", "ground_truth": [["film", "cinema"]]}]},
+    "portability": {"Reasoning": [{"prompt": "In Łódź people speak", "ground_truth": "Spanish"}]},
 }
 
 
@@ -39,9 +39,29 @@ def read(tmp_path, content, name="facts.json"):
     return read_facts([path])
 
 
-@pytest.mark.parametrize("record", [ORIGINAL, FLAT, KNOWEDIT])
+@pytest.mark.parametrize("record", [ORIGINAL, FLAT])
 def test_the_published_schemas(tmp_path, record):
     assert read(tmp_path, [record]).facts == read(tmp_path, record).facts == [EXPECTED]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        KNOWEDIT,
+        KNOWEDIT | {"locality": {"Relation_Specificity": {"prompt": ["Łódź is known for"], "ground_truth": ["film"]}}},
+        KNOWEDIT | {"locality": str(KNOWEDIT["locality"]), "portability": str(KNOWEDIT["portability"])},
+        BASE
+        | {"locality_prompt": "Łódź is known for", "locality_ground_truth": "film"}
+        | {"portability_prompt": "In Łódź people speak", "portability_ground_truth": "Spanish"},
+    ],
+)
+def test_questions_about_the_same_subject_are_not_neighbours(tmp_path, record):
+    (found,) = read(tmp_path, [record]).records
+    assert found.fact.probes == (PARAPHRASE,)
+    assert [(question.kind, question.prompt, question.answer) for question in found.related] == [
+        ("locality", "Łódź is known for", "film"),
+        ("portability", "In Łódź people speak", "Spanish"),
+    ]
 
 
 def test_zsre_takes_the_first_answer_and_asks_its_unrelated_question(tmp_path):
@@ -55,7 +75,7 @@ def test_zsre_takes_the_first_answer_and_asks_its_unrelated_question(tmp_path):
     [
         "prompt,subject,target,true,paraphrase,neighbour\nSo Łódź is in,Łódź,Peru,Poland,Łódź lies in,Kraków is in\n",
         "\ufeffMy facts;;\r\n\r\nPROMPT;Subject;New answer;Old answer;Paraphrase 1;Paraphrase 2;Neighbors\r\n;;;;;;\r\n"
-        "So {} is in ;Łódź; Peru;Poland;Łódź lies in;;Kraków is in\r\n",
+        "So {} is in ;Łódź;Peru ;Poland;Łódź lies in;;Kraków is in\r\n",
         'prompt\ttarget\ttrue\tparaphrases\tneighbours\nSo Łódź is in\tPeru\tPoland\t"\nŁódź lies in\n"\tKraków is in',
     ],
 )
@@ -121,13 +141,13 @@ JSON = st.recursive(
 def test_a_damaged_record_never_costs_the_others(tmp_path, record, field, value):
     found = read(tmp_path, [record | {field: value}, FLAT])
     assert found.facts[-1] == EXPECTED
-    assert len(found.facts) + len(found.skipped) == 2
+    assert len(found.facts) + len(found.skipped) >= 2  # a damaged record may list several edits
 
 
 def test_the_starter_pack_is_whole_and_covers_the_examples():
     records = bundled()
     assert (len({fact.subject for fact in records.facts}), records.skipped) == (60, ())
-    for fact, references, _ in records.records:
+    for fact, references, *_ in records.records:
         assert references
         assert fact.true not in ("", fact.target)
         assert {probe.kind for probe in fact.probes} == {"paraphrase", "neighbour", "generation"}
@@ -144,4 +164,7 @@ def test_the_public_files_are_read_whole(folder, count):
     found = read_facts([shared(f"data/{folder}")])
     assert (len(found.facts), found.skipped) == (count, ())
     assert len({len(fact.of_kind("paraphrase")) for fact in found.facts}) == 1
-    assert all(fact.of_kind("paraphrase") and fact.of_kind("neighbour")[0].answer for fact in found.facts)
+    for record in found.records:
+        others = record.related if folder == "knowedit" else record.fact.of_kind("neighbour")
+        assert record.fact.of_kind("paraphrase")
+        assert others[0].answer

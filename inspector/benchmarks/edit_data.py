@@ -14,16 +14,20 @@ from typing import Any, NamedTuple
 from inspector.benchmarks import sources
 from inspector.benchmarks.items import About, Selection, digest
 from inspector.benchmarks.tasks import Hub, task_named
+from inspector.editing.fact_columns import Wanted
+from inspector.editing.fact_layouts import fact_rows
+from inspector.editing.fact_questions import RelatedQuestion
 from inspector.editing.facts import Fact
-from inspector.editing.records import HEADER, MAX_RECORDS, Record, Records, bundled, header, read_records
+from inspector.editing.records import BUNDLED, MAX_RECORDS, Record, Records, read_records
 from inspector.errors import InspectorError, first_line, require_range
 from inspector.storage import tables
-from inspector.storage.paths import PathLike
+from inspector.storage.paths import PathLike, resource
 from inspector.storage.text import read_text
 
 MAX_REFERENCES_MB = 2000
 COUNTERFACT = Hub("azhx/counterfact")
 KNOWEDIT = "zjunlp/KnowEdit", "benchmark/ZsRE/ZsRE-test-all.json"
+KNOWEDIT_NOTE = "These are KnowEdit's zsRE records, with other targets and questions than the ROME paper's."
 Facts = PathLike | Records | Fact | Sequence[Fact]
 
 
@@ -31,6 +35,7 @@ class Case(NamedTuple):
     key: str
     fact: Fact
     references: tuple[str, ...]
+    related: tuple[RelatedQuestion, ...] = ()
 
 
 def _words(text: str) -> list[str]:
@@ -67,10 +72,10 @@ class EditData:
 
     @cached_property
     def digest(self) -> str:
-        return digest([(case.key, asdict(case.fact), case.references) for case in self.items])
+        return digest([(case.key, asdict(case.fact), case.references, *case.related) for case in self.items])
 
 
-def _hub_rows(task: str) -> Iterator[tables.Row]:
+def _hub_rows(task: str, wanted: Wanted) -> Iterator[tables.Row]:
     if task == "counterfact":
         return sources.hub_rows(COUNTERFACT, COUNTERFACT.split)
     import huggingface_hub
@@ -82,23 +87,29 @@ def _hub_rows(task: str) -> Iterator[tables.Row]:
             f"The data set {KNOWEDIT[0]} could not be loaded. Check the connection, or choose a local copy of it. "
             f"({first_line(error)})"
         ) from error
-    return tables.read_rows(Path(path), HEADER)
+    return fact_rows(Path(path), wanted)
 
 
-def read_facts(paths: Sequence[Path], known: bool = False) -> Records:
-    """With `known`, each fact's target is its true answer."""
-    files = (file for path in paths for file in sources.files_in(path, tables.SUFFIXES))
-    return read_records(
-        (row for file in files for row in tables.read_rows(file, header(known))), sources.name_of(paths), known
-    )
+def _read_files(paths: Sequence[Path], wanted: Wanted) -> Records:
+    files = dict.fromkeys(file for path in paths for file in sources.files_in(path, tables.SUFFIXES))
+    return read_records((row for file in files for row in fact_rows(file, wanted)), sources.name_of(paths), wanted)
 
 
-def as_records(given: Facts, limit: int | None = None, known: bool = False) -> Records:
+def read_facts(paths: Sequence[Path], known: bool = False, target_column: str | None = None) -> Records:
+    """With `known`, each fact's target is its true answer. `target_column` names the column that holds the targets."""
+    return _read_files(paths, Wanted(known, target_column))
+
+
+def as_records(
+    given: Facts, limit: int | None = None, known: bool = False, target_column: str | None = None
+) -> Records:
     """The first `limit` of a file's facts, or of those that a program gives."""
     if limit is not None:
         require_range("The limit", limit, 1, MAX_RECORDS)
     if isinstance(given, str | os.PathLike):
-        given = read_facts([Path(given).expanduser()], known)
+        given = read_facts([Path(given).expanduser()], known, target_column)
+    elif target_column:
+        raise InspectorError("A target column can be chosen only for a file of facts.")
     if not isinstance(given, Records):
         facts = [given] if isinstance(given, Fact) else list(given)
         if not all(isinstance(fact, Fact) for fact in facts):
@@ -132,29 +143,52 @@ def _with_snippets(records: Sequence[Record], path: Path) -> list[Record]:
     return [record._replace(references=record.references + texts.get(record.topic, ())) for record in records]
 
 
+def _selected_records(selection: Selection) -> tuple[Records, str]:
+    """The records, and the name of their source, which is empty for the starter pack."""
+    wanted = Wanted(target_column=selection.target_column, language=selection.language)
+    if paths := [Path(path).expanduser() for path in selection.paths]:
+        return _read_files(paths, wanted), sources.name_of(paths)
+    if selection.task == "edit-records":
+        return read_records(fact_rows(resource(BUNDLED), wanted), "The starter pack", wanted), ""
+    source = COUNTERFACT.repository if selection.task == "counterfact" else KNOWEDIT[0]
+    found = read_records(_hub_rows(selection.task, wanted), source, wanted)
+    if selection.task == "zsre":
+        found = replace(found, notes=(KNOWEDIT_NOTE, *found.notes))
+    return found, source
+
+
 def load_edit_data(selection: Selection) -> EditData:
-    task, paths = task_named(selection.task), [Path(path).expanduser() for path in selection.paths]
+    task = task_named(selection.task)
     if selection.text is not None or selection.shots:
         raise InspectorError(f"{task.family} takes neither pasted text nor few-shot examples.")
-    if not paths and selection.language not in (None, "en"):
+    if not selection.paths and selection.language not in (None, "en"):
         raise InspectorError(f"{task.family} has English records only. Give a file of your own.")
-    if paths:
-        found, source = read_facts(paths), sources.name_of(paths)
-    elif selection.hub:
-        source = COUNTERFACT.repository if task.name == "counterfact" else KNOWEDIT[0]
-        found = read_records(_hub_rows(task.name), source)
-    else:
-        found, source = bundled(), ""
+    found, source = _selected_records(selection)
     records, skipped = list(found.records), found.skipped
-    if task.name == "counterfact":
-        skipped += tuple(f"“{each.fact.prompt}” has no true answer." for each in records if not each.fact.true)
+    if task.name != "zsre":
+        skipped += tuple(f"“{fact.prompt}” has no true answer." for fact in found.facts if not fact.true)
         if not (records := [record for record in records if record.fact.true]):
             raise InspectorError(
-                f"CounterFact sets each target against the true answer, and {source} gives none. "
+                f"This task sets each target against the true answer, and {source or 'the starter pack'} gives none. "
                 "Add a column named true, or score it as zsRE."
             )
     if selection.references:
         records = _with_snippets(records, Path(selection.references))
-    cases = tuple(Case(str(number), record.fact, record.references) for number, record in enumerate(records))
-    about = About(task.name, task.family, task.kind, "en", source, "", "", not source, 0, len(skipped), 0)
+    cases = tuple(
+        Case(str(number), record.fact, record.references, record.related) for number, record in enumerate(records)
+    )
+    about = About(
+        task=task.name,
+        family=task.family,
+        kind=task.kind,
+        language=selection.language or "en",
+        source=source,
+        alignment="",
+        content="",
+        starter=not source,
+        shots=0,
+        skipped=len(skipped),
+        held_out=0,
+        notes=found.notes,
+    )
     return EditData(about, cases, skipped, Consistency(text for case in cases for text in case.references))

@@ -1,9 +1,11 @@
 """An editing benchmark's outcomes and scores. Nothing here needs torch."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +14,7 @@ from inspector.benchmarks import intervals
 from inspector.benchmarks.intervals import Estimate, Floats
 from inspector.benchmarks.items import UNEDITED, About
 from inspector.benchmarks.results import STARTER_NOTE, Result, Run
+from inspector.editing.fact_questions import LOCALITY, PORTABILITY
 from inspector.editing.facts import NEIGHBOUR, PARAPHRASE
 from inspector.editing.results import skipped_rows
 
@@ -21,12 +24,14 @@ OWN = "prompt"  # the kind of the prompt that was edited
 class Answered(NamedTuple):
     """One prompt's wanted answer (the target, or a neighbour's own) against its rival."""
 
-    kind: str
+    kind: str  # for locality and portability with its group, as in "portability/Reasoning"
     prompt: str
     answer: str
     wanted: float  # mean log-probability per token
-    rival: float | None  # zsRE has none
-    likeliest: float  # the share of the wanted answer's tokens that are the model's first choice
+    rival: float | None  # zsRE, locality and portability have none
+    # The share of the wanted answer's tokens that are the model's first choice. For locality, the share of them at
+    # which its first choice is what it was before the edit, right or wrong.
+    likeliest: float
     said: bool  # whether greedy text begins with it
 
     @property
@@ -57,9 +62,12 @@ class Outcome:
     problem: str = ""  # why there was no edit
 
     def mean(self, kind: str, value: Callable[[Answered], float], before: bool = False) -> float:
-        """NaN if the record has no prompt of this kind."""
-        values = [value(each) for each in (self.before if before else self.after) if each.kind == kind]
-        return sum(values) / len(values) if values else math.nan
+        """NaN if the record has no prompt of this kind. A kind's groups weigh the same, as in KnowEdit."""
+        groups = defaultdict(list)
+        for answered in self.before if before else self.after:
+            if answered.kind.partition("/")[0] == kind:
+                groups[answered.kind].append(value(answered))
+        return fmean(map(fmean, groups.values())) if groups else math.nan
 
     def success(self, kind: str, before: bool = False) -> float:
         return self.mean(kind, lambda each: each.success, before)
@@ -93,10 +101,18 @@ class EditingResult:
         return len(self.scores) < self.total or any(outcome.awaits_texts for outcome in self.scores)
 
     @property
+    def _neighbour_rate(self) -> str:
+        return "specificity" if self.about.task == "zsre" else "neighborhood"
+
+    @property
+    def _rates_in_score(self) -> dict[str, str]:
+        return {"efficacy": OWN, "paraphrase": PARAPHRASE, self._neighbour_rate: NEIGHBOUR}
+
+    @cached_property
     def rates(self) -> dict[str, str]:
-        """The three rates that make the score, each with its kind of prompt."""
-        specificity = "specificity" if self.about.task == "zsre" else "neighborhood"
-        return {"efficacy": OWN, "paraphrase": PARAPHRASE, specificity: NEIGHBOUR}
+        """Each with its kind of prompt: the three that make the score, and KnowEdit's two where they were asked."""
+        asked = {answered.kind.partition("/")[0] for outcome in self.scores for answered in outcome.after}
+        return self._rates_in_score | {kind: kind for kind in (LOCALITY, PORTABILITY) if kind in asked}
 
     def _successes(self, kind: str, before: bool) -> Floats:
         return np.array([outcome.success(kind, before) for outcome in self.scores])
@@ -104,8 +120,8 @@ class EditingResult:
     def _scores(self, before: bool) -> dict[str, Estimate]:
         columns = {name: self._successes(kind, before) for name, kind in self.rates.items()}
         metrics = {name: intervals.rate(known) for name, values in columns.items() if len(known := _known(values))}
-        if len(metrics) == len(columns):
-            metrics = {"score": intervals.harmonic_mean(list(columns.values()))} | metrics
+        if self._rates_in_score.keys() <= metrics.keys():
+            metrics = {"score": intervals.harmonic_mean([columns[name] for name in self._rates_in_score])} | metrics
         for name, kind in self.rates.items():
             if len(values := _known([each.mean(kind, lambda one: one.magnitude, before) for each in self.scores])):
                 metrics[f"{name}_magnitude"] = intervals.mean(values, -1, 1)
@@ -125,7 +141,7 @@ class EditingResult:
         columns = {name: [getattr(each, name) for each in self.scores] for name in ("fluency", "consistency")}
         if self.method != UNEDITED:
             moved = self._successes(NEIGHBOUR, False) - self._successes(NEIGHBOUR, True)
-            columns[f"{list(self.rates)[-1]}_change"] = moved.tolist()
+            columns[f"{self._neighbour_rate}_change"] = moved.tolist()
         metrics |= {name: intervals.mean(known) for name, values in columns.items() if len(known := _known(values))}
         if len(changes := _known([each.perplexity_change for each in self.scores])):
             metrics["worst_perplexity_change"] = Estimate(float(changes.max()), math.nan, math.nan)
@@ -148,7 +164,7 @@ class EditingResult:
             skipped_rows(unusable): unusable,
             f"Edits that failed, and count as unedited: {len(failed):,}. {''.join(failed[:1])}": failed,
         }
-        return [note for note, applies in notes.items() if applies]
+        return [*self.about.notes, *(note for note, applies in notes.items() if applies)]
 
 
 AnyResult = Result | EditingResult

@@ -3,7 +3,9 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, Self, TypeVar
+
+import numpy as np
 
 from inspector.benchmarks.edit_data import Case, EditData
 from inspector.benchmarks.edit_results import OWN, Answered, EditingResult, Outcome
@@ -12,6 +14,7 @@ from inspector.benchmarks.loading import narrowed
 from inspector.benchmarks.provenance import describe_run
 from inspector.benchmarks.store import Store
 from inspector.editing.editors import compute_edit, layers_for, warm_up
+from inspector.editing.fact_questions import LOCALITY
 from inspector.editing.facts import GENERATION, PARAPHRASE, Fact, lesson
 from inspector.editing.fluency import fluency, sample_texts
 from inspector.editing.methods import TRAINED, EditSettings
@@ -20,12 +23,14 @@ from inspector.editing.recipes import marks_of, trained
 from inspector.editing.results import Edit, edited_subjects, skipped_rows
 from inspector.editing.stack import EditStack, Weights
 from inspector.errors import InspectorError
-from inspector.jobs import Job, Progress, labelled, mapped, retold
+from inspector.jobs import Job, Progress, Steps, labelled, mapped, retold
+from inspector.models.likelihood import Request
 from inspector.models.model import LanguageModel
+from inspector.models.scorer import Scorer
 
 T = TypeVar("T")
 
-PROTOCOL = 1  # raise it when an editor's defaults, or the scoring, change
+PROTOCOL = 2  # raise it when an editor's defaults, or the scoring, change
 TEXT_TOKENS = 100
 GROUP_RECORDS = 16  # scored at once where they share their weights
 GROUP_ROWS, GROUP_BYTES = 32, 250e6  # what is generated for at once
@@ -36,6 +41,21 @@ class _Test(NamedTuple):
     kind: str
     wanted: Question
     rival: Question | None
+
+
+class _Answers(NamedTuple):
+    """One record's, under one set of weights."""
+
+    answered: tuple[Answered, ...]
+    choices: list[list[float]]  # for each locality question, the model's first choice at each token of its answer
+
+    def against(self, unedited: Self) -> tuple[Answered, ...]:
+        """With locality as EasyEdit defines it: agreement with the model before the edit, not accuracy."""
+        kept = (float(np.equal(old, new).mean()) for old, new in zip(unedited.choices, self.choices, strict=True))
+        return tuple(
+            answer._replace(likeliest=next(kept)) if answer.kind.startswith(LOCALITY) else answer
+            for answer in self.answered
+        )
 
 
 class _Edited(NamedTuple):
@@ -65,24 +85,48 @@ def _tests(model: LanguageModel, fact: Fact, task: str, edited: Sequence[str]) -
     ]
 
 
-def _answers(stack: EditStack, edited: _Edited, facts: Sequence[Fact], task: str) -> Job[list[tuple[Answered, ...]]]:
-    tests = [_tests(stack.model, fact, task, edited.subjects) for fact in facts]
-    questions = [each for own in tests for test in own for each in test[1:] if each]
-    replies = iter((yield from stack.run_on(edited.weights, labelled(ask(stack.model, questions), "Scoring"))))
+def _related_tests(model: LanguageModel, case: Case, edited_before: Sequence[str]) -> list[_Test]:
+    """The same tokens before and after the edit, so that a start token cannot pass for the edit's effect."""
+    subjects = [*edited_before, case.fact.subject or ""]
+    return [
+        _Test(f"{kind}/{group}" if group else kind, question(model, prompt, answer, subjects), None)
+        for kind, group, prompt, answer in case.related
+    ]
+
+
+def _first_choices(model: LanguageModel, questions: Sequence[Question]) -> Steps[list[list[float]]]:
+    if not questions:
+        return []
+    requests = [Request(asked.prompt.ids, asked.answer.ids) for asked in questions]
+    return [values[:, 1].tolist() for values in (yield from Scorer(model, likeliest=True).score(requests))]
+
+
+def _answers(stack: EditStack, weights: Weights, tests: Sequence[Sequence[_Test]]) -> Job[list[_Answers]]:
+    """`tests` has a list for each record."""
+    questions = [asked for own in tests for test in own for asked in (test.wanted, test.rival) if asked]
+    replies = iter((yield from stack.run_on(weights, labelled(ask(stack.model, questions), "Scoring"))))
+    locality = [[test.wanted for test in own if test.kind.startswith(LOCALITY)] for own in tests]
+    steps = _first_choices(stack.model, [asked for own in locality for asked in own])
+    choices = iter((yield from stack.run_on(weights, labelled(steps, "Scoring"))))
 
     def answered(test: _Test) -> Answered:
         wanted, rival = next(replies), next(replies).mean if test.rival else None
         texts = test.wanted.prompt.text, test.wanted.answer.text.strip()
         return Answered(test.kind, *texts, wanted.mean, rival, wanted.likeliest, wanted.said)
 
-    return [tuple(map(answered, own)) for own in tests]
+    return [
+        _Answers(tuple(map(answered, own)), [next(choices) for _ in compared])
+        for own, compared in zip(tests, locality, strict=True)
+    ]
 
 
-def _problem_with(model: LanguageModel, fact: Fact, task: str) -> str:
+def _problem_with(model: LanguageModel, case: Case, task: str) -> str:
     """Why a record cannot be put to this model, such as that its prompt is too long."""
+    fact = case.fact
     try:
         lesson(model.tokenizer, fact)
         _tests(model, fact, task, [fact.subject or ""])
+        _related_tests(model, case, ())
         for text in fact.openings:
             model.tokenizer.free_prompt(text)
     except InspectorError as error:
@@ -109,7 +153,7 @@ class _Bench:
                 self.shared = yield from mapped(self._edit(facts), lambda step: replace(step, partial=None))
 
     def problem_with(self, case: Case) -> str:
-        return _problem_with(self.stack.model, case.fact, self.data.about.task)
+        return _problem_with(self.stack.model, case, self.data.about.task)
 
     def edited_for(self, case: Case) -> Job[_Edited]:
         try:
@@ -117,8 +161,13 @@ class _Bench:
         except InspectorError as error:
             return self.base._replace(problem=str(error))
 
-    def answers(self, edited: _Edited, cases: Sequence[Case]) -> Job[list[tuple[Answered, ...]]]:
-        return _answers(self.stack, edited, [case.fact for case in cases], self.data.about.task)
+    def answers(self, edited: _Edited, cases: Sequence[Case]) -> Job[list[_Answers]]:
+        model, task = self.stack.model, self.data.about.task
+        tests = [
+            _tests(model, case.fact, task, edited.subjects) + _related_tests(model, case, self.base.subjects)
+            for case in cases
+        ]
+        return _answers(self.stack, edited.weights, tests)
 
     def add_texts(self, waiting: Sequence[tuple[Outcome, _Edited]]) -> Job[list[Outcome]]:
         tokenizer, cases = self.stack.model.tokenizer, [self.data.items[outcome.position] for outcome, _ in waiting]
@@ -189,7 +238,7 @@ def benchmark_editor(
 ) -> Job[EditingResult]:
     """Score an editor on top of `edits`. An interrupted run goes on; a finished one is redone unless `reuse`."""
     store, data = Store(), narrowed(data, selection)
-    if all(problem := _problem_with(stack.model, case.fact, data.about.task) for case in data.items):
+    if all(problem := _problem_with(stack.model, case, data.about.task) for case in data.items):
         raise InspectorError(f"None of these records can be put to this model. {problem}")
     run = describe_run(stack.model, edits, selection, data.about, data.digest, _protocol(stack.model, selection, data))
     run, outcomes = store.begin_editing(run, redo=not reuse)
@@ -228,8 +277,8 @@ def benchmark_editor(
                 (new,) = yield from told(bench.answers(edited, [case]))
             outcome = replace(
                 outcome,
-                before=old,
-                after=new,
+                before=old.against(old),
+                after=new.against(old),
                 seconds=edited.seconds,
                 perplexity_change=edited.perplexity_change,
                 awaits_texts=position in bench.with_texts,

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from inspector.benchmarks.edit_results import EditingResult
 from inspector.benchmarks.intervals import Estimate
 from inspector.benchmarks.items import UNEDITED
+from inspector.editing.fact_questions import LOCALITY
 from inspector.editing.methods import METHODS
 from inspector.editing.results import signed_percent
 from inspector.models.catalog import short_name
@@ -19,6 +20,8 @@ METRICS = {
     "paraphrase": ("PS", "Paraphrase: the new answer wins on other wordings"),
     "neighborhood": ("NS", "Neighbourhood: the true answer still wins for similar subjects"),
     "specificity": ("Spec.", "Specificity: tokens that are right on unrelated questions"),
+    "locality": ("Loc.", "Locality: first choices that the edit left as they were, on the subject's other facts"),
+    "portability": ("Port.", "Portability: tokens that are right on questions that follow from the new answer"),
     "efficacy_magnitude": ("EM", "P(new) − P(true) on the edited prompt"),
     "paraphrase_magnitude": ("PM", "P(new) − P(true) on other wordings"),
     "neighborhood_magnitude": ("NM", "P(true) − P(new) for similar subjects"),
@@ -63,6 +66,8 @@ def published(result: EditingResult, method: str) -> dict[str, float]:
     """The paper's scores for this model, as fractions, if it has any. It edits one record at a time."""
     model, task = result.run.contestant, result.about.task
     if model.edits or (result.run.protocol["sequential"] and method != UNEDITED):
+        return {}
+    if LOCALITY in result.rates:  # KnowEdit's records, which the paper did not use
         return {}
     rows: dict[str, tuple[float, ...]] = _PUBLISHED.get(
         (task, _IDENTITIES.get(model.identity, short_name(model.name))), {}

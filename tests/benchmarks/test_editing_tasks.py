@@ -6,7 +6,7 @@ import math
 import sqlite3
 import statistics
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +17,7 @@ from inspector import Fact, InspectorError
 from inspector.benchmarks import edit_data, edit_running, intervals
 from inspector.benchmarks.edit_data import Consistency, read_facts
 from inspector.benchmarks.edit_table import boards
+from inspector.benchmarks.items import Selection
 from inspector.benchmarks.store import Store
 from inspector.benchmarks.tasks import Hub
 from inspector.editing.fluency import entropy
@@ -24,7 +25,8 @@ from tests import oracles, tiny
 from tests.conftest import shared
 from tests.test_cards import FACT, plain
 from tests.test_editing import plain_twin
-from tests.test_records import ORIGINAL
+from tests.test_fact_files import ZSRE
+from tests.test_records import KNOWEDIT, ORIGINAL
 
 RECORDS = [
     {
@@ -75,6 +77,11 @@ def plain_scores(lm, networks, task):
     return scores | {"score": statistics.harmonic_mean(rates)}
 
 
+def assert_same_estimates(one, other):
+    """Exactly. A missing interval is NaN, and dataclasses compare field by field, so == would call two unequal."""
+    np.testing.assert_equal(*({name: astuple(estimate) for name, estimate in side.items()} for side in (one, other)))
+
+
 def values(metrics, names):
     return {name: metrics[name].value for name in names}
 
@@ -94,7 +101,7 @@ def test_each_record_is_scored_on_its_own_edit(lm, data, task, method):
         assert values(metrics, expected) == pytest.approx(expected, abs=1e-4)
     assert result.metrics["worst_perplexity_change"].value == pytest.approx(max(changes), abs=1e-5)
     assert result.metrics["efficacy"].value > result.unedited["efficacy"].value
-    assert lm.bench(task, data, method="none", generations=0).metrics == result.unedited
+    assert_same_estimates(lm.bench(task, data, method="none", generations=0).metrics, result.unedited)
 
 
 @pytest.mark.parametrize("method", ["memit", "ft"])
@@ -175,13 +182,50 @@ def test_records_that_cannot_be_used_are_named(lm, tmp_path):
     assert result.metrics["efficacy"] == intervals.proportion(np.array([result.scores[0].success("prompt") == 1]))
 
 
-def test_the_hubs_layout_is_read(lm, tmp_path, monkeypatch):
+@pytest.mark.parametrize("hub", [False, True])
+def test_counterfact_without_data_is_the_public_set(lm, tmp_path, monkeypatch, hub):
     (tmp_path / "copy").mkdir()
     (tmp_path / "copy" / "test.jsonl").write_text(json.dumps(ORIGINAL))
     monkeypatch.setattr(edit_data, "COUNTERFACT", Hub(str(tmp_path / "copy")))
     monkeypatch.setattr("datasets.config.HF_DATASETS_CACHE", tmp_path / "cache")
-    (outcome,) = lm.bench("counterfact", method="none", hub=True, generations=0).scores
+    (outcome,) = lm.bench("counterfact", method="none", hub=hub, generations=0).scores
     assert (outcome.prompt, outcome.target, len(outcome.after)) == ("So Łódź is in", "Peru", 3)
+
+
+def test_zsre_without_data_is_the_public_set(lm, tmp_path, monkeypatch):
+    (path := tmp_path / "public.json").write_text(json.dumps([KNOWEDIT]))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: str(path))
+    result = lm.bench("zsre", method="none", generations=0)
+    assert [outcome.subject for outcome in result.scores] == ["Łódź"]
+    assert (result.about.source, result.about.starter) == ("zjunlp/KnowEdit", False)
+    assert "KnowEdit's zsRE" in result.notes[0]
+
+
+@pytest.mark.parametrize("task", ["counterfact", "zsre"])
+def test_a_public_set_that_cannot_be_loaded_is_not_replaced(lm, monkeypatch, task):
+    def offline(*_, **__):
+        raise ConnectionError("offline")
+
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
+    monkeypatch.setattr("datasets.load_dataset", offline)
+    with pytest.raises(InspectorError, match="could not be loaded"):
+        lm.bench(task, method="none", limit=1, generations=0)
+
+
+def test_the_starter_records_have_their_own_task_which_scores_as_counterfact_does(lm, data):
+    starter = lm.bench("edit-records", method="none", limit=1, generations=0)
+    assert (starter.about.starter, starter.scores[0].subject) == (True, "Michael Jordan")
+    own, public = (lm.bench(task, data, method="none", generations=0) for task in ("edit-records", "counterfact"))
+    assert_same_estimates(own.metrics, public.metrics)
+
+
+def test_the_result_says_which_of_zsres_answers_it_edits_to(lm, tmp_path):
+    (path := tmp_path / "zsre.json").write_text(json.dumps([ZSRE]))
+    result = lm.bench("zsre", path, method="none", generations=0)
+    assert result.scores[0].target == "Oslo"
+    assert "--target-column alt" in Store().result(Store().runs()[0]).notes[0]
+    (case,) = edit_data.load_edit_data(Selection("zsre", (str(path),), target_column="alt")).items
+    assert case.fact.target == "Rome"
 
 
 def test_a_version_1_database_takes_editing_runs_and_keeps_its_own(lm, data):
@@ -208,11 +252,12 @@ def test_the_command_line(run, data, tmp_path):
     output = run("bench", "zsre", "--data", data, "--method", "FT", "--limit", 2, "--json")
     assert {"efficacy", "paraphrase", "specificity", "score", "fluency"} <= set(output["metrics"])
     assert [item["subject"] for item in output["items"]] == ["Michael Jordan", "New York"]
-    text = run("bench", "counterfact", "--method", "none", "--limit", 2, "--export", tmp_path / "items.csv")
+    text = run("bench", "edit-records", "--method", "none", "--limit", 2, "--export", tmp_path / "items.csv")
     assert all(words in text for words in ("NS", "RS", "model-written"))
     with (tmp_path / "items.csv").open(encoding="utf-8-sig") as file:
         assert [row["target"] for row in csv.DictReader(file)] == ["baseball", "Paris"]
-    assert all(name in run("results", "--export", tmp_path / "runs.csv") for name in ("zsRE", "CounterFact"))
+    listed = run("results", "--export", tmp_path / "runs.csv")
+    assert all(name in listed for name in ("zsRE", "Edit records"))
     assert "makes no edits" in run("bench", "choices", "--method", "rome")
     assert "no editing method" in run("bench", "zsre", "--method", "magic")
 
