@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from inspector.benchmarks.items import LANGUAGES, MAX_ITEMS, About, Dataset, Item, content_digest, digest, item_from
+from inspector.benchmarks.items import MAX_ITEMS, About, Dataset, Item, content_digest, digest, item_from, language_name
 from inspector.benchmarks.tasks import TASKS
 from inspector.errors import InspectorError
 from inspector.storage.files import require_size, write_atomically
@@ -74,17 +74,21 @@ def frozen(name: str, datasets: Sequence[Dataset]) -> Bank:
         about = dataset.about
         if about.is_text or about.shots:
             raise InspectorError(f"{about.family} cannot go into a bank, which holds only zero-shot questions.")
-        source = about.family + f" ({LANGUAGES[about.language]})" * (about.language != "en")
+        source = about.family if about.language == "en" else f"{about.family} ({language_name(about.language)})"
         for item in dataset.items:
             key = "q" + digest(item._replace(key="", group=""))[:15]  # a spreadsheet leaves it as text
             items.setdefault(key, item._replace(key=key, group=item.group if about.task == "bank" else source))
-    history = (
-        f"{each.about.family}, {each.about.edition}: {len(each.items):,} questions of data {each.about.content}"
-        for each in datasets
-    )
-    language = "de" if {each.about.language for each in datasets} == {"de"} else "en"
-    starter = any(each.about.starter for each in datasets)
-    return Bank(name, _in_order(items.values()), tuple(history), False, language, starter)
+    languages = {dataset.about.language for dataset in datasets}
+    language = languages.pop() if len(languages) == 1 else "en"
+    starter = any(dataset.about.starter for dataset in datasets)
+    return Bank(name, _in_order(items.values()), tuple(map(_origin, datasets)), False, language, starter)
+
+
+def _origin(dataset: Dataset) -> str:
+    """A line of a bank's history, with what was guessed in reading the data."""
+    about = dataset.about
+    origin = f"{about.family}, {about.edition}: {len(dataset.items):,} questions of data {about.content}"
+    return ". ".join([origin, " ".join(about.notes)]) if about.notes else origin
 
 
 def _in_order(items: Iterable[Item]) -> tuple[Item, ...]:
@@ -104,7 +108,7 @@ def open_bank(path: Path) -> Bank:
         if fields["version"] > VERSION:
             raise InspectorError(f"{path.name} was written by a newer LM Inspector. Upgrade to open it.")
         items, history = tuple(map(item_from, fields["items"])), tuple(map(str, fields["history"]))
-        language = {code: code for code in LANGUAGES}[fields["language"]]
+        language = str(fields["language"])
         bank = Bank(str(fields["name"]), items, history, bool(fields["reviewed"]), language, bool(fields["starter"]))
         if bank.hash != fields["hash"]:
             raise InspectorError(f"{path.name} was changed after it was frozen: its questions do not match its hash.")

@@ -9,8 +9,9 @@ from pathlib import PurePath
 from typing import Any
 
 from inspector.benchmarks.items import Item
+from inspector.errors import InspectorError
 from inspector.storage.paths import resource
-from inspector.storage.tables import Row
+from inspector.storage.tables import Row, literal
 
 LETTERS = "ABCDE"
 
@@ -26,6 +27,11 @@ def german_subjects() -> dict[str, str]:
 
 
 def texts(row: Row, values: Sequence[Any] | None, count: int = 0) -> tuple[str, ...]:
+    values = literal(values)
+    if values and isinstance(values, str):
+        raise row.error(f"“{values[:40]}” is not a list. Use the data set's JSON or Parquet files.")
+    if isinstance(values, InspectorError):
+        raise values
     found = tuple(map(row.as_text, values or ()))
     if len(found) < max(count, 1) or not all(each.strip() for each in found):
         raise EmptyRow
@@ -41,7 +47,7 @@ def cells(row: Row, *names: str) -> tuple[str, ...]:
 
 
 def listed(row: Row, name: str) -> list[Any]:
-    values = row.fields[name]
+    values = literal(row.fields[name])
     if not isinstance(values, list):
         raise row.error(f"its “{name}” is not a list. Use the data set's JSON or Parquet files.")
     return values
@@ -77,7 +83,7 @@ def arc(row: Row, number: int) -> Item:
         options, labels = ([choice[part] for choice in question["choices"]] for part in ("text", "label"))
         question = question["stem"]
     else:
-        options, labels = row.fields["choices"]["text"], row.fields["choices"]["label"]
+        options, labels = (literal(row.fields["choices"])[part] for part in ("text", "label"))
     context = f"Question: {texts(row, [question])[0]}\nAnswer:"
     return Item(
         row.text("id") or str(number), context, texts(row, options, len(labels)), answer(row, "answerkey", labels)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,13 +15,25 @@ from inspector.models.decoding import MAX_SEED
 
 MAX_ITEMS = 1_000_000
 MAX_SHOTS = 100
-LANGUAGES = {"en": "English", "de": "German"}
+LANGUAGES = {"en": "English", "de": "German"}  # that have prompts and a starter pack; data may be in any
 UNEDITED = "none"  # in place of an editor
 SPLITS = ("auto", "lines", "sentences")
 # An item's rule. Without one, the choice that is likeliest after the context and a space wins.
 JOINED = "joined"  # no space is added
 PER_TOKEN = "per token"  # log-probabilities are averaged, not summed
 CONTEXTS = "contexts"  # the choices come first, and the one that makes `context` likeliest wins
+
+
+def language_name(code: str) -> str:
+    return LANGUAGES.get(code, code)
+
+
+def language_code(typed: str) -> str:
+    """The language of a code such as fr, DE or pt_BR. Its region changes nothing here."""
+    match = re.fullmatch(r"([a-z]{2,3})([-_][a-z0-9]{2,8})*", str(typed).strip().lower())
+    if not match:
+        raise InspectorError(f"There is no language “{typed}”. Give its code, such as en, de or fr.")
+    return {"eng": "en", "deu": "de", "ger": "de"}.get(match[1], match[1])
 
 
 class Item(NamedTuple):
@@ -88,9 +101,10 @@ class Selection:
         for name, value in ("The limit", self.limit), ("The sample", self.sample), ("The stride", self.stride):
             if value is not None:
                 require_range(name, value, 1, MAX_ITEMS)
-        for name, choice, known in ("language", self.language or "en", LANGUAGES), ("split", self.split, SPLITS):
-            if choice not in known:
-                raise InspectorError(f"There is no {name} “{choice}”. Choose from: {', '.join(known)}.")
+        if self.language:
+            object.__setattr__(self, "language", language_code(self.language))
+        if self.split not in SPLITS:
+            raise InspectorError(f"There is no split “{self.split}”. Choose from: {', '.join(SPLITS)}.")
         require_range("The number of records to generate for", self.generations, 0, MAX_ITEMS)
         if self.layer is not None:
             require_range("The layer", self.layer, 0, MAX_LAYER)
@@ -121,7 +135,7 @@ class About:
     language: str
     source: str  # the translation and the file; empty for an original from the hub and for the starter pack
     alignment: str  # equal for data whose keys name the same items
-    content: str  # a digest of all the data, before any limit or sample
+    content: str  # a digest of all that was read. Under a limit, that is more than is scored unless the data ends there
     starter: bool
     shots: int
     skipped: int  # rows with an empty question or choice, or that the task leaves out
@@ -134,7 +148,7 @@ class About:
 
     @property
     def edition(self) -> str:
-        return LANGUAGES[self.language] + (f" ({self.source})" if self.source else "")
+        return language_name(self.language) + (f" ({self.source})" if self.source else "")
 
 
 @dataclass(frozen=True, eq=False)

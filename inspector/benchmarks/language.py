@@ -1,4 +1,4 @@
-"""Telling German from English by common words and letters."""
+"""Telling whether a text is clearly German or clearly English, by its common words."""
 
 import re
 from collections import Counter
@@ -7,34 +7,42 @@ from collections.abc import Mapping
 from inspector.benchmarks.items import LANGUAGES
 from inspector.errors import InspectorError
 
-_COMMON = {
-    "en": """a and are at be by did does for from has have he how i is it not of on she that the they this to we were
-    what when where which who why with you""".split(),
-    "de": """aber auch auf aus bei das dem den der des die du ein eine einen er es habe haben heute ich im ins ist kein
-    keine mit nach nicht noch oder sich sie sind und viele vom von wann warum welche welcher welches wer werden wie wir
-    wird wo wurde zu zum zur""".split(),
-}
+_ENGLISH = """and are at be by did does for from has have he how is it not of she that the they this to we were what
+    when where which who why with you""".split()
+_GERMAN = """aber antwort auch auf aus bei das ein eine einem einen einer frage für gibt habe haben heißt heute ich im
+    ist kein keine mit nach nicht noch oder sich sie sind und viele vom von wann warum welche welcher welches wer werden
+    wir wird wo wurde zu zum zur""".split()
+# Common in French, Dutch or Danish too. Like umlauts, they count only beside the words above.
+_ALSO_GERMAN = "dem den der des die du er es hat ins wie".split()
+MIN_SHARE = 0.04  # of a text's words; a few names and quotations stay below it
+UNCLEAR = "The language could not be told, so the data counts as English. State it if it is another."
 
 
-def _evidence(text: str) -> Counter[str]:
-    words = Counter(re.findall(r"\w+", text[:20_000].lower()))
-    evidence = Counter({language: sum(words[word] for word in common) for language, common in _COMMON.items()})
-    evidence["de"] += sum(count for word, count in words.items() if re.search("[äöüß]", word))
-    return evidence
+def clear_language(text: str, at_least: int = 2) -> str | None:
+    """The code of English or German if `at_least` words speak for it and few against it, and otherwise None."""
+    words = Counter(re.findall(r"[^\W\d_]+", text[:20_000].lower()))
+    english = sum(words[word] for word in _ENGLISH)
+    only_german = sum(words[word] for word in _GERMAN)
+    german = only_german + sum(
+        count for word, count in words.items() if word in _ALSO_GERMAN or set(word) & set("äöüß")
+    )
+    enough = MIN_SHARE * words.total()
+    if only_german > enough and german >= max(at_least, 2 * english):
+        return "de"
+    if english > enough and english >= max(at_least, 2 * only_german):
+        return "en"
+    return None
 
 
-def guess_language(text: str) -> str:
-    return _evidence(text).most_common(1)[0][0]
-
-
-def common_language(texts: Mapping[str, str]) -> str:
-    """The language of several named texts. One score over two languages would describe neither."""
-    clear = {}
-    for name, text in texts.items():
-        (language, most), (_, other) = _evidence(text).most_common()
-        if most >= 3 * other + 5:
-            clear[language] = name
+def language_of(texts: Mapping[str, str], stated: str | None) -> tuple[str, list[str]]:
+    """The language of several named texts, with a note if it is a guess. One score over two would describe neither."""
+    if stated:
+        return stated, []
+    clear = {language: name for name, text in texts.items() if (language := clear_language(text, at_least=5))}
     if len(clear) > 1:
         found = " and ".join(f"{name} is {LANGUAGES[language]}" for language, name in clear.items())
         raise InspectorError(f"{found}. Score them separately, or state one language for all.")
-    return next(iter(clear), None) or guess_language(" ".join(text[:2000] for text in texts.values()))
+    guess = next(iter(clear), None) or clear_language(" ".join(text[:2000] for text in texts.values()))
+    if guess is None:
+        return "en", [UNCLEAR]
+    return guess, [f"The language was taken to be {LANGUAGES[guess]}."]

@@ -6,25 +6,28 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from textwrap import shorten
-from typing import TypeVar
 
-from inspector.benchmarks import formats, questions, sources
+from inspector.benchmarks import formats, questions, sources, texts
 from inspector.benchmarks.banks import open_bank
 from inspector.benchmarks.edit_data import EditData, load_edit_data
-from inspector.benchmarks.items import MAX_ITEMS, About, Dataset, Item, Selection, content_digest, digest, random_order
-from inspector.benchmarks.language import common_language, guess_language
-from inspector.benchmarks.sentences import split_sentences
+from inspector.benchmarks.items import (
+    MAX_ITEMS,
+    About,
+    Dataset,
+    Item,
+    Selection,
+    content_digest,
+    digest,
+    language_name,
+    random_order,
+)
+from inspector.benchmarks.language import clear_language, language_of
 from inspector.benchmarks.tasks import FAST, Task, edition_of, task_named
 from inspector.errors import InspectorError
-from inspector.storage import tables
 from inspector.storage.paths import resource
 from inspector.storage.tables import Row
-from inspector.storage.text import read_text
 
-T = TypeVar("T")
-Data = TypeVar("Data", Dataset, EditData)
-
-MAX_TEXT_MB = 50
+TELLING_WORDS = 100  # enough to be sure that a text is not German
 PROMPTS = {"en": "Question: {}\nAnswer:", "de": "Frage: {}\nAntwort:"}
 
 
@@ -35,66 +38,55 @@ class _Read:
     items: list[Item]
     skipped: int = 0
     fast: bool = False
+    notes: Sequence[str] = ()
 
 
-def _within_limit(values: Iterable[T]) -> list[T]:
+def _within_limit(values: Iterable[Row]) -> list[Row]:
     kept = list(islice(values, MAX_ITEMS + 1))
     if len(kept) > MAX_ITEMS:
         raise InspectorError(f"The data has more than the limit of {MAX_ITEMS:,} items.")
     return kept
 
 
-def _texts(selection: Selection, paths: Sequence[Path]) -> dict[str, str]:
-    files = [file for path in paths for file in sources.files_in(path, sources.TEXT_SUFFIXES)]
-    if table := next((file for file in files if file.suffix.lower() in tables.SUFFIXES), None):
-        raise InspectorError(f"{table.name} is a table, and perplexity needs plain text. Save the text as a .txt file.")
-    size = len(selection.text or "") + sum(file.stat().st_size for file in files if file.is_file())
-    if size > MAX_TEXT_MB * 1e6:
-        raise InspectorError(f"The text is larger than the limit of {MAX_TEXT_MB} MB.")
-    return {"the pasted text": selection.text or ""} | {str(file): read_text(file, MAX_TEXT_MB) for file in files}
-
-
-def _wikitext(task: Task, paths: Sequence[Path]) -> str:
-    """The hub's rows, joined as in the transformers recipe whose figures are quoted."""
-    plain = [
-        file
-        for path in paths
-        if not sources.has_card(path)
-        for file in sources.scored_files(task, path, (".raw", ".parquet"))
-    ]
-    if plain and plain[0].suffix != ".parquet":
-        if "wiki" not in str(plain[0]).lower():
-            raise InspectorError(f"{plain[0].name} is not WikiText. Score your own texts as whole documents.")
-        lines = [
-            f"{line}\n" if line.strip() else ""
-            for file in plain
-            for line in read_text(file, MAX_TEXT_MB).removesuffix("\n").split("\n")
-        ]
-    else:
-        lines = [row.text("text") for row in sources.scored_rows(task, paths)]
-    return "\n\n".join(lines)
-
-
 def _read_text(task: Task, selection: Selection, paths: Sequence[Path]) -> _Read:
-    named = {task.family: _wikitext(task, paths)} if task.hub else _texts(selection, paths)
-    language = task.language or selection.language or common_language(named)
-    texts = [text for text in named.values() if text.strip()]
-    if task.kind == "sentences":
-        texts = _within_limit(split_sentences(texts, language, selection.split))
-    return _Read(task, language, [Item(str(number), "", (text,)) for number, text in enumerate(texts)])
+    found, language, notes = texts.read_texts(task, selection, paths)
+    return _Read(task, language, [Item(str(number), "", (text,)) for number, text in enumerate(found)], notes=notes)
 
 
 def _read_own_questions(task: Task, selection: Selection, rows: list[Row]) -> _Read:
-    found = [questions.read_question(row) for row in rows]
-    parts: dict[str, list[str]] = defaultdict(list)  # by file or sheet
-    for each in found:
-        parts[each.row.place.rpartition(",")[0]] += [each.text, *each.choices.values()]
-    language = selection.language or common_language({name: " ".join(part[:2000]) for name, part in parts.items()})
+    parts: dict[tuple[str, str], list[Row]] = defaultdict(list)  # by file and sheet
+    for row in rows:
+        parts[row.origin, row.place.rpartition(",")[0]].append(row)
+    notes = []
+    columns = {}
+    wording = {}
+    for key, part in parts.items():
+        columns[key], passed_over = questions.choose_columns(part)
+        notes += passed_over
+        opening = [questions.read_question(row, columns[key]) for row in part[:500]]
+        words = [text for question in opening for text in (question.text, *question.choices.values())]
+        wording[key[1]] = " ".join([*columns[key].values(), *words])  # “Frage” in the header is evidence too
+    language, guessed = language_of(wording, selection.language)
+    if language not in PROMPTS:
+        notes.append("The questions are asked with the English “Question:” and “Answer:”.")
+    found = [
+        questions.read_question(row.with_decimal_commas() if language == "de" else row, columns[key])
+        for key, part in parts.items()
+        for row in part
+    ]
+    answers, reading = questions.answer_indices(found)
+    prompt = PROMPTS.get(language, PROMPTS["en"])
     items = []
-    for number, (each, answer) in enumerate(zip(found, questions.answer_indices(found), strict=True)):
-        context = f"{each.passage}\n{PROMPTS[language].format(each.text)}".lstrip()
-        items.append(Item(str(number), context, tuple(each.choices.values()), answer, each.subject))
-    return _Read(task, language, items)
+    for number, (question, answer) in enumerate(zip(found, answers, strict=True)):
+        context = f"{question.passage}\n{prompt.format(question.text)}".lstrip()
+        items.append(Item(str(number), context, tuple(question.choices.values()), answer, question.subject))
+    return _Read(
+        task, language, items, notes=[*_notes_of(question.row for question in found), *notes, *reading, *guessed]
+    )
+
+
+def _notes_of(rows: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys(note for row in rows for note in row.notes))
 
 
 def _items(task: Task, rows: Iterable[Row]) -> Iterator[Item | None]:
@@ -109,23 +101,47 @@ def _items(task: Task, rows: Iterable[Row]) -> Iterator[Item | None]:
             yield None
         except (KeyError, TypeError, AttributeError) as error:
             missing = f": it has no {error}" if isinstance(error, KeyError) else ""
-            raise row.error(f"this is not a row of {task.family}{missing}.") from error
+            raise row.error(f"this is not a row of {task.family}{missing}. {row.columns}") from error
         numbers[series] += 1
 
 
-def _read_table(task: Task, selection: Selection, paths: Sequence[Path]) -> _Read:
-    rows = _within_limit(sources.scored_rows(task, paths))
-    if not rows or task.read is None:
-        return _read_own_questions(task, selection, rows)
-    words = (value for row in rows[:100] for value in row.fields.values() if isinstance(value, str))
-    language = selection.language or guess_language(" ".join(words))
-    task = edition_of(task, rows[0], language)
+def _public_edition(task: Task, selection: Selection, row: Row, words: str) -> Task:
+    """Okapi's files have the same columns in every language, so their words must not speak against German."""
+    language = selection.language or clear_language(words)
+    edition = edition_of(task, row, language or "en")
+    is_telling = selection.language or len(words.split()) >= TELLING_WORDS
+    if edition.translation == "Okapi" and not task.translation and language != "de" and is_telling:
+        raise row.error(
+            f"it has the columns of Okapi's {task.family}, but is not German. Score it as your own questions."
+        )
+    return edition
+
+
+def _public_notes(task: Task, selection: Selection, count: int) -> Iterator[str]:
+    if task.language and selection.language not in (None, task.language):
+        yield f"This set is {language_name(task.language)}, so the language that was asked for does not apply."
+    if task.filtered and count != task.filtered:
+        yield f"This data has {count:,} items. BabyLM's score is over its filtered set of {task.filtered:,}."
+
+
+def _read_rows(task: Task, selection: Selection, rows: list[Row]) -> _Read:
+    words = " ".join(value for row in rows[:100] for value in row.fields.values() if isinstance(value, str))
+    if task.language:
+        task = _public_edition(task, selection, rows[0], words)
+    language, guessed = language_of({task.family: words}, task.language or selection.language)
     found = list(_items(task, rows))
     fast = bool(task.place) and any(
         part.lower().endswith(("_fast", "fast_eval")) for part in Path(rows[0].origin).parts[-3:-1]
     )
     items = task.complete([item for item in found if item])
-    return _Read(task, task.language or language, items, max(found.count(None), len(found) - len(items)), fast)
+    notes = [*_notes_of(rows), *guessed, *_public_notes(task, selection, len(items))]
+    return _Read(task, language, items, max(found.count(None), len(found) - len(items)), fast, notes)
+
+
+def _read_table(task: Task, selection: Selection, paths: Sequence[Path]) -> _Read:
+    rows = _within_limit(sources.scored_rows(task, paths))
+    read = (_read_rows if rows and task.read else _read_own_questions)(task, selection, rows)
+    return replace(read, notes=[*sources.files_read(task, paths, rows), *read.notes])
 
 
 def _with_unique_keys(items: list[Item]) -> list[Item]:
@@ -156,7 +172,7 @@ def _examples(
 
 
 def load_dataset(selection: Selection) -> Dataset:
-    """Read all of a selection's data. Whole documents are still uncut, so `narrowed` comes later."""
+    """Read a selection's data. Whole documents are still uncut, so `narrowed` comes later."""
     task, paths = task_named(selection.task), [Path(path).expanduser() for path in selection.paths]
     if selection.text is not None and task.name not in ("perplexity", "documents"):
         raise InspectorError(f"{task.family} needs a file, not pasted text.")
@@ -172,6 +188,8 @@ def load_dataset(selection: Selection) -> Dataset:
     if starter:
         if not task.starter:
             raise InspectorError("Give the documents to score: text files, or a folder of them.")
+        if selection.language not in (None, *PROMPTS):
+            raise InspectorError(f"The starter pack is English and German. For “{selection.language}”, give your data.")
         selection = replace(selection, language=selection.language or "en", split="lines")
         paths = [resource("starter") / task.starter.format(selection.language)]
 
@@ -197,6 +215,7 @@ def load_dataset(selection: Selection) -> Dataset:
         shots=selection.shots,
         skipped=read.skipped,
         held_out=len(held_out),
+        notes=() if starter else tuple(dict.fromkeys(read.notes)),
     )
     return Dataset(about, tuple(items), examples)
 
@@ -210,7 +229,7 @@ def load_data(selection: Selection) -> Dataset | EditData:
     return load_dataset(selection)
 
 
-def narrowed(dataset: Data, selection: Selection) -> Data:
+def narrowed[Data: (Dataset, EditData)](dataset: Data, selection: Selection) -> Data:
     """The first `limit` items, and of those a random `sample`, still in file order."""
     items = dataset.items[: selection.limit]
     if selection.sample is not None:

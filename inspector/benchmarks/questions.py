@@ -1,19 +1,23 @@
 """A user's own questions: finding their columns, and working out what the answer column means."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from string import ascii_lowercase
 
-from inspector.storage.tables import Header, Row
+from inspector.storage.tables import Header, Row, literal
 
-PASSAGE = ("passage", "context", "kontext")
-QUESTION = ("question", "questions", "frage", "fragen", "prompt", "query", "stem", "instruction")
-ANSWER = (
-    "answer answer_key answerkey correct_answer correct label gold solution antwort richtige_antwort lösung".split()
-)
-CHOICES = ("choices", "options", "answers", "antworten", "optionen")
-SUBJECT = ("subject", "category", "topic", "fach", "thema", "kategorie")
+# Each role's column names: first the explicit ones, which win, and then those that may mean something else.
+ROLES = {
+    "question": ("question questions frage fragen".split(), "prompt query stem instruction".split()),
+    "answer": (
+        "correct_answer right_answer answer_key answerkey richtige_antwort".split(),
+        "answer correct label gold solution antwort lösung".split(),
+    ),
+    "choices": ("choices options optionen".split(), "answers antworten".split()),
+    "passage": (["passage"], "context kontext".split()),
+    "subject": ("subject fach".split(), "category topic thema kategorie".split()),
+}
 _CHOICE = re.compile(r"(?:(?:option|choice|answer|antwort)_?)?([a-z]|\d\d?)")
 
 
@@ -28,7 +32,7 @@ def _choice_columns(names: Iterable[str]) -> dict[str, str]:
 
 
 def _is_header(names: list[str]) -> bool:
-    return any(name in names for name in QUESTION) and any(name in names for name in ANSWER)
+    return all(any(name in names for rank in ROLES[role] for name in rank) for role in ("question", "answer"))
 
 
 HEADER = Header(_is_header, "the columns question, A, B, … and answer")
@@ -45,36 +49,60 @@ class Question:
     passage: str
 
 
-def _first(row: Row, names: Iterable[str]) -> str:
-    return next((row.typed(row.fields[name]) for name in names if name in row.fields), "")
+def choose_columns(rows: Sequence[Row]) -> tuple[dict[str, str], list[str]]:
+    """Each role's column, for all the rows of one file, and a note on each column that was passed over."""
+    present = {name for row in rows for name in row.fields}
+    columns = {}
+    notes = []
+    for role, ranks in ROLES.items():
+        explicit, loose = ([name for name in rank if name in present] for rank in ranks)
+        if not explicit + loose:
+            continue
+        chosen, *rivals = explicit or loose
+        for rival in rivals if role != "subject" else ():  # a subject only groups the scores
+            if differing := next((row for row in rows if row.fields.get(chosen) != row.fields.get(rival)), None):
+                raise differing.error(f"“{chosen}” and “{rival}” could both be the {role}. Rename or remove one.")
+        columns[role] = chosen
+        if others := (explicit + loose)[1:]:
+            notes.append(f"The column “{chosen}” was taken for the {role}, not “{'” or “'.join(others)}”.")
+    return columns, notes
 
 
-def read_question(row: Row) -> Question:
-    listed = next((row.fields[name] for name in CHOICES if name in row.fields), None)
+def _labelled_choices(row: Row, listed: object) -> dict[str, object]:
+    """By label, from a list in one cell or else from the columns A, B, …"""
+    listed = literal(listed)
     if isinstance(listed, dict) and isinstance(listed.get("text"), list):  # ARC's form on the hub
-        listed = dict(zip(map(str, listed.get("label") or ascii_lowercase), listed["text"], strict=False))
-    if isinstance(listed, list):
-        listed = dict(zip(ascii_lowercase, listed, strict=False))
-    if not isinstance(listed, dict):
-        listed = {label: row.fields[name] for label, name in _choice_columns(row.fields).items()}
-    cells = {label.casefold(): row.typed(value) for label, value in listed.items()}
-    choices = {label: text for label, text in cells.items() if text}
-    question = Question(
-        row,
-        _first(row, QUESTION),
-        choices,
-        list(cells),
-        _first(row, ANSWER),
-        _first(row, SUBJECT),
-        _first(row, PASSAGE),
+        return dict(zip(map(str, listed.get("label") or ascii_lowercase), listed["text"], strict=False))
+    if isinstance(listed, dict):
+        return {str(label): text for label, text in listed.items()}
+    if not isinstance(listed, list):
+        return {label: row.fields[name] for label, name in _choice_columns(row.fields).items()}
+    if len(listed) > len(ascii_lowercase):
+        raise row.error(f"it has more than {len(ascii_lowercase)} choices.")
+    if all(isinstance(choice, dict) and {"label", "text"} <= set(choice) for choice in listed):
+        return {str(choice["label"]): choice["text"] for choice in listed}
+    return dict(zip(ascii_lowercase, listed, strict=False))
+
+
+def read_question(row: Row, columns: dict[str, str]) -> Question:
+    cells = {role: row.fields.get(name) for role, name in columns.items()}
+    if isinstance(nested := cells.get("question"), dict) and "stem" in nested:  # AI2's own files
+        cells |= {"question": nested["stem"], "choices": nested.get("choices")}
+    labelled = _labelled_choices(row, cells.get("choices"))
+    slots = {label.casefold(): row.typed(value) for label, value in labelled.items()}
+    choices = {label: text for label, text in slots.items() if text}
+    text, answer, subject, passage = (
+        row.typed(cells.get(role)) for role in ("question", "answer", "subject", "passage")
     )
-    if not question.text:
-        raise row.error("it has no question.")
+    if not text:
+        raise row.error(f"it has no question. {row.columns}")
     if len(choices) < 2:
-        raise row.error("it has fewer than two choices. They go in the columns A, B, …, or in a list named choices.")
-    if not question.answer:
-        raise row.error("it has no answer.")
-    return question
+        raise row.error(
+            f"it has fewer than two choices. They go in the columns A, B, …, or in a list named choices. {row.columns}"
+        )
+    if not answer:
+        raise row.error(f"it has no answer. {row.columns}")
+    return Question(row, text, choices, list(slots), answer, subject, passage)
 
 
 def _by_letter(question: Question) -> str | None:
@@ -119,8 +147,8 @@ _READINGS: dict[str, Callable[[Question], str | None]] = {
 }
 
 
-def answer_indices(questions: list[Question]) -> list[int]:
-    """Read the whole answer column in the one way that fits every row."""
+def answer_indices(questions: list[Question]) -> tuple[list[int], list[str]]:
+    """Read the whole answer column in the one way that fits every row. Where it holds numbers, a note says how."""
     readings = {name: list(map(read, questions)) for name, read in _READINGS.items()}
     fitting = {name: labels for name, labels in readings.items() if None not in labels}
     best = max([*readings.values(), list(map(_by_letter_or_text, questions))], key=lambda each: -each.count(None))
@@ -133,4 +161,6 @@ def answer_indices(questions: list[Question]) -> list[int]:
             raise question.row.error(
                 f"the answer “{question.answer}” could be {' or '.join(fitting)}. Write letters, as in “(B)”."
             )
-    return [list(question.choices).index(str(label)) for question, label in zip(questions, best, strict=True)]
+    indices = [list(question.choices).index(str(label)) for question, label in zip(questions, best, strict=True)]
+    reading = next(iter(fitting), "")
+    return indices, [f"Each answer was read as {reading}."] if "number" in reading else []

@@ -1,7 +1,7 @@
 """From items to the tokens that are scored, within the model's context."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from inspector.benchmarks.items import CONTEXTS, JOINED, Dataset, Item
 from inspector.errors import InspectorError
@@ -18,32 +18,21 @@ class Prepared:
     offsets: Sequence[Span] = ()  # of a text's tokens
 
 
-def windows(ids: Sequence[int], context: int, stride: int) -> Iterator[Request]:
-    """Score every token after the first exactly once: a context's worth at first, then `stride` at a time."""
+def window_ranges(length: int, context: int, stride: int) -> Iterator[tuple[int, int, int]]:
+    """Score every token after the first exactly once: a context's worth at first, then `stride` at a time.
+
+    Gives where each window begins, and where its scored tokens start and end.
+    """
     start = 1
-    while start < len(ids):
-        end = min(start + (context if start == 1 else stride), len(ids))
-        yield Request(ids[max(end - 1 - context, 0) : start], ids[start:end])
+    while start < length:
+        end = min(start + (context if start == 1 else stride), length)
+        yield max(end - 1 - context, 0), start, end
         start = end
 
 
-def cut_documents(dataset: Dataset, tokenizer: Tokenizer, stride: int) -> tuple[Dataset, dict[str, Prepared]]:
-    """Make each window an item, so that a long document is sampled, shown and resumed like any other data."""
-    items, prepared = [], {}
-    for document in dataset.items:
-        (text,) = document.choices
-        ids, offsets = tokenizer.encode_with_offsets(text)
-        done = 0
-        for request in windows([tokenizer.start_id, *ids], tokenizer.context, stride):
-            spans, first = offsets[done : done + len(request.continuation)], offsets[done - 1][1] if done else 0
-            # A window of only the last bytes of a character shows that character again.
-            first = min(first, spans[-1][1] - 1)
-            items.append(Item(f"{document.key}/{done}", "", (text[first : spans[-1][1]],)))
-            prepared[items[-1].key] = Prepared(
-                [[request]], offsets=[(max(start - first, 0), end - first) for start, end in spans]
-            )
-            done += len(spans)
-    return replace(dataset, items=tuple(items)), prepared
+def windows(ids: Sequence[int], context: int, stride: int) -> Iterator[Request]:
+    for seen, start, end in window_ranges(len(ids), context, stride):
+        yield Request(ids[seen:start], ids[start:end])
 
 
 def prepare(dataset: Dataset, item: Item, tokenizer: Tokenizer) -> Prepared:

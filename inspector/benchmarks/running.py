@@ -3,22 +3,22 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from functools import partial
 from itertools import islice
 
 import numpy as np
 
+from inspector.benchmarks.documents import Window, cut_documents
 from inspector.benchmarks.items import PER_TOKEN, Dataset, Item, Selection, random_order
 from inspector.benchmarks.ledger import matching
 from inspector.benchmarks.loading import narrowed
 from inspector.benchmarks.provenance import describe_run
-from inspector.benchmarks.requests import Prepared, cut_documents, prepare
+from inspector.benchmarks.requests import Prepared, prepare
 from inspector.benchmarks.results import Result, Scored
 from inspector.benchmarks.store import Pieces, Store, fair_sample
 from inspector.editing.results import Edit
 from inspector.editing.stack import EditStack
 from inspector.errors import InspectorError, require_range
-from inspector.jobs import Job, Progress, in_background, labelled
+from inspector.jobs import Job, Progress, labelled
 from inspector.models import hardware
 from inspector.models.likelihood import Floats
 from inspector.models.scorer import Scorer
@@ -73,11 +73,11 @@ def benchmark(
     """Score the model with `edits` applied. An interrupted run goes on; a finished one is redone unless `reuse`."""
     model, weights, store = stack.model, stack.weights_with(edits), Store()
     stride = selection.stride or model.info.context // 2
-    windows: dict[str, Prepared] = {}
+    windows: dict[str, Window] = {}
     if dataset.about.kind == "documents":
         require_range("The stride", stride, 1, model.info.context)
-        cut = partial(cut_documents, dataset, model.tokenizer, stride)
-        dataset, windows = yield from in_background(cut, lambda: Progress("Cutting the text into windows"))
+        cutting = cut_documents(dataset, model.tokenizer, stride, selection.limit)
+        dataset, windows = yield from labelled(cutting, "Cutting the text into windows")
     dataset = narrowed(dataset, selection)
     protocol = {"version": PROTOCOL} | ({"stride": stride} if dataset.about.kind == "documents" else {})
     run = describe_run(model, edits, selection, dataset.about, dataset.digest, protocol)
@@ -90,7 +90,9 @@ def benchmark(
     to_do = [position for position in order if position not in scores]
     for batch in _batches(dataset, to_do, resumed, min(hardware.chunk_tokens(model.device, model.info.width), 16_384)):
         items = [dataset.items[position] for position in batch]
-        prepared = [windows.get(item.key) or prepare(dataset, item, model.tokenizer) for item in items]
+        prepared = [
+            windows[item.key].prepared() if windows else prepare(dataset, item, model.tokenizer) for item in items
+        ]
         steps = scorer.score([request for each in prepared for choice in each.choices for request in choice])
         job = labelled(stack.run_on(weights, steps), message, len(scores) / len(order), len(batch) / len(order))
         values = iter((yield from job))

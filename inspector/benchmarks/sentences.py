@@ -1,4 +1,4 @@
-"""Cutting English and German text into sentences, whether it is hard-wrapped, in paragraphs, or one to a line."""
+"""Cutting text into sentences, whether it is hard-wrapped, in paragraphs, or one to a line."""
 
 import math
 import re
@@ -6,8 +6,8 @@ import unicodedata
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import pairwise
-from typing import Any
+from itertools import groupby, pairwise
+from typing import Any, NamedTuple
 
 WINDOW = 3000  # characters given to the splitter at once; its time grows with the square
 # Lines are taken as they are if splitting would add no more than this share, and there are enough to tell.
@@ -15,6 +15,7 @@ ONE_PER_LINE, MIN_LINES = 0.15, 4
 
 _ENDS = re.compile(r"""[.!?…:]["'”“’‘»«)\]]*$""")
 _MAY_SPLIT = re.compile(r"[.!?…]\S*\s")
+_STOP_INSIDE = re.compile(r"""[^\W\d]{4}[.!?]["'”“’»«)]*\s+\S""")  # after a word too long to be “Dr.” or “U.S.”
 # Full stops that pysbd takes for a sentence's end: German ordinals after an article, and references before a number.
 _NO_END = re.compile(
     r"\b(?:am|im|vom|zum|zur|beim|ins|de[mnrs]|die|das|(?:sein|ihr|ein)e[mnrs]?|ihr|sein) \d{1,3}\.(?= )"
@@ -27,7 +28,7 @@ _NO_END = re.compile(
 def _segmenter(language: str) -> Any:
     with warnings.catch_warnings(action="ignore"):  # its patterns have escapes that Python now warns about
         import pysbd
-    return pysbd.Segmenter(language)
+    return pysbd.Segmenter(language if language in pysbd.languages.LANGUAGE_CODES else "en")
 
 
 def _starts(text: str, language: str) -> Iterator[int]:
@@ -55,6 +56,33 @@ def _split(paragraph: str, language: str) -> list[str]:
     return [piece for piece in pieces if piece]
 
 
+def _share(flags: Sequence[object]) -> float:
+    return sum(map(bool, flags)) / max(len(flags), 1)
+
+
+def _is_prose(lines: list[str]) -> bool:
+    """Whether sentences run on from line to line. Headlines or utterances of equal length look wrapped too."""
+    blocks = [block for filled, group in groupby(lines, bool) if filled and len(block := list(group)) > 1]
+    filled_lines = [line for block in blocks for line in block]
+    # Prose comes to a stop, so few of its lines stand after their paragraph's last one.
+    unfinished = 0
+    for block in blocks:
+        stops = (count for count, line in enumerate(reversed(block)) if _ENDS.search(line) or _MAY_SPLIT.search(line))
+        unfinished += next(stops, len(block))
+    stops_inside = _share([_STOP_INSIDE.search(line) for line in filled_lines])
+    if unfinished > (0.5 if stops_inside >= 0.2 else 0.1) * len(filled_lines):
+        return False
+    openings = [block[0] for block in blocks]
+    continuations: list[str] = []
+    for block in blocks:
+        for line, following in pairwise(block):
+            (openings if _ENDS.search(line) else continuations).append(following)
+    runs_on = _share([line[0].islower() for line in continuations]) >= 0.25
+    # A small letter shows that a sentence goes on only where sentences begin with capitals.
+    has_capitals = _share([line[0].islower() for line in openings]) < 0.5
+    return stops_inside >= 1 / 3 or (runs_on and (has_capitals or stops_inside >= 0.2))
+
+
 def _unwrapped(lines: list[str], language: str) -> list[str] | None:
     """The paragraphs of hard-wrapped text, or None if its lines were not broken to fit a width."""
     breaks = [(line, following) for line, following in pairwise(lines) if line and following]
@@ -68,9 +96,7 @@ def _unwrapped(lines: list[str], language: str) -> list[str] | None:
     full = [line for line, following in breaks if is_full(line, following)]
     in_sentence = sum(not _ENDS.search(line) for line in full) / len(breaks)
     is_wrapped = in_sentence >= (0.25 if len(full) >= 0.9 * len(breaks) else 0.5)
-    # Headlines of equal length look wrapped too, but sentences neither end in them nor run on from one to the next.
-    runs_on = any(following[0].islower() or _MAY_SPLIT.search(following) for _, following in breaks)
-    if not (is_wrapped and runs_on and any(map(_ENDS.search, lines))):
+    if not (is_wrapped and _is_prose(lines)):
         return None
     paragraphs: list[list[str]] = []
     for previous, line in pairwise(["", *lines]):
@@ -90,7 +116,22 @@ def _is_one_per_line(lines: list[str], language: str) -> bool:
     return len(lines) >= MIN_LINES and extra <= math.ceil(ONE_PER_LINE * len(sample))
 
 
-def split_sentences(texts: Sequence[str], language: str, how: str = "auto") -> list[str]:
+class Cut(NamedTuple):
+    sentences: Iterator[str]  # cut as they are asked for
+    note: str  # says how
+
+
+def _how_cut(plain: bool, by_line: bool, wrapped: int, files: int) -> str:
+    lines = "Each line is one item." if by_line else "Each line was cut into sentences."
+    if not wrapped:
+        return lines
+    rejoined = "were rejoined into paragraphs and cut into sentences."
+    if not plain:
+        return f"Wrapped lines {rejoined}"
+    return f"In {wrapped:,} of {files:,} files, wrapped lines {rejoined} In the others, {lines.lower()}"
+
+
+def cut_sentences(texts: Sequence[str], language: str, how: str = "auto") -> Cut:
     """The sentences of several files. Whether they have one to a line is decided for all of them together."""
     files = [[line.strip() for line in re.split(r"\r\n?|\n", unicodedata.normalize("NFC", text))] for text in texts]
     wrapped = [None if how == "lines" else _unwrapped(lines, language) for lines in files]
@@ -98,9 +139,10 @@ def split_sentences(texts: Sequence[str], language: str, how: str = "auto") -> l
         line for lines, paragraphs in zip(files, wrapped, strict=True) for line in lines if line and not paragraphs
     ]
     by_line = how == "lines" or (how == "auto" and _is_one_per_line(plain, language))
-    return [
+    sentences = (
         sentence
         for lines, paragraphs in zip(files, wrapped, strict=True)
         for piece in filter(None, paragraphs or lines)
         for sentence in ([piece] if by_line and not paragraphs else _split(piece, language))
-    ]
+    )
+    return Cut(sentences, _how_cut(bool(plain), by_line, sum(map(bool, wrapped)), len(files)))

@@ -2,39 +2,70 @@
 
 import glob
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from inspector.benchmarks import formats
 from inspector.benchmarks.babylm import PIQA_LANGUAGES
-from inspector.benchmarks.tasks import EVERY, FOR_BANKS, TASKS, Hub, Task
+from inspector.benchmarks.tasks import TASKS, Hub, Task
 from inspector.errors import InspectorError, first_line
 from inspector.storage import tables
 from inspector.storage.paths import cache_folder
-from inspector.storage.tables import Row
+from inspector.storage.tables import Row, some_of
+from inspector.storage.text import read_text
 
 TEXT_SUFFIXES = (".txt", ".md", ".raw", ".text")
 MAX_FILES = 100_000
-_NOT_DATA = re.compile(r"(readme|licen[cs]e|copying|dataset_info|dataset_dict|state\.json)|[.~]", re.IGNORECASE)
+_ABOUT_DATA = re.compile(
+    r"readme([-_.].*)?|(licen[cs]e|copying)(\.\w+)?|(dataset_infos?|dataset_dict|state)\.json", re.IGNORECASE
+)
 _SCORED_SPLITS = ({"test"}, {"validation", "val", "valid"}, {"dev"})
 _EXAMPLE_SPLITS = ("dev", "validation", "val", "train")
+
+
+def _is_hidden(file: Path, root: Path) -> bool:
+    """Also the lock files of Word and Excel."""
+    return any(part.startswith((".", "~$")) for part in file.relative_to(root).parts)
+
+
+def _entries(folder: Path) -> list[Path]:
+    entries = list(islice(folder.rglob("*"), MAX_FILES + 1))
+    if len(entries) > MAX_FILES:
+        raise InspectorError(f"{folder} holds more than {MAX_FILES:,} files. Choose a folder inside it.")
+    return sorted(entry for entry in entries if entry.is_file() or entry.is_symlink())
+
+
+def _names(files: Iterable[Path], root: Path) -> str:
+    return some_of(file.relative_to(root).as_posix() for file in files)
+
+
+def _is_data(file: Path, root: Path, suffixes: Sequence[str]) -> bool:
+    is_about_data = _ABOUT_DATA.fullmatch(file.name)
+    return file.suffix.lower() in suffixes and file.is_file() and not is_about_data and not _is_hidden(file, root)
 
 
 def files_in(path: Path, suffixes: Sequence[str]) -> list[Path]:
     """The file itself, or the data files under a folder."""
     if not path.is_dir():
         return [path]
-    files = []
-    for count, file in enumerate(path.rglob("*")):
-        if count > MAX_FILES:
-            raise InspectorError(f"{path} holds more than {MAX_FILES:,} files. Choose a folder inside it.")
-        if file.suffix.lower() in suffixes and not any(map(_NOT_DATA.match, file.relative_to(path).parts)):
-            files.append(file)
+    entries = _entries(path)
+    files = [file for file in entries if _is_data(file, path, suffixes)]
     if not files:
-        raise InspectorError(f"{path} holds no {', '.join(suffixes)} files.")
-    return sorted(file for file in files if file.is_file())
+        found = f" It has {_names(entries, path)}." if entries else ""
+        raise InspectorError(f"{path} holds no {', '.join(suffixes)} files.{found}")
+    return files
+
+
+def left_out(paths: Sequence[Path], suffixes: Sequence[str]) -> list[str]:
+    """Notes that name what `files_in` passes over. Of hidden files, only those that could be data are named."""
+    notes = []
+    for folder in filter(Path.is_dir, paths):
+        visible = (file for file in _entries(folder) if file.suffix.lower() in suffixes or not _is_hidden(file, folder))
+        if unread := [file for file in visible if not _is_data(file, folder, suffixes)]:
+            notes.append(f"Left out of {folder.name}: {_names(unread, folder)}.")
+    return notes
 
 
 def name_of(paths: Sequence[Path]) -> str:
@@ -54,42 +85,46 @@ def _unloadable(place: str, error: Exception, local: bool = False) -> InspectorE
     return InspectorError(f"The data set {place} could not be loaded.{advice} ({first_line(error)})")
 
 
-def hub_folder(hub: Hub) -> Path:
+def _snapshot(repository: str, folder: str) -> Path:
+    """One folder of a repository. Without a connection, the hub's client gives its cached copy."""
     import huggingface_hub
 
     try:
-        root = huggingface_hub.snapshot_download(hub.repository, repo_type="dataset", allow_patterns=f"{hub.files}/*")
-        next(Path(root, hub.files).iterdir())
-    except Exception as error:  # as below
-        raise _unloadable(hub.repository, error) from error
-    return Path(root, hub.files)
+        root = huggingface_hub.snapshot_download(repository, repo_type="dataset", allow_patterns=f"{folder}/*")
+        next(Path(root, folder).iterdir())
+    except Exception as error:  # the client raises what its HTTP library does
+        raise _unloadable(repository, error) from error
+    return Path(root, folder)
+
+
+def _subject_rows(hub: Hub, split: str, copy: Path | None) -> Iterator[Row]:
+    """The rows of a set that has Parquet files for each of MMLU's subjects."""
+    folder = copy / hub.folders[split] if copy else _snapshot(hub.repository, hub.folders[split])
+    place = copy or hub.repository
+    for subject in formats.german_subjects():
+        files = sorted(folder.glob(f"{subject}*.parquet"))
+        if not files:
+            raise InspectorError(f"The data set {place} has no {split} file for {subject}.")
+        for file in files:
+            yield from (replace(row, origin=f"{place}/{subject}/{split}") for row in tables.read_parquet(file))
 
 
 def hub_rows(hub: Hub, split: str, copy: Path | None = None) -> Iterator[Row]:
+    if hub.folders:
+        yield from _subject_rows(hub, split, copy)
+        return
     import datasets
 
     datasets.disable_progress_bars()
     datasets.logging.set_verbosity_error()
     place = str(copy or hub.repository)
     cache = str(cache_folder() / "datasets") if copy else None  # the hub's sets stay in their usual cache
-    parts: dict[str | None, Any]
     try:
-        if hub.folders:
-            root = f"{copy or f'hf://datasets/{hub.repository}'}/{hub.folders[split]}"
-            parts = {
-                subject: datasets.load_dataset(
-                    "parquet", data_files=f"{root}/{subject}*", split="train", cache_dir=cache
-                )
-                for subject in formats.german_subjects()
-            }
-        else:
-            configs = datasets.get_dataset_config_names(place) if hub.config == EVERY else [hub.config]
-            parts = {config: datasets.load_dataset(place, config, split=split, cache_dir=cache) for config in configs}
+        records = datasets.load_dataset(place, hub.config, split=split, cache_dir=cache)
     except Exception as error:  # datasets raises what its file systems and HTTP library do
         raise _unloadable(place, error, local=copy is not None) from error
-    for config, part in parts.items():
-        origin = f"{place}/{config or 'default'}/{split}"
-        yield from (tables.as_row(record, f"{place}, {split} row {at}", origin) for at, record in enumerate(part, 1))
+    origin = f"{place}/{hub.config or 'default'}/{split}"
+    yield from (tables.as_row(record, f"{place}, {split} row {at}", origin) for at, record in enumerate(records, 1))
 
 
 def _words(file: Path, root: Path) -> set[str]:
@@ -129,10 +164,22 @@ def tasks_in(path: Path) -> list[str]:
     return found
 
 
+def _without_namesakes(task: Task, path: Path, files: list[Path]) -> list[Path]:
+    """ARC-Easy's rows look just like ARC-Challenge's, so only the names of a file and its folder tell them apart."""
+    if not task.namesake:
+        return files
+    own = [file for file in files if not re.search(task.namesake, f"{file.parent.name}/{file.name}".lower())]
+    if not own:
+        found = some_of(f"{file.parent.name}/{file.name}" for file in files)
+        advice = "Score it as your own data instead."
+        raise InspectorError(f"{path} holds another set than {task.family}: {found}. {advice}")
+    return own
+
+
 def scored_files(task: Task, path: Path, suffixes: Sequence[str] = tables.SUFFIXES) -> list[Path]:
     """Of a public set's folder, only the right configuration and the split that is scored."""
     path = path / "evaluation_data" if task.place and (path / "evaluation_data").is_dir() else path
-    files = files_in(path, suffixes)
+    files = _without_namesakes(task, path, files_in(path, suffixes))
     if task.hub is None or not path.is_dir():
         return files
     if task.place and not (files := own_files(task, path, files)):
@@ -149,14 +196,48 @@ def scored_files(task: Task, path: Path, suffixes: Sequence[str] = tables.SUFFIX
     for split in _SCORED_SPLITS[task.hub.split.startswith("val") :]:
         if chosen := [file for file in files if split & _words(file, path)]:
             return [file for file in chosen if not {"mm", "mismatched"} & _words(file, path)] or chosen  # MNLI's
-    if task.name in FOR_BANKS and all("train" in _words(file, path) for file in files):
-        raise InspectorError(f"{path} has only the training split of {task.family}. To score that, choose its file.")
-    return files
+    if task.hub.split == "train":
+        return files
+    # Training data is scored only where its file is chosen.
+    others = [file for file in files if "train" not in _words(file, path) and path.name.lower() != "train"]
+    if not others:
+        raise InspectorError(
+            f"{path} has only the training split of {task.family}: {_names(files, path)}. "
+            "To score that, choose its file."
+        )
+    return others
+
+
+def _file_rows(task: Task, file: Path) -> Iterator[Row]:
+    """PIQA's authors keep the labels of dev.jsonl in dev-labels.lst, one a line."""
+    rows = tables.read_rows(file, task.header)
+    labels_file = file.with_name(f"{file.stem}-labels.lst")
+    if not labels_file.is_file():
+        return rows
+    unlabelled = list(rows)
+    labels = read_text(labels_file, tables.MAX_MB).split()
+    if len(labels) != len(unlabelled):
+        raise InspectorError(
+            f"{file.name} has {len(unlabelled):,} rows, and {labels_file.name} {len(labels):,} labels."
+        )
+    return (replace(row, fields={"label": label} | row.fields) for row, label in zip(unlabelled, labels, strict=True))
+
+
+def files_read(task: Task, paths: Sequence[Path], rows: Sequence[Row]) -> list[str]:
+    """Notes on a folder: what was left out of a user's own, and what was chosen from a public set's."""
+    if task.hub is None:
+        return left_out(paths, tables.SUFFIXES)
+    origins = [Path(origin) for origin in dict.fromkeys(row.origin for row in rows)]
+    notes = []
+    for folder in filter(Path.is_dir, paths):
+        if chosen := [origin.relative_to(folder).as_posix() for origin in origins if origin.is_relative_to(folder)]:
+            notes.append(f"Scored from {folder.name}: {some_of(chosen, 3)}.")
+    return notes
 
 
 def example_file(file: Path) -> Path | None:
     """The file of another split beside `file`, such as dev/anatomy_dev.csv for test/anatomy_test.csv."""
-    split = re.compile(r"(?<![a-z])(test|validation|val|data)(?![a-z])", re.IGNORECASE)
+    split = re.compile(r"(?<![a-z])(test|validation|valid|val|data)(?![a-z])", re.IGNORECASE)
     stem = re.sub(r"-\d{5}-of-.*", "-*", glob.escape(file.name))  # the hub's shards end in numbers and hashes
     for other in _EXAMPLE_SPLITS:
         for word in other, other.capitalize():
@@ -169,7 +250,7 @@ def example_file(file: Path) -> Path | None:
 def scored_rows(task: Task, paths: Sequence[Path]) -> Iterator[Row]:
     if task.hub and not paths:
         if task.hub.files:
-            paths = [hub_folder(task.hub)]
+            paths = [_snapshot(task.hub.repository, task.hub.files)]
         else:
             for repository in filter(None, (task.hub.repository, task.hub.second)):
                 yield from hub_rows(replace(task.hub, repository=repository), task.hub.split)
@@ -178,7 +259,7 @@ def scored_rows(task: Task, paths: Sequence[Path]) -> Iterator[Row]:
             yield from hub_rows(task.hub, task.hub.split, path)
         else:
             for file in scored_files(task, path):
-                yield from tables.read_rows(file, task.header)
+                yield from _file_rows(task, file)
 
 
 def example_rows(task: Task, paths: Sequence[Path]) -> Iterator[Row]:
@@ -192,4 +273,4 @@ def example_rows(task: Task, paths: Sequence[Path]) -> Iterator[Row]:
             yield from hub_rows(task.hub, task.hub.example_split, path)
         else:
             for file in dict.fromkeys(filter(None, map(example_file, scored_files(task, path)))):
-                yield from tables.read_rows(file, task.header)
+                yield from _file_rows(task, file)

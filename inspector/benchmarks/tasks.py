@@ -9,7 +9,6 @@ from inspector.errors import InspectorError
 from inspector.storage.tables import Header, Row
 
 FAST = ", fast_eval"  # ends the source of data from BabyLM's short evaluation
-EVERY = "*"  # as a configuration: all that the data set has
 
 
 @dataclass(frozen=True)
@@ -40,6 +39,8 @@ class Task:
     complete: Callable[[list[Item]], list[Item]] = list  # for what depends on all the rows
     subtasks: int = 0  # if its score is the plain mean over subtasks: how many the whole task has
     place: str = ""  # matches the folders or files that hold it in a BabyLM evaluation folder
+    filtered: int = 0  # its items in BabyLM's evaluation, if that leaves out some of the authors' set
+    namesake: str = ""  # matches the files or folders of another set that is published with it
     skips: str = "a question or choice is empty"
 
     @property
@@ -78,8 +79,18 @@ _GLOBAL_PIQA = replace(
     subtasks=2,
     place="global.piqa.*",
 )
-_PAIRS = Header(lambda names: "sentence_good" in names, "the columns sentence_good and sentence_bad")
-_ARC = Task("arc", "ARC-Challenge", "questions", formats.arc, "answerkey", Hub("allenai/ai2_arc", "ARC-Challenge"))
+_PAIRS = Header(
+    lambda names: {"sentence_good", "sentence_bad"} <= set(names), "the columns sentence_good and sentence_bad"
+)
+_ARC = Task(
+    "arc",
+    "ARC-Challenge",
+    "questions",
+    formats.arc,
+    "answerkey",
+    Hub("allenai/ai2_arc", "ARC-Challenge"),
+    namesake="arc.?easy",
+)
 _HELLASWAG = Task(
     "hellaswag",
     "HellaSwag",
@@ -94,9 +105,10 @@ _BLIMP = Task(
     "pairs",
     formats.blimp,
     "sentence_good",
-    Hub("nyu-mll/blimp", EVERY, "train", ""),
+    replace(_in_babylm("blimp_filtered"), split="train"),  # the name of the only split in the authors' repository
     header=_PAIRS,
     subtasks=67,
+    filtered=59_875,
     place=f"blimp{_CUT}",
 )
 _MMLU = Task(
@@ -154,12 +166,14 @@ TASKS = {
             family="BLiMP Supplement",
             hub=_in_babylm("supplement_filtered"),
             subtasks=5,
+            filtered=0,
             place=f"(blimp.)?supplement{_CUT}",
         ),
         replace(
             _by_marker("ewok", "EWoK", babylm.ewok, "target1", Hub("ewok-core/ewok-core-1.0", example_split="")),
             complete=babylm.with_swaps,
             subtasks=11,
+            filtered=7_618,
             place=f"ewok{_CUT}",
         ),
         replace(
@@ -204,7 +218,13 @@ TASKS = {
             kind="questions",
         ),
         Task("bank", "Clear-answer bank", "picks", language=None),
-        Task("wikitext", "WikiText-2", "documents", hub=Hub("Salesforce/wikitext", "wikitext-2-raw-v1")),
+        Task(
+            "wikitext",
+            "WikiText-2",
+            "documents",
+            hub=Hub("Salesforce/wikitext", "wikitext-2-raw-v1"),
+            namesake=r"wikitext-\d+-v1",
+        ),
         Task("counterfact", "CounterFact", "edits"),
         Task("zsre", "zsRE", "edits"),
         Task("edit-records", "Edit records", "edits"),
@@ -226,7 +246,8 @@ def edition_of(task: Task, row: Row, language: str) -> Task:
     """The original or the translation that a row belongs to, so that `arc` reads a German file as German."""
     editions = [each for each in TASKS.values() if each.family == task.family and each.marker in ("", *row.fields)]
     if not editions or (task.translation and task not in editions):
-        raise row.error(f"this is not {task.family} {task.translation}".strip() + f": it has no “{task.marker}”.")
+        name = f"{task.family} {task.translation}".strip()
+        raise row.error(f"this is not {name}: it has no “{task.marker}”. {row.columns}")
     if task.translation:
         return task
     # LeoLM's rows carry the English too; Okapi's HellaSwag differs from the original only in its language.

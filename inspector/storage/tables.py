@@ -6,23 +6,26 @@ import io
 import json
 import re
 import unicodedata
-import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from inspector.errors import InspectorError, first_line
 from inspector.storage.files import require_size
-from inspector.storage.text import read_text
+from inspector.storage.text import decode_file
+from inspector.storage.workbooks import Fractional, read_sheets
 
-MAX_MB, MAX_UNPACKED_MB = 500, 2000
+MAX_MB = 500
 MAX_ROWS = 1_000_000
 MAX_TITLE_ROWS = 50
 SEPARATORS = ",;\t|"
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".json", ".jsonl", ".ndjson", ".parquet")
+DECIMAL_POINT = "Excel's numbers are written with a decimal point. Format a cell as Text to keep it as typed."
+DECIMAL_COMMA = DECIMAL_POINT.replace("point", "comma")
+_QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 
 Cells = tuple[str, Sequence[Any]]  # a place and what stands there
 
@@ -36,6 +39,17 @@ class Row:
 
     def error(self, problem: str) -> InspectorError:
         return InspectorError(f"{self.place}: {problem}")
+
+    @property
+    def columns(self) -> str:
+        """For a refusal to end with."""
+        return _columns_found(self.fields)
+
+    def with_decimal_commas(self) -> Self:
+        """The row as German Excel shows it."""
+        commas = {name: cell.replace(".", ",") for name, cell in self.fields.items() if isinstance(cell, Fractional)}
+        notes = tuple(DECIMAL_COMMA if note == DECIMAL_POINT else note for note in self.notes)
+        return replace(self, fields=self.fields | commas, notes=notes)
 
     def text(self, name: str) -> str:
         return self.as_text(self.fields.get(name))
@@ -68,18 +82,32 @@ def literal(cell: Any) -> Any:
     """The list or object that pandas or JSON wrote into a cell as text. Any other cell stays as it is."""
     if isinstance(cell, str) and re.fullmatch(r"(?s)\s*(\[\s*(['\"].*)?]|\{\s*['\"].*})\s*", cell):
         with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            if re.fullmatch(rf"\s*\[{_QUOTED}(\s+{_QUOTED})+]\s*", cell):  # NumPy writes no commas
+                return [ast.literal_eval(text) for text in re.findall(_QUOTED, cell)]
             return ast.literal_eval(cell.strip())
     return cell
+
+
+def some_of(names: Iterable[str], most: int = 8) -> str:
+    """A list for a message, which stays short however many there are."""
+    listed = list(names)
+    shown = ", ".join(listed[:most])
+    return f"{shown} and {len(listed) - most:,} more" if len(listed) > most else shown
+
+
+def _columns_found(names: Iterable[object]) -> str:
+    shown = [f"“{str(name).strip()[:40]}”" for name in names if not _is_blank(name)]
+    return f"The columns found are {some_of(shown, 20)}." if shown else "No columns were found."
 
 
 def column_name(text: object) -> str:
     return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFC", str(text or "")).casefold()).strip("_")
 
 
-def as_row(record: Any, place: str, origin: str) -> Row:
+def as_row(record: Any, place: str, origin: str, notes: tuple[str, ...] = ()) -> Row:
     if not isinstance(record, dict):
         raise InspectorError(f"{place}: it is not an object with named fields.")
-    return Row({column_name(name): value for name, value in record.items()}, place, origin)
+    return Row({column_name(name): value for name, value in record.items()}, place, origin, notes)
 
 
 def read_rows(path: Path, header: Header) -> Iterator[Row]:
@@ -90,9 +118,9 @@ def read_rows(path: Path, header: Header) -> Iterator[Row]:
     if suffix in (".xlsx", ".xlsm"):
         return _workbook(path, header)
     if suffix in (".json", ".jsonl", ".ndjson"):
-        return _json(path)
+        return _json(path, header)
     if suffix == ".parquet":
-        return _parquet(path)
+        return read_parquet(path)
     raise InspectorError(f"{path.name} is not a kind of table that can be read. Save it as {', '.join(SUFFIXES)}.")
 
 
@@ -107,7 +135,13 @@ def _header_at(lines: Iterable[Cells], header: Header) -> tuple[int, list[str]] 
     return None
 
 
-def _under(names: Sequence[str], lines: Iterable[Cells], path: Path) -> Iterator[Row]:
+def _no_header(path: Path, header: Header, lines: Iterable[Cells]) -> InspectorError:
+    """The first of the fullest lines is taken for what was meant as the header."""
+    fullest = max(([cell for cell in cells if not _is_blank(cell)] for _, cells in lines), key=len, default=[])
+    return InspectorError(f"{path.name} has no header row with {header.expected}. {_columns_found(fullest)}")
+
+
+def _under(names: Sequence[str], lines: Iterable[Cells], path: Path, notes: tuple[str, ...]) -> Iterator[Row]:
     if twice := next((name for name in names if name and names.count(name) > 1), None):
         raise InspectorError(f"{path.name} has two columns named “{twice}”. Rename or remove one.")
     for place, cells in lines:
@@ -115,107 +149,144 @@ def _under(names: Sequence[str], lines: Iterable[Cells], path: Path) -> Iterator
             continue
         if not all(map(_is_blank, cells[len(names) :])):
             raise InspectorError(f"{place}: it has more cells than the header. Put quotes around text with separators.")
-        yield Row(dict(zip(names, cells, strict=False)), place, str(path))
+        yield Row(dict(zip(names, cells, strict=False)), place, str(path), notes)
 
 
-def _delimited(path: Path, header: Header) -> Iterator[Row]:
-    text = read_text(path, MAX_MB)
+def _broken_cell(written: str, separator: str) -> int | None:
+    """The first cell of a line that seems to end at a comma of its own text, as in `Yes, he sings.,Yes he sing.`
 
-    def lines(separator: str, padded: bool = True, strict: bool = False, quote: str | None = '"') -> Iterator[Cells]:
+    Such a comma has a space after it, where the line's true separators have none.
+    """
+    if separator not in ",;" or f"{separator} " not in written:
+        return None
+    cells = re.sub(r'"[^"]*"', '"', written).split(separator)  # a quoted cell shrinks to one quote
+    if not any(cell[:1].strip() for cell in cells[1:]):
+        return None
+    for index, (cell, following) in enumerate(pairwise(cells)):
+        if cell.strip() not in ("", '"') and following.startswith(" ") and following.strip() not in ("", '"'):
+            return index
+    return None
+
+
+@dataclass(frozen=True)
+class _Delimited:
+    """One way to cut a file's lines into cells."""
+
+    name: str
+    text: list[str]  # by line
+    separator: str
+    padded: bool = True  # spaces after a separator are dropped
+    strict: bool = False
+    quote: str | None = '"'
+
+    def lines(self, may_shift: bool = False) -> Iterator[Cells]:
+        """With `may_shift`, the cells that a stray separator may have moved are errors."""
         reader = csv.reader(
-            io.StringIO(text), delimiter=separator, skipinitialspace=padded, strict=strict, quotechar=quote
+            self.text, delimiter=self.separator, skipinitialspace=self.padded, strict=self.strict, quotechar=self.quote
         )
-        line = 1
+        done = 0
         try:
             for cells in reader:
-                yield f"{path.name}, line {line}", cells
-                line = reader.line_num + 1
+                place = f"{self.name}, line {done + 1}"
+                broken = _broken_cell("".join(self.text[done : reader.line_num]), self.separator) if may_shift else None
+                yield place, cells if broken is None else self._doubted(cells, broken, place)
+                done = reader.line_num
         except csv.Error as error:
             raise InspectorError(
-                f"{path.name}, line {line}: a cell is too long, or its quotes do not pair up. "
+                f"{self.name}, line {done + 1}: a cell is too long, or its quotes do not pair up. "
                 "Put the whole cell in quotes, and double the quotes inside it."
             ) from error
 
-    def all_lines(separator: str, padded: bool) -> Iterator[Cells]:
-        """Checked to the end first, and strictly, because one stray quote would swallow the rows after it."""
-        quote: str | None = '"'
+    def _doubted(self, cells: list[str], broken: int, place: str) -> list[Any]:
+        joined = f"{self.separator} ".join(cells[broken : broken + 2])
+        doubt = InspectorError(
+            f"{place}: “{joined[:80]}” could be one cell or two. Put quotes around it if it is one, "
+            f"or remove the space after “{self.separator}”."
+        )
+        return [*cells[:broken], *(doubt if cell else cell for cell in cells[broken:])]
+
+    def checked(self) -> Self:
+        """Read to the end first, and strictly, because one stray quote would swallow the rows after it."""
+        checked = replace(self, strict=True)
         try:
-            filled = sum(any(cells) for _, cells in islice(lines(separator, padded, strict=True), 3 * MAX_ROWS))
+            filled = sum(any(cells) for _, cells in islice(checked.lines(), 3 * MAX_ROWS))
         except InspectorError:
-            if separator != "\t":
+            if self.separator != "\t":
                 raise
-            quote, filled = None, text.count("\n")  # in plain TSV, quotes are text
+            checked = replace(self, quote=None)  # in plain TSV, quotes are text
+            filled = len(self.text)
         if filled > MAX_ROWS + MAX_TITLE_ROWS:
-            raise InspectorError(f"{path.name} has more than the limit of {MAX_ROWS:,} rows.")
-        return lines(separator, padded, strict=bool(quote), quote=quote)
-
-    for separator in SEPARATORS:
-        if _header_at(lines(separator), header) and (found := _header_at(rest := all_lines(separator, True), header)):
-            return _under(found[1], rest, path)
-    for separator in SEPARATORS if header.implied else "":
-        if any(len(cells) == len(header.implied) for _, cells in islice(lines(separator), 1)):
-            return _under(header.implied, all_lines(separator, padded=False), path)
-    raise InspectorError(f"{path.name} has no header row with {header.expected}.")
+            raise InspectorError(f"{self.name} has more than the limit of {MAX_ROWS:,} rows.")
+        return checked
 
 
-def _shown(cell: Any, written: Any, place: str) -> Any:
-    """A cell as Excel shows it, for the number formats where that is certain."""
-    value = cell.value
-    if cell.data_type == "e" or (value is None and written.data_type == "f" and cell.data_type != "str"):
-        return InspectorError(f"{place}: the formula in {written.coordinate} has no value. Fix it and save in Excel.")
-    if value is None or isinstance(value, str):
-        return value
-    if isinstance(value, bool):
-        return str(value).upper()
-    if isinstance(value, int | float):
-        if cell.number_format in ("General", "@"):
-            return f"{value:.15g}"
-        if plain := re.fullmatch(r"(#,##)?(0+)(?:\.(0+))?(%?)", cell.number_format):
-            thousands, digits, decimals, percent = (part or "" for part in plain.groups())
-            width = len(digits) + bool(decimals) + len(decimals) + len(percent)
-            return format(value, f"0{width}{',' * bool(thousands)}.{len(decimals)}{percent or 'f'}")
-    return InspectorError(
-        f"{place}: Excel stores {cell.coordinate} as a date or a formatted number. Format it as Text and type it again."
-    )
+def _short_rows(names: Sequence[str], lines: Iterable[Cells]) -> tuple[str, ...]:
+    """Nothing says which cell such a row lacks, so the guess is shown."""
+    width = max(index for index, name in enumerate(names, 1) if name)
+    short = [place for place, cells in lines if len(cells) < width and not all(map(_is_blank, cells))]
+    if not short:
+        return ()
+    return (f"Rows with fewer cells than the header, whose last columns were taken as empty: {some_of(short, 3)}.",)
 
 
-def _sheet(path: Path, values: Any, formulas: Any) -> list[Cells]:
-    for sheet in values, formulas:
-        sheet.reset_dimensions()  # some writers state a wrong size
-    lines: list[Cells] = []
-    for number, rows in enumerate(zip(values.rows, formulas.rows, strict=True), 1):
-        place = f"{path.name}, sheet {values.title}, row {number}"
-        lines.append((place, [_shown(cell, written, place) for cell, written in zip(*rows, strict=True)]))
-    return lines
+def _delimited(path: Path, header: Header) -> Iterator[Row]:
+    text, notes = decode_file(path, MAX_MB)
+    by_line = list(io.StringIO(text))
+    readings = [_Delimited(path.name, by_line, separator) for separator in SEPARATORS]
+    for reading in readings:
+        if _header_at(reading.lines(), header) and (found := _header_at((table := reading.checked()).lines(), header)):
+            start, names = found
+            notes += _short_rows(names, islice(table.lines(), start, None))
+            # Where the last column may be left out, a row with one separator too many still fits under the header.
+            lines = table.lines(may_shift=header.matches(names[:-1]))
+            return _under(names, islice(lines, start, None), path, notes)
+    for reading in readings if header.implied else ():
+        if any(len(cells) == len(header.implied) for _, cells in islice(reading.lines(), 1)):
+            return _under(header.implied, replace(reading, padded=False).checked().lines(), path, notes)
+    raise _no_header(path, header, (line for reading in readings for line in islice(reading.lines(), MAX_TITLE_ROWS)))
 
 
 def _workbook(path: Path, header: Header) -> Iterator[Row]:
-    import openpyxl
-
-    try:
-        with zipfile.ZipFile(path) as archive:
-            if sum(each.file_size for each in archive.filelist) > MAX_UNPACKED_MB * 1e6:
-                raise ValueError(f"Unpacked, it is larger than the limit of {MAX_UNPACKED_MB:,} MB.")
-        content = path.read_bytes()
-        values, formulas = (openpyxl.load_workbook(io.BytesIO(content), True, data_only=only) for only in (True, False))
-        sheets = [
-            _sheet(path, each, formulas[each.title]) for each in values.worksheets if each.sheet_state == "visible"
-        ]
-    except Exception as error:  # zip, XML and openpyxl each have errors of their own
-        raise InspectorError(f"{path.name} cannot be read as an Excel workbook. ({first_line(error)})") from error
-    tables = [(lines, found) for lines in sheets if (found := _header_at(lines, header))]
+    sheets = read_sheets(path)
+    tables = []
+    left_out = []
+    for sheet in sheets:
+        if sheet.visible and (found := _header_at(sheet.lines, header)):
+            tables.append((sheet.lines[found[0] :], found[1]))
+        elif any(not _is_blank(cell) for _, cells in sheet.lines for cell in cells):
+            left_out.append(sheet.title)
     if not tables:
-        raise InspectorError(f"{path.name} has no header row with {header.expected}.")
-    for lines, (start, names) in tables:
-        yield from _under(names, ((place, cells[: len(names)]) for place, cells in lines[start:]), path)
+        raise _no_header(path, header, (line for sheet in sheets for line in sheet.lines[:MAX_TITLE_ROWS]))
+    notes: tuple[str, ...] = ()
+    if left_out:
+        notes = (f"Sheets of {path.name} that are hidden or lack the header were left out: {some_of(left_out)}.",)
+    for lines, names in tables:
+        for row in _under(names, ((place, cells[: len(names)]) for place, cells in lines), path, notes):
+            if any(isinstance(cell, Fractional) for cell in row.fields.values()):
+                row = replace(row, notes=(*notes, DECIMAL_POINT))
+            yield row
 
 
-def _json(path: Path) -> Iterator[Row]:
+def _unwrapped(value: Any, header: Header) -> Any:
+    """The records in an object such as {"data": [...]}. An object that is itself a record stays as it is."""
+    if not isinstance(value, dict) or header.matches(list(map(column_name, value))):
+        return value
+    lists = [field for field in value.values() if isinstance(field, list) and field]
+    tables = [field for field in lists if isinstance(field[0], dict)]
+    # Pairs beside another list are incomplete without it, as a relation's samples are without its templates.
+    if len(tables) == 1 and (len(lists) == 1 or len(tables[0][0]) > 2):
+        return tables[0]
+    return value
+
+
+def _json(path: Path, header: Header) -> Iterator[Row]:
     """A list of objects, an object around one such list, or one object after another."""
-    text = read_text(path, MAX_MB)
-    decoder, blank = json.JSONDecoder(parse_float=str, parse_int=str), re.compile(r"\s*")
+    text, notes = decode_file(path, MAX_MB)
+    decoder = json.JSONDecoder(parse_float=str, parse_int=str)
+    filled = re.compile(r"\S")
     position, line = 0, 1
-    while (start := position + len(blank.match(text, position)[0])) < len(text):  # type: ignore[index]
+    while found := filled.search(text, position):
+        start, is_first = found.start(), position == 0
         line += text.count("\n", position, start)
         try:
             value, position = decoder.raw_decode(text, start)
@@ -223,18 +294,17 @@ def _json(path: Path) -> Iterator[Row]:
             raise InspectorError(
                 f"{path.name}, line {getattr(error, 'lineno', line)}: it is not valid JSON."
             ) from error
-        if isinstance(value, dict):
-            tables = [each for each in value.values() if isinstance(each, list) and each and isinstance(each[0], dict)]
-            alone = line == 1 and not text[position:].strip()
-            value = tables[0] if alone and len(tables) == 1 and len(tables[0][0]) > 2 else value
+        if is_first and not filled.search(text, position):
+            value = _unwrapped(value, header)
         if isinstance(value, list):
-            yield from (as_row(each, f"{path.name}, item {at}", str(path)) for at, each in enumerate(value, 1))
+            for number, record in enumerate(value, 1):
+                yield as_row(record, f"{path.name}, item {number}", str(path), notes)
         else:
-            yield as_row(value, f"{path.name}, line {line}", str(path))
+            yield as_row(value, f"{path.name}, line {line}", str(path), notes)
         line += text.count("\n", start, position)
 
 
-def _parquet(path: Path) -> Iterator[Row]:
+def read_parquet(path: Path) -> Iterator[Row]:
     from pyarrow import ArrowException, parquet
 
     try:

@@ -1,18 +1,73 @@
-"""Users' text files."""
+"""Users' text files. This is the one place where their bytes become text."""
 
+import math
+import re
 from pathlib import Path
+from typing import NamedTuple
+
+import charset_normalizer
 
 from inspector.errors import InspectorError
 from inspector.storage.files import require_size
 
+# In order of preference where several fit: left to itself, the library takes some valid UTF-8 for something else.
+ENCODINGS = {"ascii": "UTF-8", "utf_8": "UTF-8", "utf_16": "UTF-16", "cp1252": "Windows-1252", "utf_16_le": "UTF-16"}
+MAX_CHAOS = 0.8  # by the library's measure. Other alphabets taken for Windows-1252 are above it, and terse tables below
+MAX_NULLS = 0.05  # of the characters. UTF-16 is often valid UTF-8 too, but then full of them
+BYTES_PER_CHARACTER = 4  # at most
+_FORMATTED = (".rtf", ".html", ".htm", ".xhtml", ".xml", ".pdf", ".doc", ".docx", ".odt")
+_MARKUP = re.compile(r"\s*(\{\\rtf|<!doctype html|<html|<\?xml|%PDF-)", re.IGNORECASE)
 
-def read_text(path: Path, limit_mb: int, characters: int = -1) -> str:
-    """A UTF-8 file's text, or its first `characters`."""
+
+class Text(NamedTuple):
+    content: str
+    notes: tuple[str, ...]  # names its encoding, unless that is UTF-8
+
+
+def _first_bytes(path: Path, count: int) -> bytes:
+    """At least `count` bytes, ending between two characters whichever of the encodings they are in."""
+    with path.open("rb") as file:
+        content = bytearray(file.read(count))
+        # Go on past UTF-8's continuation bytes and the second halves of UTF-16's pairs.
+        while (pair := file.read(2)) and (0x80 <= pair[0] <= 0xBF or any(0xDC <= byte <= 0xDF for byte in pair)):
+            content += pair
+    return bytes(content)
+
+
+def _is_text(match: charset_normalizer.CharsetMatch) -> bool:
+    """Valid UTF-8 is text however odd it looks."""
+    text = str(match)
+    is_orderly = ENCODINGS[match.encoding] == "UTF-8" or match.chaos < MAX_CHAOS
+    return is_orderly and text.count("\0") <= MAX_NULLS * len(text)
+
+
+def _formatted(path: Path) -> InspectorError:
+    return InspectorError(f"{path.name} holds formatting or markup, not only text. Save it as plain text (.txt).")
+
+
+def decode_file(path: Path, limit_mb: int, characters: int = -1) -> Text:
+    """A plain text file's content, or its first `characters`. Every line ends in a line feed."""
     require_size(path, limit_mb)
+    if path.suffix.lower() in _FORMATTED:
+        raise _formatted(path)
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            return file.read(characters)
-    except UnicodeError as error:
-        raise InspectorError(f"{path.name} is not UTF-8 text. Save it as UTF-8 and try again.") from error
+        content = path.read_bytes() if characters < 0 else _first_bytes(path, BYTES_PER_CHARACTER * (characters + 1))
     except OSError as error:
         raise InspectorError(f"Cannot read {path}: {error.strerror}.") from error
+    matches = charset_normalizer.from_bytes(
+        content, cp_isolation=list(ENCODINGS), threshold=math.inf, preemptive_behaviour=False
+    )
+    match = min(filter(_is_text, matches), key=lambda match: list(ENCODINGS).index(match.encoding), default=None)
+    if match is None:
+        raise InspectorError(f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    text = str(match).replace("\r\n", "\n").replace("\r", "\n")
+    if _MARKUP.match(text):
+        raise _formatted(path)
+    encoding = ENCODINGS[match.encoding]
+    notes = () if encoding == "UTF-8" else (f"{path.name} was read as {encoding}.",)
+    return Text(text if characters < 0 else text[:characters], notes)
+
+
+def read_text(path: Path, limit_mb: int, characters: int = -1) -> str:
+    """The text alone, for a caller that has nowhere to show a note."""
+    return decode_file(path, limit_mb, characters).content

@@ -3,6 +3,7 @@
 import json
 
 import datasets
+import huggingface_hub
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
@@ -11,7 +12,8 @@ from inspector import InspectorError
 from inspector.benchmarks.formats import german_subjects
 from inspector.benchmarks.items import Selection
 from inspector.benchmarks.loading import load_dataset
-from inspector.benchmarks.tasks import EVERY, TASKS
+from inspector.benchmarks.tasks import TASKS
+from tests.benchmarks.evaluation import write_rows
 
 ARC = {
     "id": "Q1",
@@ -101,7 +103,7 @@ def hub_copy(folder, name, rows):
             write_parquet(folder / subfolder / "anatomy-00000-of-00001-ab.parquet", rows)
         (folder / "README.md").write_text("---\nconfigs:\n- config_name: default\n---\n")
         return folder
-    config = "verbs" if hub.config == EVERY else hub.config or "default"
+    config = hub.config or "default"
     card = f"---\nconfigs:\n- config_name: {config}\n  data_files:\n"
     for split in filter(None, (hub.split, hub.example_split)):
         write_parquet(folder / config / f"{split}-00000-of-00001.parquet", rows)
@@ -216,3 +218,85 @@ def test_the_starter_pack_is_parallel(task, count):
     assert len(english.items) == len(german.items) == count
     assert english.about.alignment == german.about.alignment
     assert [item.key for item in english.items] == [item.key for item in german.items]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("ARC-Easy-Train.jsonl", r"another set than ARC-Challenge: .*ARC-Easy-Train\.jsonl"),
+        ("ARC-Easy/test.jsonl", r"another set than ARC-Challenge: ARC-Easy/test\.jsonl"),
+        ("ARC-Challenge-Train.jsonl", r"only the training split of ARC-Challenge: ARC-Challenge-Train\.jsonl"),
+    ],
+)
+def test_another_set_or_split_is_not_scored_under_the_tasks_name(tmp_path, name, message):
+    write_rows(tmp_path / "arc" / name, [ARC])
+    with pytest.raises(InspectorError, match=message):
+        load_dataset(Selection("arc", (str(tmp_path / "arc"),)))
+
+
+def test_the_file_chosen_from_a_folder_is_named(tmp_path):
+    for name in "ARC-Easy-Test", "ARC-Challenge-Dev":
+        write_rows(tmp_path / f"arc/{name}.jsonl", [ARC | {"id": name}])
+    dataset = load_dataset(Selection("arc", (str(tmp_path / "arc"),)))
+    assert [item.key for item in dataset.items] == ["ARC-Challenge-Dev"]
+    assert dataset.about.notes == ("Scored from arc: ARC-Challenge-Dev.jsonl.",)
+
+
+def test_okapis_other_languages_are_not_scored_as_german(tmp_path):
+    row = CASES["arc-de-okapi"][0] | {"instruction": "Quelle est la cause de la fonte des glaces du nord ?"}
+    with pytest.raises(InspectorError, match="is not German"):
+        load_dataset(Selection("arc", (str(write_rows(tmp_path / "fr.jsonl", [row] * 9)),)))
+
+
+def test_lists_in_a_public_sets_csv_are_not_taken_letter_by_letter(tmp_path):
+    (path := tmp_path / "anatomy_test.csv").write_text("question,choices,answer\nWhich?,\"['w','x','y','z']\",0\n")
+    assert "A. w\nB. x\nC. y\nD. z\n" in load_dataset(Selection("mmlu", (str(path),))).items[0].context
+
+
+def test_piqas_labels_come_from_the_file_beside(tmp_path):
+    write_rows(tmp_path / "authors/dev.jsonl", [{"goal": "How?", "sol1": "So.", "sol2": "Thus."}] * 2)
+    selection = Selection("piqa", (str(tmp_path / "authors"),))
+    (tmp_path / "authors/dev-labels.lst").write_text("0\n1\n")
+    assert [item.answer for item in load_dataset(selection).items] == [0, 1]
+    (tmp_path / "authors/dev-labels.lst").write_text("0\n")
+    with pytest.raises(InspectorError, match=r"2 rows, and dev-labels\.lst 1 labels"):
+        load_dataset(selection)
+
+
+@pytest.fixture
+def cached(tmp_path, monkeypatch):
+    """Gives a repository's folder in the hub's cache, with no connection."""
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+
+    def snapshot(repository):
+        root = tmp_path / "hub" / f"datasets--{repository.replace('/', '--')}"
+        (root / "refs").mkdir(parents=True)
+        (root / "refs/main").write_text("a" * 40)
+        return root / "snapshots" / ("a" * 40)
+
+    return snapshot
+
+
+def test_blimp_is_babylms_filtered_set_and_loads_offline(cached):
+    folder = cached("BabyLM-community/BabyLM-2026-Strict-Evals") / "evaluation_data/full_eval/blimp_filtered"
+    write_rows(folder / "verbs.jsonl", [CASES["blimp"][0]])
+    assert [item.choices for item in load_dataset(Selection("blimp")).items] == [("Cats sleep.", "Cats sleeps.")]
+
+
+def test_leolms_mmlu_loads_offline_with_its_examples(cached):
+    root = cached("LeoLM/MMLU_de")
+    for folder in "data", "val":
+        for subject in german_subjects():
+            write_parquet(root / folder / f"{subject}-00000-of-00001-ab.parquet", [CASES["mmlu-de-leolm"][0]])
+    dataset = load_dataset(Selection("mmlu-de-leolm", shots=1))
+    assert [item.key for item in dataset.items] == [f"{subject}/test/0" for subject in german_subjects()]
+    assert (len(dataset.examples), dataset.about.held_out) == (57, 0)
+
+
+def test_unfiltered_ewok_says_that_it_is_not_babylms(tmp_path):
+    row = {"Domain": "d", "Context2": "B.", "Target1": "X.", "Target2": "Y."}
+    path = write_rows(tmp_path / "core.jsonl", [row | {"Context1": f"{number}."} for number in range(4374)])
+    (note,) = load_dataset(Selection("ewok", (str(path),))).about.notes
+    assert note == "This data has 8,748 items. BabyLM's score is over its filtered set of 7,618."

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from inspector import InspectorError
 from inspector.benchmarks import sentences
 from inspector.benchmarks.items import Selection
-from inspector.benchmarks.language import guess_language
+from inspector.benchmarks.language import clear_language
 from inspector.benchmarks.loading import load_dataset
 from inspector.storage.paths import resource
 from tests.conftest import shared
@@ -36,7 +36,7 @@ SENTENCES = {
 
 
 def split_sentences(text, *options):
-    return sentences.split_sentences([text], *options)
+    return list(sentences.cut_sentences([text], *options).sentences)
 
 
 @pytest.mark.parametrize("language", SENTENCES)
@@ -44,7 +44,7 @@ def split_sentences(text, *options):
 def test_paragraphs_split_alike_however_they_are_wrapped(language, width):
     paragraph = textwrap.fill(" ".join(SENTENCES[language]), width)
     text = f"A Title\n\n{paragraph}\n\n{paragraph}\n".replace("\n", "\r\n")
-    assert guess_language(text) == language
+    assert clear_language(text) == language
     assert split_sentences(text, language) == ["A Title", *SENTENCES[language] * 2]
 
 
@@ -75,7 +75,7 @@ def test_lower_case_and_hyphenation():
 
 @pytest.mark.parametrize("text", ["Ich habe heute keine Zeit.", "Hauptstadt Österreichs? Wer schrieb Faust?"])
 def test_short_german(text):
-    assert guess_language(text) == "de"
+    assert clear_language(text) == "de"
 
 
 def test_two_languages_are_not_pooled(tmp_path):
@@ -111,7 +111,7 @@ def test_a_folder_of_articles(tmp_path):
 @pytest.mark.parametrize("count", [20, 100, 1997])
 def test_ntrex_stays_line_by_line(name, language, count):
     lines = shared(f"data/ntrex/newstest2019-{name}.txt").read_text(encoding="utf-8").split("\n")[:count]
-    assert guess_language(" ".join(lines)) == language
+    assert clear_language(" ".join(lines)) == language
     assert len(split_sentences("\n".join(lines), language)) == count
     articles = ["\n".join(lines[start : start + 8]) for start in range(0, count, 8)]
-    assert len(sentences.split_sentences(articles, language)) == count
+    assert len(list(sentences.cut_sentences(articles, language).sentences)) == count

@@ -113,7 +113,7 @@ def test_the_answer_column_is_read_in_the_one_way_that_fits(tmp_path, answers, e
         ("a.csv", "question,A,A,answer\nWhich?,x,y,A\n", "two columns named “a”"),
         ("a.csv", "Which?,x,y,A\n", "no header row with the columns question"),
         ("a.csv", "question,A,B,answer\n", "nothing to score"),
-        ("a.csv", "question,A,B,answer\nGröße?,x,y,A".encode("cp1252"), "not UTF-8"),
+        ("a.csv", "question,A,B,answer\nGröße?,x,y,A".encode("utf-32"), "not text in UTF-8"),
         ("a.jsonl", json.dumps(RECORDS[0]) + "\n\n{broken\n", r"a\.jsonl, line 3: it is not valid JSON"),
         ("a.json", json.dumps([RECORDS[0], 5]), r"a\.json, item 2"),
         ("a.xlsx", "no workbook", "cannot be read as an Excel"),
