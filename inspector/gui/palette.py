@@ -35,6 +35,11 @@ class Palette:
         }
     )
 
+    def language(self, code: str) -> str:
+        """Any language's colour. The first two of `series` are left out, as they look like English and German."""
+        others = self.series[2:]
+        return self.languages.get(code) or others[sum(code.encode()) % len(others)]
+
 
 LIGHT = Palette()
 DARK = Palette(

@@ -59,7 +59,7 @@ class Bars(StaticPlot):
         ]
         total, y = self._label(panel), np.array(self._rows)
         values, lows, highs = np.array([list(vars(bar.estimate).values()) for bar in panel.bars]).T
-        colours = [theme.now.languages[bar.result.about.language] for bar in panel.bars]
+        colours = [theme.now.language(bar.result.about.language) for bar in panel.bars]
         self.addItem(pg.BarGraphItem(x0=0, y=y, width=values, height=0.7, brushes=colours, pen=pg.mkPen(None)))
         reach = {"left": np.nan_to_num(values - lows), "right": np.nan_to_num(highs - values)}
         self.addItem(pg.ErrorBarItem(x=values, y=y, beam=0.3, pen=theme.now.text, **reach))
