@@ -1,6 +1,6 @@
 """An entry as a Python script. Only known methods and plain values are written, whatever a file says."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -37,13 +37,19 @@ def _called(name: str, arguments: Mapping[str, Any], indent: str = "") -> str:
     return f"{name}(\n" + "".join(f"{indent}    {part},\n" for part in parts) + f"{indent})"
 
 
+def _lines(name: str, items: Sequence[Mapping[str, Any]], indent: str) -> str:
+    """One call a line, to stand between brackets."""
+    inner = indent + "    "
+    return "\n" + "".join(f"{inner}{_called(name, arguments, inner)},\n" for arguments in items) + indent
+
+
 def _value(key: str, value: Any, indent: str) -> str:
     if key == "facts" and isinstance(value, list):
-        return (
-            "[\n"
-            + "".join(f"{indent}    {_called('inspector.Fact', each, indent + '    ')},\n" for each in value)
-            + f"{indent}]"
-        )
+        return f"[{_lines('inspector.Fact', value, indent)}]"
+    if key == "probes" and isinstance(value, list):
+        return f"({_lines('inspector.Probe', value, indent)})"
+    if key == "prompt" and isinstance(value, dict):
+        return _called("inspector.Fact", value, indent)
     if key == "answer" and isinstance(value, dict):
         return f"inspector.Answer({value['text']!r}, {tuple(value['ids'])!r})"
     return _called("inspector.Decoding", value) if key == "decoding" else repr(value)

@@ -6,7 +6,7 @@ from html import escape
 from pathlib import Path
 
 from inspector.errors import InspectorError
-from inspector.storage.files import write_atomically
+from inspector.storage.files import check_destination, write_atomically
 from inspector.tracing.sheets import Sheet
 from inspector.workspace.entries import Entry
 
@@ -71,9 +71,11 @@ def _section(entry: Entry) -> str:
     return f"<section>{heading}{note}{grids}{words_of(entry)}</section>\n"
 
 
-def write_report(path: Path, title: str, entries: Sequence[Entry]) -> None:
+def write_report(path: Path, title: str, entries: Sequence[Entry], *, replace: bool = False) -> None:
+    """An existing file is refused, unless `replace` is given."""
     if path.suffix.lower() not in (".html", ".htm"):
         raise InspectorError(f"A report is written as .html, not as “{path.name}”.")
+    check_destination(path, replace)
     if not entries:
         raise InspectorError("This workspace is empty, so there is nothing to report.")
     head = f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title><style>{_STYLE}</style>'
