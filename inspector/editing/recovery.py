@@ -1,17 +1,22 @@
 """A copy of the window's edits on disk, so that closing it or switching models loses none."""
 
 import hashlib
-from collections.abc import Sequence
+import json
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from inspector.editing.edit_files import describe, load_edits, save_edits
+import safetensors.numpy
+from safetensors import SafetensorError, safe_open
+
+from inspector.editing.edit_files import describe, edits_from, load_edits, save_edits
 from inspector.editing.results import Edit
 from inspector.errors import InspectorError
 from inspector.models.info import ModelInfo
 from inspector.storage.paths import data_folder
+from inspector.storage.typed import MISSHAPEN
 
 MAX_OFFERED = 30
 
@@ -23,16 +28,47 @@ class Kept:
     digests: frozenset[str]
 
 
+def _folder(identity: str) -> Path:
+    return data_folder() / "edits" / identity
+
+
+def _path_for(identity: str, edits: Sequence[Edit]) -> Path:
+    name = hashlib.sha256("".join([describe(edits), *(edit.digest for edit in edits)]).encode()).hexdigest()[:16]
+    return _folder(identity) / f"{name}.safetensors"
+
+
+def forget(identity: str, digests: Collection[str]) -> None:
+    """Take these edits out of a model's copies. The other edits in the same files stay."""
+    if not digests or not identity.isalnum():  # it comes from a workspace, and must not lead out of the folder
+        return
+    for path in list(_folder(identity).glob("*.safetensors")):
+        try:
+            with safe_open(path, "numpy") as file:
+                metadata = file.metadata()
+            model = metadata["model"]
+            edits = edits_from(json.loads(metadata["edits"]), safetensors.numpy.load_file(path))
+        except (OSError, SafetensorError, InspectorError, *MISSHAPEN):
+            continue  # what cannot be read may be someone's only copy of other edits
+        others = [edit for edit in edits if edit.digest not in digests]
+        if len(others) == len(edits):
+            continue
+        if others and not _path_for(identity, others).exists():
+            save_edits(_path_for(identity, others), model, identity, others)
+        path.unlink(missing_ok=True)
+
+
 class Recovery:
     """Files are named by their edits, and only its own are ever removed, so earlier work is safe and never doubled."""
 
     def __init__(self, model: ModelInfo) -> None:
         self._model = model
-        self._folder = data_folder() / "edits" / model.identity
         self._own: Path | None = None
         self._found: list[Kept] = []
-        dated = sorted(((path.stat().st_mtime, path) for path in self._folder.glob("*.safetensors")), reverse=True)
-        for time, path in dated[:MAX_OFFERED]:
+        dated = []
+        for path in _folder(model.identity).glob("*.safetensors"):
+            with suppress(OSError):  # another window may just have removed it
+                dated.append((path.stat().st_mtime, path))
+        for time, path in sorted(dated, reverse=True)[:MAX_OFFERED]:
             with suppress(InspectorError, IndexError):
                 edits = load_edits(path, model)
                 more = f" and {len(edits) - 1} more" * (len(edits) > 1)
@@ -40,12 +76,12 @@ class Recovery:
                 self._found.append(Kept(path, description, frozenset(edit.digest for edit in edits)))
 
     def earlier(self, applied: Sequence[Edit]) -> tuple[Kept, ...]:
-        """Newest first, leaving out those that are applied."""
-        return tuple(kept for kept in self._found if not kept.digests <= {edit.digest for edit in applied})
+        """Newest first, leaving out those that are applied or were deleted."""
+        digests = {edit.digest for edit in applied}
+        return tuple(kept for kept in self._found if not kept.digests <= digests and kept.path.exists())
 
     def keep(self, edits: Sequence[Edit]) -> None:
-        name = hashlib.sha256("".join([describe(edits), *(edit.digest for edit in edits)]).encode()).hexdigest()[:16]
-        path = self._folder / f"{name}.safetensors"
+        path = _path_for(self._model.identity, edits)
         is_new = bool(edits) and not path.exists()
         if is_new:
             save_edits(path, self._model.name, self._model.identity, edits)

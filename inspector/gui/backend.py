@@ -57,6 +57,7 @@ class Backend:
         self._recovery: Recovery | None = None
         self._kept: tuple[Edit, ...] = ()
         self._problem = ""
+        self._openings = 0
 
     @property
     def stack(self) -> EditStack:
@@ -64,27 +65,34 @@ class Backend:
             raise InspectorError("No model is open. Choose one at the top of the window.")
         return self._stack
 
-    def settle(self) -> ModelState:
-        """Copy changed edits to disk, and describe the model. Called after every job."""
-        stack, recovery = self._stack, self._recovery
-        if stack is None or recovery is None:
-            return ModelState()
-        if stack.edits != self._kept:
-            self._kept, self._problem = stack.edits, ""
-            try:
-                recovery.keep(stack.edits)
-            except (InspectorError, OSError) as error:
-                self._problem = f"{error} Save your edits yourself before you close the window."
+    def describe(self) -> ModelState:
+        """The model and its edits, without a look at the disk."""
+        stack = self._stack
+        if stack is None:
+            return ModelState(opening=self._openings)
         return ModelState(
             stack.model.info,
             stack.edits,
             showing_edited=stack.showing_edited and bool(stack.active),
             can_undo=bool(stack.past),
             can_redo=bool(stack.future),
-            earlier=recovery.earlier(stack.edits),
             problem=self._problem,
-            editors=tuple(ready_methods(stack.model.info.identity)),
+            opening=self._openings,
         )
+
+    def settle(self) -> ModelState:
+        """Copy changed edits to disk, and describe the model. Called after every job."""
+        stack, recovery = self._stack, self._recovery
+        if stack is None or recovery is None:
+            return self.describe()
+        if stack.edits != self._kept:
+            self._kept, self._problem = stack.edits, ""
+            try:
+                recovery.keep(stack.edits)
+            except (InspectorError, OSError) as error:
+                self._problem = f"{error} Save your edits yourself before you close the window."
+        editors = tuple(ready_methods(stack.model.info.identity))
+        return replace(self.describe(), earlier=recovery.earlier(stack.edits), editors=editors)
 
     def guarded(self, job: Job[T]) -> Job[T]:
         return job if self._stack is None else hardware.within_memory(job, self._stack.model.device)
@@ -94,6 +102,7 @@ class Backend:
         model = yield from loading.load(name, device, self._close, download)
         self._close()
         self._stack, self._recovery = EditStack(model), Recovery(model.info)
+        self._openings += 1
 
     def read(self, text: str, subject: Span | None) -> Reading:
         prompt = self.stack.model.tokenizer.prompt(text, subject, edited=self.stack.live_subjects)
@@ -140,9 +149,17 @@ class Backend:
     def amend(self, digest: str, **changes: Any) -> None:
         self.stack.amend(replace(self.stack.find(digest), **changes))
 
-    def arrange(self, edits: Sequence[Edit], showing_edited: bool = True, afresh: bool = False) -> None:
-        self.stack.arrange(edits, afresh)
-        self.stack.show(showing_edited)
+    def arrange(self, edits: Sequence[Edit]) -> None:
+        """Put exactly these edits in force, and switch the others off."""
+        self.stack.arrange(edits, afresh=False)
+        self.stack.show(True)
+
+    def restore(self, edits: Sequence[Edit], showing_edited: bool, keep_others: bool) -> None:
+        """Begin the stack with saved edits. Others may have come from a file that waited for the model."""
+        saved = {edit.digest for edit in edits}
+        others = [edit for edit in self.stack.edits if keep_others and edit.digest not in saved]
+        self.stack.arrange([*edits, *others], afresh=True)
+        self.stack.show(showing_edited or bool(others))
 
     def knows(self, examples: Sequence[Example]) -> Job[list[tuple[bool, float] | None]]:
         """For each, whether greedy text gives its answer, and how likely that is. None if it does not fit the model."""

@@ -1,5 +1,6 @@
 """The open workspace. Every change is written to its file at once, off the window's thread."""
 
+import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -15,14 +16,21 @@ from inspector.benchmarks.items import digest
 from inspector.benchmarks.ledger.checkpoints import unused
 from inspector.editing.edit_files import save_edits
 from inspector.editing.results import Edit
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, first_line
 from inspector.storage.paths import data_folder
-from inspector.workspace import files, records
+from inspector.workspace import copies, files, records
 from inspector.workspace.code import as_python
-from inspector.workspace.entries import Desk, Entry, Weights
+from inspector.workspace.entries import Entry, Weights
+from inspector.workspace.state import WindowState
+
+log = logging.getLogger(__name__)
 
 TYPING_SECONDS = 30
 LESSON = "Lesson"  # begins the name of a lesson's own workspace
+
+
+class InUseError(InspectorError):
+    """Another window has the workspace open."""
 
 
 def untitled(title: str = "Untitled") -> Path:
@@ -39,7 +47,7 @@ def _locked(path: Path) -> QLockFile:
     lock = QLockFile(str(folder / digest(str(path.resolve()))[:16]))
     lock.setStaleLockTime(0)
     if not lock.tryLock(0) and lock.error() == QLockFile.LockError.LockFailedError:
-        raise InspectorError(f"{path.name} is open in another window.")
+        raise InUseError(f"{path.name} is open in another window.")
     return lock
 
 
@@ -60,6 +68,7 @@ def _was_unfinished(old: Entry, new: Entry) -> bool:
 class Notebook(QObject):
     changed = Signal()
     replaced = Signal()  # by another workspace, or given another name
+    copies_deleted = Signal()  # of edits, in the data folder
     failed = Signal(str)
 
     def __init__(self) -> None:
@@ -70,6 +79,8 @@ class Notebook(QObject):
         self._writer = ThreadPoolExecutor(1, "workspace")
         self._waiting: list[Callable[[], None]] = []  # writes, of which the first may have failed
         self._edits: dict[str, Edit] = {}  # that were given to be kept, by digest
+        self._written: dict[str, Edit] = {}  # those of them that the file holds
+        self._deleted: set[Weights] = set()  # of deleted entries, until nothing uses their edits
 
     @property
     def entries(self) -> dict[str, Entry]:
@@ -86,7 +97,12 @@ class Notebook(QObject):
     def switch(self, path: Path, contents: files.Contents) -> None:
         self.flush()
         self._take(path, self._lock_for(path))
-        self.contents, self._edits = contents, {}
+        self.contents = contents
+        self._edits = {}
+        self._written = {}
+        self._deleted = set()
+        if contents.damaged:
+            self._queue(partial(files.set_damaged_aside, path))
         self.replaced.emit()
         self.changed.emit()
 
@@ -96,6 +112,7 @@ class Notebook(QObject):
         old, moves, lock = self.path, self.is_untitled, self._lock_for(path)
         files.copy(old if old.exists() else None, path, self.contents, list(self._edits.values()))
         self._take(path, lock)
+        self._written = {}  # the copy has only those that are used
         if moves and old.resolve() != path.resolve():
             old.unlink(missing_ok=True)
         self.replaced.emit()
@@ -113,6 +130,8 @@ class Notebook(QObject):
         for key in removed:
             del self.entries[key]
         self.entries[entry.key] = entry
+        # A long job may end after its edits have left the stack, and so the file.
+        self.keep_edits([self._edits[digest] for digest in entry.weights.edits if digest in self._edits])
         self._write(entries=[entry], removed=removed)
         self.changed.emit()
 
@@ -123,25 +142,41 @@ class Notebook(QObject):
             self.changed.emit()
 
     def remove(self, keys: Sequence[str]) -> None:
+        """For good, with the edits and the copies of edits that only these entries needed."""
         for key in keys:
-            del self.entries[key]
+            if entry := self.entries.pop(key, None):
+                self._deleted.add(entry.weights)
         self._write(removed=keys)
+        self._purge()
+        self.changed.emit()
+
+    def remove_damaged(self) -> None:
+        self.contents.damaged = []
+        self._queue(partial(files.delete_damaged, self.path))
+        self._purge()
         self.changed.emit()
 
     def keep_edits(self, edits: Sequence[Edit]) -> None:
-        if new := [edit for edit in edits if self._edits.get(edit.digest) is not edit]:
-            self._edits |= {edit.digest: edit for edit in new}
-            self._write(edits=new)
+        if new := {edit.digest: edit for edit in edits if self._written.get(edit.digest) is not edit}:
+            self._edits |= new
+            self._written |= new
+            self._write(edits=list(new.values()))
 
-    def keep_desk(self, desk: Desk) -> None:
-        if desk != self.contents.desk:
-            self.contents.desk = desk
-            self._write(desk=desk)
+    def keep_state(self, state: WindowState) -> None:
+        if state != self.contents.state:
+            dropped = self.contents.state.digests - state.digests
+            self.contents.state = state
+            self._write(state=state)
+            if dropped - self._used_digests():
+                self._purge()
 
     def edits(self, digests: Sequence[str]) -> Callable[[], list[Edit]]:
         """A reader of these edits, which any thread may call later."""
-        path, held = self.path, dict(self._edits)
-        return lambda: [held.get(each) or files.read_edits(path, [each])[0] for each in digests]
+        return self._reader(digests, files.read_edits)
+
+    def readable_edits(self, digests: Sequence[str]) -> Callable[[], list[Edit]]:
+        """As `edits`, but it leaves damaged ones out."""
+        return self._reader(digests, files.readable_edits)
 
     def as_python(self, entry: Entry, device: str | None) -> str:
         return as_python(entry, self.entries, self._save_edits, device)
@@ -162,19 +197,50 @@ class Notebook(QObject):
             self._lock.unlock()
         self.path, self._lock, self._waiting, self._on_disk = path, lock, [], path.exists()
 
+    def _reader(
+        self, digests: Sequence[str], read: Callable[[Path, Sequence[str]], list[Edit]]
+    ) -> Callable[[], list[Edit]]:
+        path = self.path
+        held = dict(self._edits)
+
+        def reader() -> list[Edit]:
+            stored = read(path, [digest for digest in digests if digest not in held])
+            found = held | {edit.digest: edit for edit in stored}
+            return [found[digest] for digest in digests if digest in found]
+
+        return reader
+
+    def _used_digests(self) -> set[str]:
+        in_entries = {digest for entry in self.entries.values() for digest in entry.weights.edits}
+        return in_entries | self.contents.state.digests
+
+    def _purge(self) -> None:
+        used = self._used_digests()
+        self._written = {digest: edit for digest, edit in self._written.items() if digest in used}
+        self._queue(partial(files.purge, self.path))
+        named = {records.edit_key(entry.weights) for entry in self.entries.values()}
+        for weights in self._deleted:
+            if weights.edits and records.edit_key(weights) not in named:
+                self._queue(partial(copies.delete_copies, weights, set(weights.edits) - used))
+        self._queue(self.copies_deleted.emit)
+        self._deleted = {weights for weights in self._deleted if used.intersection(weights.edits)}
+
     def _knows(self, entry: Entry) -> bool:
         return any(
             (each.typed.prompt, each.weights) == (entry.typed.prompt, entry.weights) for each in self.entries.values()
         )
 
     def _save_edits(self, weights: Weights) -> Path:
-        path = data_folder() / "edits" / "for scripts" / f"{records.edit_key(weights)}.safetensors"
+        path = copies.script_path(weights)
         save_edits(path, weights.model, weights.identity, [each.switched(True) for each in self.edits(weights.edits)()])
         return path
 
     def _write(self, **change: Any) -> None:
-        self._waiting.append(partial(files.write, self.path, create=not self._on_disk, **change))
+        self._queue(partial(files.write, self.path, create=not self._on_disk, **change))
         self._on_disk = True
+
+    def _queue(self, write: Callable[[], None]) -> None:
+        self._waiting.append(write)
         self._writer.submit(self._catch_up, self._waiting)
 
     def _catch_up(self, waiting: list[Callable[[], None]]) -> None:
@@ -184,3 +250,6 @@ class Notebook(QObject):
                 del waiting[0]
         except InspectorError as error:
             self.failed.emit(f"{error} Use File › Save Workspace As to keep your work.")
+        except Exception as error:  # it would be lost in this thread, and every later change with it
+            log.exception("The workspace could not be written")
+            self.failed.emit(f"The workspace could not be written: {first_line(error)}")

@@ -56,6 +56,12 @@ class Runner(QObject):
     def _receive(self, task: Task, report: Progress | Outcome) -> None:
         if task not in self._progress:
             return
+        try:
+            self._route(task, report)
+        finally:  # an error in showing a result must not leave the window looking busy
+            self.changed.emit()
+
+    def _route(self, task: Task, report: Progress | Outcome) -> None:
         if isinstance(report, Progress):
             if not task.cancelled:
                 self._progress[task] = report
@@ -69,4 +75,3 @@ class Runner(QObject):
                 task.on_error(report.message)
             else:
                 task.on_cancelled()
-        self.changed.emit()

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Signal
 
 from inspector.errors import InspectorError
+from inspector.gui.binding import Form
 from inspector.gui.notebook import Notebook
 from inspector.gui.runner import Runner
 from inspector.gui.state import ModelState, Reading
@@ -14,7 +15,7 @@ from inspector.gui.worker import Lane, Task
 from inspector.models.examples import Example, opening_example
 from inspector.models.prompts import Answer
 from inspector.models.subjects import Span, occurrences, tidy
-from inspector.workspace.entries import Weights
+from inspector.workspace.entries import FormValues, Weights
 
 if TYPE_CHECKING:
     from inspector.gui.backend import Backend
@@ -31,11 +32,13 @@ class Session(QObject):
     answer_changed = Signal()
     command_failed = Signal(str)
     training_wanted = Signal(str)  # of this editor
+    cleared = Signal()  # for a lesson: earlier results must leave the screen
 
     def __init__(self, device: str | None = None) -> None:
         super().__init__()
         self.device = device
         self.runner, self.notebook = Runner(), Notebook()
+        self.form = Form()
         self.runner.worker.state_changed.connect(self._take_state)
         self.state = ModelState()
         self.asked_for: str | None = None  # the model that was last to be opened
@@ -46,6 +49,10 @@ class Session(QObject):
         self.prompt_problem = ""
         self._untouched = True  # whether the prompt is still the program's own choice
         self._answered_subject = ""
+        self.form.watch("typed", self._show_prompt)
+        self.reading_outdated.connect(self._keep_prompt)
+        self.answer_changed.connect(self._keep_prompt)
+        self.notebook.copies_deleted.connect(self._look_again)
 
     def load(self, name: str | None, download: bool = True) -> None:
         self.asked_for = name
@@ -63,7 +70,7 @@ class Session(QObject):
         )
         self.refresh()
 
-    def command(self, call: Callable[["Backend"], object], on_done: Callable[[object], None] = lambda _: None) -> None:
+    def command(self, call: Callable[[Backend], object], on_done: Callable[[object], None] = lambda _: None) -> None:
         self.runner.submit(Task(Lane.COMMAND, call, on_done=on_done, on_error=self.command_failed.emit))
 
     @property
@@ -73,12 +80,16 @@ class Session(QObject):
     @property
     def weights(self) -> Weights:
         """Those that are live."""
-        info = self.state.info
-        return Weights(info.name, info.identity, info.precision, self.state.live) if info else Weights()
+        return self.state.weights
 
     @property
     def edited_weights(self) -> Weights:
-        return replace(self.weights, edits=self.state.active)
+        return self.state.edited_weights
+
+    @property
+    def has_saved_model(self) -> bool:
+        """For when a model has just opened: whether the saved choices, such as a layer, were made for it."""
+        return self.form.state.last_weights.identity == self.weights.identity
 
     @property
     def can_change_weights(self) -> bool:
@@ -121,6 +132,23 @@ class Session(QObject):
         self.refresh()
         self.set_answer(answer)
         self._answered_subject = text[slice(*self.subject)] if self.subject else ""
+
+    def _keep_prompt(self) -> None:
+        answer = self.answer
+        if isinstance(answer, Answer):
+            answer = answer.text.strip() or None
+        self.form.set("typed", replace(self.form.state.typed, prompt=self.text, subject=self.subject, answer=answer))
+
+    def _show_prompt(self, typed: FormValues) -> None:
+        if typed.prompt:
+            self.put(typed.prompt, typed.subject, typed.answer)
+        else:
+            self.put("", None)
+            self._untouched = True  # so a model that opens brings its example
+
+    def _look_again(self) -> None:
+        """The worker describes the model, with its earlier edits, after every job."""
+        self.command(lambda _: None)
 
     def _subject_in(self, text: str) -> Span | None:
         """Follow the chosen subject into a changed prompt."""

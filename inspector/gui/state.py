@@ -1,11 +1,13 @@
 """What the worker tells the window, as plain values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from inspector.editing.recovery import Kept
 from inspector.editing.results import Edit, switched_on
 from inspector.models.info import ModelInfo
 from inspector.models.prompts import Prediction, Prompt
+from inspector.workspace.entries import Weights
+from inspector.workspace.state import SavedStack
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class ModelState:
     earlier: tuple[Kept, ...] = ()  # edits left from other times that this model was open
     problem: str = ""  # why the edits could not be copied to disk
     editors: tuple[str, ...] = ()  # that need no more training
+    opening: int = 0  # counts the times that a model was opened
 
     @property
     def active(self) -> tuple[str, ...]:
@@ -27,6 +30,22 @@ class ModelState:
     @property
     def live(self) -> tuple[str, ...]:
         return self.active if self.showing_edited else ()
+
+    @property
+    def weights(self) -> Weights:
+        """Those that are live."""
+        info = self.info
+        return Weights(info.name, info.identity, info.precision, self.live) if info else Weights()
+
+    @property
+    def edited_weights(self) -> Weights:
+        return replace(self.weights, edits=self.active)
+
+    @property
+    def saved_stack(self) -> SavedStack:
+        weights = replace(self.weights, edits=tuple(edit.digest for edit in self.edits))
+        switched_off = tuple(edit.digest for edit in self.edits if not edit.on)
+        return SavedStack(weights, switched_off, self.showing_edited or not self.active)
 
 
 @dataclass(frozen=True)

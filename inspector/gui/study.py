@@ -1,7 +1,6 @@
 """A page that runs a long job when asked, and shows its result as it grows."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import Qt
@@ -31,7 +30,14 @@ class Study(QWidget):
         self._pages.addWidget(empty := label(invitation, "muted", wrap=True))
         empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
         session.runner.changed.connect(self._enable)
+        self._task: Task | None = None
         session.model_opened.connect(self._clear)
+        session.cleared.connect(self._clear_if_idle)
+
+    @property
+    def weights(self) -> Weights:
+        """That the job began on, which need not be those that were live at the click."""
+        return self._task.began_on.weights if self._task else Weights()
 
     def arrange(self, options: tuple[Part, ...], content: QLayout, *below: QWidget) -> None:
         self._pages.addWidget(fill(QWidget(), content))
@@ -40,7 +46,7 @@ class Study(QWidget):
         )
         self._enable()
 
-    def job(self) -> Callable[["Backend"], object]:
+    def job(self) -> Callable[[Backend], object]:
         """Raises an `InspectorError` that says what is missing."""
         raise NotImplementedError
 
@@ -51,12 +57,11 @@ class Study(QWidget):
         """The complete result, as the workspace keeps it. `weights` were live when the job began."""
         raise NotImplementedError
 
-    def start(self, job: Callable[["Backend"], object]) -> None:
-        task = Task(
-            self._lane, job, "Starting", partial(self._finish, self._session.weights), self._take, self.notice.say
-        )
+    def start(self, job: Callable[[Backend], object]) -> None:
+        task = Task(self._lane, job, "Starting", self._finish, self._take, self.notice.say)
         task.on_cancelled = lambda: self.notice.say(self.stopped, "warning")
         self._clear()
+        self._task = task
         self._session.runner.submit(task)
 
     def _run_or_stop(self) -> None:
@@ -68,15 +73,19 @@ class Study(QWidget):
         except InspectorError as error:
             self.notice.say(str(error), "warning")
 
-    def _finish(self, weights: Weights, result: object) -> None:
+    def _finish(self, result: object) -> None:
         self._take(result)
-        self.entry = self.record(weights, result)
+        self.entry = self.record(self.weights, result)
         set_captions(self, self.entry.caption)
         self._session.notebook.add(self.entry)
 
     def _take(self, result: object) -> None:
         self._pages.setCurrentIndex(1)
         self.show_result(result)
+
+    def _clear_if_idle(self) -> None:
+        if not self._session.runner.is_busy(self._lane):
+            self._clear()
 
     def _clear(self) -> None:
         self._session.runner.discard(self._lane)

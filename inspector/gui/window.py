@@ -24,7 +24,7 @@ from inspector.gui.model_bar import WeightsSwitch
 from inspector.gui.prompt_bar.bar import PromptBar
 from inspector.gui.session import Session
 from inspector.gui.shell import preferences
-from inspector.gui.shell.desk import DeskKeeper
+from inspector.gui.shell.desk import WindowStateSaver
 from inspector.gui.shell.documents import Documents
 from inspector.gui.shell.lesson_bar import LessonBar
 from inspector.gui.shell.menus import add_menus
@@ -50,9 +50,9 @@ class MainWindow(QMainWindow):
         self.session = session
         self.prompt_bar, self.notice = PromptBar(session), Notice()
         self.trace_tab, self.edit_tab = TraceTab(session), EditTab(session)
-        self.bench_tab, self.workspace_tab = BenchTab(session), WorkspaceTab(session.notebook)
+        self.bench_tab, self.workspace_tab = BenchTab(session), WorkspaceTab(session)
         self.tabs, self.status = QTabWidget(), JobStatus(session.runner)
-        self.desk = DeskKeeper(session, self.trace_tab, self.edit_tab, self)
+        self.saver = WindowStateSaver(session, self)
         self.documents, self.outputs, self.lesson = Documents(self), Outputs(self), LessonBar(self)
         self.presenting = QAction("&Presentation", self, shortcut=QKeySequence("F5"), checkable=True)
         self.leave = button("Leave (F5)", self.presenting.toggle, tip="Leave the presentation")
@@ -104,7 +104,7 @@ class MainWindow(QMainWindow):
         self.trace_tab.enlarge.toggled.connect(self.prompt_bar.setHidden)
         self.tabs.currentChanged.connect(lambda: self.trace_tab.enlarge.setChecked(False))
         self.tabs.tabBarClicked.connect(self.notice.hide)
-        for signal in session.notebook.failed, self.desk.failed:
+        for signal in session.notebook.failed, session.runner.worker.failed, self.saver.failed:
             signal.connect(self.complain)
         self.edit_tab.stack.used.connect(preferences.add_recent)
         session.training_wanted.connect(self._offer_training)
@@ -163,7 +163,7 @@ class MainWindow(QMainWindow):
         self.bench_tab.measure_edits()
 
     def _go_back_to(self, entry: Entry) -> None:
-        self.desk.go_back_to(entry)
+        self.saver.go_back_to(entry)
         trace, edit = self.trace_tab, self.edit_tab
         pages = {"edit": edit.generations, "before and after": edit.generations, "editors": edit.contest}
         self.show_page(
@@ -245,5 +245,7 @@ class MainWindow(QMainWindow):
             return
         if not (teaching or self.presenting.isChecked()):
             self._remember_layout()
+        if not teaching:
+            self.documents.remember()  # of several windows, the last to close opens next
         self.session.notebook.close()
         self.session.runner.worker.stop()

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtCore import QThread, Signal
 
 from inspector.errors import InspectorError, first_line
+from inspector.gui.state import ModelState
 from inspector.jobs import Job, Progress, as_job
 
 if TYPE_CHECKING:
@@ -65,13 +66,14 @@ def _ignore(*_: object) -> None:
 @dataclass(eq=False)
 class Task:
     lane: Lane
-    call: Callable[["Backend"], object]  # runs in the worker, and returns a result or a job
+    call: Callable[[Backend], object]  # runs in the worker, and returns a result or a job
     title: str = ""  # shown until the first progress comes; a task without one is not shown
     on_done: Callable[[Any], None] = _ignore  # these run in the window's thread
     on_partial: Callable[[Any], None] = _ignore
     on_error: Callable[[str], None] = _ignore
     on_cancelled: Callable[[], None] = _ignore
     cancelled: bool = False
+    began_on: ModelState = field(default_factory=ModelState, repr=False)  # set by the worker, before any report
     job: Job[object] | None = field(default=None, repr=False)
     latest: object = field(default=None, repr=False)  # a partial result that waits to be reported
 
@@ -98,6 +100,7 @@ class Worker(QThread):
     ready = Signal()
     reported = Signal(object, object)  # a Task, and its Progress or Outcome
     state_changed = Signal(object)  # a ModelState
+    failed = Signal(str)  # between jobs
 
     def __init__(self) -> None:
         super().__init__()
@@ -133,8 +136,16 @@ class Worker(QThread):
         backend = Backend()
         while task := self._next():
             if outcome := self._step(task, backend):
-                self.state_changed.emit(backend.settle())
+                self.state_changed.emit(self._settle(backend))
                 self._end(task, outcome)
+
+    def _settle(self, backend: Backend) -> ModelState:
+        try:
+            return backend.settle()
+        except Exception as error:  # the job's own outcome stands, and later jobs must still run
+            log.exception("Settling after a job failed")
+            self.failed.emit(f"The data folder could not be read or written: {first_line(error)}")
+            return backend.describe()
 
     def _next(self) -> Task | None:
         with self._wake:
@@ -153,13 +164,14 @@ class Worker(QThread):
             self._tasks.remove(task)
         self.reported.emit(task, outcome)
 
-    def _step(self, task: Task, backend: "Backend") -> Outcome | None:
+    def _step(self, task: Task, backend: Backend) -> Outcome | None:
         try:
             if task.cancelled:
                 if task.job:
                     task.job.close()
                 return Cancelled()
             if task.job is None:
+                task.began_on = backend.describe()  # other jobs may have changed the weights while this one waited
                 task.job = backend.guarded(as_job(lambda: task.call(backend)))
             self._report(task, next(task.job))
         except StopIteration as end:

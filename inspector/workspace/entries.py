@@ -25,8 +25,8 @@ class Weights:
 
 
 @dataclass(frozen=True)
-class Typed:
-    """What stands in the window's fields."""
+class FormValues:
+    """What stands in the fields that a result depends on."""
 
     prompt: str = ""
     subject: tuple[int, int] | None = None
@@ -35,16 +35,6 @@ class Typed:
     others: str = ""  # more prompts to compare, one a line
     settings: TraceSettings = field(default_factory=TraceSettings)
     length: int = Decoding.max_tokens  # of generations
-
-
-@dataclass(frozen=True)
-class Desk:
-    """How the window was left."""
-
-    weights: Weights = Weights()  # with the whole stack of edits
-    switched_off: tuple[str, ...] = ()
-    showing_edited: bool = True
-    typed: Typed = Typed()
 
 
 @dataclass(frozen=True)
@@ -61,7 +51,7 @@ class Entry:
     kind: str
     title: str
     weights: Weights  # that it was made on; for an edit, those that it led to
-    typed: Typed = Typed()
+    typed: FormValues = FormValues()
     text: tuple[str, ...] = ()  # paragraphs
     table: tuple[tuple[str, ...], ...] = ()  # with its headings first
     sheets: tuple[Sheet, ...] = ()

@@ -1,11 +1,14 @@
 """A workspace's file: SQLite, so that each change is saved whole and at once. See docs/formats.md."""
 
 import json
+import re
 import sqlite3
+import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import safetensors.numpy
 from safetensors import SafetensorError
@@ -16,10 +19,12 @@ from inspector.errors import InspectorError
 from inspector.storage.files import draft_path, require_size
 from inspector.storage.paths import PathLike
 from inspector.storage.typed import MISSHAPEN, plain, typed
-from inspector.workspace.entries import Desk, Entry
+from inspector.workspace.entries import Entry
+from inspector.workspace.state import WindowState
 
 SUFFIX = ".lmspace"
-APPLICATION, VERSION = 0x4C4D5753, 1  # "LMWS"
+APPLICATION = 0x4C4D5753  # "LMWS"
+VERSION = 2
 MAX_MB = 10_000
 _SCHEMA = f"""
 PRAGMA application_id = {APPLICATION};
@@ -28,17 +33,85 @@ CREATE TABLE entries (key TEXT PRIMARY KEY, entry TEXT NOT NULL);
 CREATE TABLE edits (digest TEXT PRIMARY KEY, description TEXT NOT NULL, tensors BLOB NOT NULL);
 CREATE TABLE desk (one INTEGER PRIMARY KEY, desk TEXT NOT NULL);
 """
-_DAMAGE = (sqlite3.DatabaseError, SafetensorError, InspectorError, *MISSHAPEN)
-
-
-def _dumps(value: Entry | Desk) -> str:
-    return json.dumps(plain(value), default=int)
+# Searching the text also finds the edits of an entry that is too damaged to be parsed.
+_DELETE_UNUSED_EDITS = """
+DELETE FROM edits
+WHERE NOT EXISTS (SELECT 1 FROM entries WHERE instr(entry, digest))
+AND NOT EXISTS (SELECT 1 FROM desk WHERE instr(desk, digest))
+"""
+_BAD_ROW = (SafetensorError, InspectorError, *MISSHAPEN)
+_DAMAGE = (sqlite3.DatabaseError, *_BAD_ROW)
+_STATE = "The window's saved fields"
 
 
 @dataclass
 class Contents:
     entries: dict[str, Entry] = field(default_factory=dict)  # by key, oldest first
-    desk: Desk = field(default_factory=Desk)
+    state: WindowState = field(default_factory=WindowState)
+    damaged: list[str] = field(default_factory=list)  # the names of what could not be read; it stays in the file
+
+
+def _dumps(value: Entry | WindowState) -> str:
+    return json.dumps(plain(value), default=int)
+
+
+def _entry(text: bytes) -> Entry | None:
+    """None if it is damaged. What cannot be shown is found now, not when it is clicked."""
+    try:
+        entry = typed(json.loads(text), Entry)
+        for sheet in entry.figures:
+            if sheet.values.shape != (len(sheet.rows), len(sheet.columns)) or not sheet.colours(sheet.values).size:
+                return None
+        return entry if entry.when else None
+    except _BAD_ROW:
+        return None
+
+
+def _name(number: int, key: bytes | None, text: bytes | None) -> str:
+    """Of a damaged entry, with its title if that is still there."""
+    if (key or b"").startswith(_STATE.encode()):
+        return _STATE
+    with suppress(*_BAD_ROW):
+        if title := re.search(rb'"title": ("(?:[^"\\]|\\.)*")', text or b""):
+            return f"Entry {number} (“{typed(json.loads(title[1]), str)[:60]}”)"
+    return f"Entry {number}"
+
+
+def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
+    """There, the state was one model's stack, beside `typed`."""
+    stack = {name: saved.pop(name) for name in ("weights", "switched_off", "showing_edited") if name in saved}
+    return saved | {"stacks": [stack]}
+
+
+def _state(database: sqlite3.Connection) -> tuple[WindowState, bool]:
+    """The state, and whether it is whole. Each part is read alone, so that a bad setting costs no edits."""
+    state = WindowState()
+    row = database.execute("SELECT CAST(desk AS BLOB) FROM desk").fetchone()
+    if row is None:
+        return state, True
+    try:
+        saved = dict(json.loads(row[0]))
+    except _BAD_ROW:
+        return state, False
+    if "weights" in saved:  # also in a file that is version 2 already, until the state is next saved
+        saved = _from_version_1(saved)
+    is_whole = True
+    for name, value in saved.items():
+        try:
+            state = replace(state, **{name: getattr(typed({name: value}, WindowState), name)})
+        except _BAD_ROW:
+            is_whole = False
+    return state, is_whole
+
+
+def _entry_rows(database: sqlite3.Connection) -> list[tuple[int, bytes, bytes]]:
+    """As bytes, since damaged text need not be UTF-8."""
+    query = "SELECT rowid, CAST(key AS BLOB), CAST(entry AS BLOB) FROM entries ORDER BY rowid"
+    return database.execute(query).fetchall()
+
+
+def _damaged_rows(database: sqlite3.Connection) -> list[tuple[int, bytes, bytes]]:
+    return [(rowid, key, text) for rowid, key, text in _entry_rows(database) if _entry(text) is None]
 
 
 @contextmanager
@@ -47,7 +120,8 @@ def _reading(path: Path) -> Iterator[sqlite3.Connection]:
     refusal = f"{path.name} is damaged, or is not a workspace. It was left as it is."
     try:
         # Opened for writing where it can be, only so that a change that was cut off by a kill is rolled back.
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=rw", uri=True)) as database:
+        # By its path, since SQLite rejects the URI of a file on a network drive.
+        with closing(sqlite3.connect(path.absolute())) as database:
             kind, version = (
                 database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
             )
@@ -67,30 +141,38 @@ def read_workspace(path: PathLike) -> Contents:
     with _reading(Path(path).expanduser()) as database:
         if database.execute("PRAGMA quick_check").fetchone() != ("ok",):
             raise ValueError(path)
-        rows = database.execute("SELECT entry FROM entries ORDER BY rowid")
-        entries = [typed(json.loads(text), Entry) for (text,) in rows]
-        for entry in entries:  # what cannot be shown is refused now, not when it is clicked
-            if not entry.when or any(
-                each.values.shape != (len(each.rows), len(each.columns)) or not each.colours(each.values).size
-                for each in entry.figures
-            ):
-                raise ValueError(entry.key)
-        desks = [typed(json.loads(text), Desk) for (text,) in database.execute("SELECT desk FROM desk")]
-        return Contents({entry.key: entry for entry in entries}, *desks)
+        contents = Contents()
+        for number, (_, key, text) in enumerate(_entry_rows(database), 1):
+            if entry := _entry(text):
+                contents.entries[entry.key] = entry
+            else:
+                contents.damaged.append(_name(number, key, text))
+        contents.state, is_whole = _state(database)
+        if not is_whole:
+            contents.damaged.append(_STATE)
+        return contents
 
 
-def read_edits(path: Path, digests: Sequence[str]) -> list[Edit]:
+def readable_edits(path: Path, digests: Sequence[str]) -> list[Edit]:
+    """Leaves out those that are damaged or missing."""
     if not digests:
         return []
     edits = []
     with _reading(path) as database:
         for digest in digests:
-            description, tensors = database.execute(
-                "SELECT description, tensors FROM edits WHERE digest = ?", (digest,)
-            ).fetchone()
-            edits += edit_files.edits_from(json.loads(description), safetensors.numpy.load(tensors))
-            if edits[-1].digest != digest:
-                raise ValueError(digest)
+            query = "SELECT CAST(description AS BLOB), tensors FROM edits WHERE digest = ?"
+            with suppress(*_BAD_ROW):
+                description, tensors = database.execute(query, (digest,)).fetchone()
+                (edit,) = edit_files.edits_from(json.loads(description), safetensors.numpy.load(tensors))
+                if edit.digest == digest:
+                    edits.append(edit)
+    return edits
+
+
+def read_edits(path: Path, digests: Sequence[str]) -> list[Edit]:
+    edits = readable_edits(path, digests)
+    if len(edits) < len(digests):
+        raise InspectorError(f"An edit that this needs is damaged in {path.name}. It was left as it is.")
     return edits
 
 
@@ -103,6 +185,9 @@ def _writing(path: Path, create: bool) -> Iterator[sqlite3.Connection]:
             with draft_path(path) as draft, closing(sqlite3.connect(draft)) as new:
                 new.executescript(_SCHEMA)
         with closing(sqlite3.connect(path, timeout=10)) as database, database:
+            database.execute("PRAGMA secure_delete = ON")  # what is deleted or replaced is overwritten with zeros
+            if database.execute("PRAGMA user_version").fetchone()[0] < VERSION:
+                database.execute(f"PRAGMA user_version = {VERSION}")  # an older release would drop the new fields
             yield database
     except (sqlite3.Error, OverflowError) as error:
         raise InspectorError(f"Cannot write {path}: {error}.") from error
@@ -111,7 +196,7 @@ def _writing(path: Path, create: bool) -> Iterator[sqlite3.Connection]:
 def write(
     path: Path,
     entries: Sequence[Entry] = (),
-    desk: Desk | None = None,
+    state: WindowState | None = None,
     edits: Sequence[Edit] = (),
     removed: Sequence[str] = (),
     create: bool = True,
@@ -128,12 +213,47 @@ def write(
             if not database.execute("UPDATE edits SET description = ? WHERE digest = ?", row).rowcount:
                 tensors = safetensors.numpy.save(edit_files.tensors_of([edit]))
                 database.execute("INSERT INTO edits (description, digest, tensors) VALUES (?, ?, ?)", (*row, tensors))
-        if desk:
-            database.execute("INSERT OR REPLACE INTO desk VALUES (1, ?)", (_dumps(desk),))
+        if state:
+            database.execute("INSERT OR REPLACE INTO desk VALUES (1, ?)", (_dumps(state),))
+
+
+def purge(path: Path) -> None:
+    """Drop the edits that nothing uses, and rebuild the file, so that its bytes hold nothing that was deleted."""
+    with _writing(path, create=False) as database:
+        database.execute(_DELETE_UNUSED_EDITS)
+        database.commit()
+        database.execute("VACUUM")
+
+
+def set_damaged_aside(path: Path) -> None:
+    """Give what is damaged a key of its own, so that doing the same work again does not write over it."""
+    with _writing(path, create=False) as database:
+        for rowid, _, _ in _damaged_rows(database):
+            database.execute("UPDATE entries SET key = key || ? WHERE rowid = ?", (f" {uuid.uuid4().hex[:8]}", rowid))
+        state, is_whole = _state(database)
+        if not is_whole:
+            database.execute("INSERT INTO entries SELECT ?, desk FROM desk", (f"{_STATE} {uuid.uuid4().hex[:8]}",))
+            database.execute("UPDATE desk SET desk = ?", (_dumps(state),))
+
+
+def delete_damaged(path: Path) -> None:
+    with _writing(path, create=False) as database:
+        database.executemany("DELETE FROM entries WHERE rowid = ?", [row[:1] for row in _damaged_rows(database)])
+
+
+def _copy_unparsed(source: Path, path: Path, with_damaged: bool) -> None:
+    """The edits and the damaged entries, as they are."""
+    with _writing(path, create=False) as new:
+        with _reading(source) as old:
+            damaged = _damaged_rows(old) if with_damaged else []
+        new.executemany("INSERT INTO entries VALUES (CAST(? AS TEXT), CAST(? AS TEXT))", [row[1:] for row in damaged])
+        new.commit()
+        new.execute("ATTACH ? AS old", (str(source.absolute()),))
+        new.execute("INSERT INTO edits SELECT * FROM old.edits")
 
 
 def copy(source: Path | None, path: Path, contents: Contents, edits: Sequence[Edit]) -> None:
-    """A new file with only what `contents` needs, so that nothing deleted lingers. It replaces only a workspace."""
+    """A new file with `contents` and the edits that they need. It replaces only a workspace."""
     if path.exists() and path.stat().st_size:
         try:
             read_workspace(path)
@@ -141,12 +261,9 @@ def copy(source: Path | None, path: Path, contents: Contents, edits: Sequence[Ed
             raise InspectorError(
                 f"{path.name} is not a workspace that can be replaced. Choose another name."
             ) from error
-    held = {edit.digest: edit for edit in edits}
-    needed = {
-        *contents.desk.weights.edits,
-        *(digest for each in contents.entries.values() for digest in each.weights.edits),
-    }
     with draft_path(path) as draft:
-        write(draft, list(contents.entries.values()), contents.desk)
-        for digest in needed:
-            write(draft, edits=[held[digest]] if digest in held else read_edits(source, [digest]) if source else [])
+        write(draft, list(contents.entries.values()), contents.state)
+        if source:
+            _copy_unparsed(source, draft, with_damaged=bool(contents.damaged))
+        write(draft, edits=edits)
+        purge(draft)

@@ -19,14 +19,14 @@ from inspector.tracing import summary
 from inspector.tracing.results import Severed, Trace, TraceSettings
 from inspector.tracing.roles import TraceDifference
 from inspector.tracing.sheets import difference_sheets, severed_sheet
-from inspector.workspace.entries import Call, Entry, Typed, Weights
+from inspector.workspace.entries import Call, Entry, FormValues, Weights
 
 
 def _key(kind: str, weights: Weights, *parts: object) -> str:
     return digest([kind, weights.identity, weights.precision, weights.edits, *parts])[:24]
 
 
-def _entry(kind: str, title: str, weights: Weights, typed: Typed, **content: Any) -> Entry:
+def _entry(kind: str, title: str, weights: Weights, typed: FormValues, **content: Any) -> Entry:
     shown = [content.get("text"), content.get("table"), [each.values.tolist() for each in content.get("sheets", ())]]
     return Entry(_key(kind, weights, title, shown), kind, title, weights, typed, **content)
 
@@ -48,7 +48,20 @@ def _subject(text: str, chars: Span | None) -> dict[str, Any]:
     )
 
 
+def _in_full(fact: Fact) -> dict[str, Any]:
+    """The arguments of a `Fact`. Some editors learn from its old answer and its probes too."""
+    arguments: dict[str, Any] = {name: getattr(fact, name) for name in ("prompt", "target", "subject", "subject_at")}
+    if fact.true:
+        arguments["true"] = fact.true
+    if fact.probes is not None:
+        arguments["probes"] = [asdict(probe) for probe in fact.probes]
+    return arguments
+
+
 def _about(fact: Fact) -> dict[str, Any]:
+    """The arguments of `edit` that state a fact."""
+    if fact.true or fact.probes is not None:
+        return {"prompt": _in_full(fact)}
     place = fact.subject_place
     return _subject(fact.prompt, place if isinstance(place, tuple) else None) | {"target": fact.target.strip()}
 
@@ -63,8 +76,8 @@ def _traced(prompt: Prompt, answer: Answer, settings: TraceSettings) -> dict[str
     return _subject(prompt.text, prompt.subject_chars) | {"answer": said} | _changed(settings)
 
 
-def _typed(prompt: Prompt, answer: Answer, settings: TraceSettings) -> Typed:
-    return Typed(prompt.text, prompt.subject_chars, answer.text.strip() or None, settings=settings)
+def _typed(prompt: Prompt, answer: Answer, settings: TraceSettings) -> FormValues:
+    return FormValues(prompt.text, prompt.subject_chars, answer.text.strip() or None, settings=settings)
 
 
 def _title(prompt: Prompt, answer: Answer) -> str:
@@ -82,7 +95,7 @@ def of_prompt(weights: Weights, prompt: Prompt, predictions: Sequence[Prediction
         "prompt",
         prompt.text,
         weights,
-        Typed(prompt.text, prompt.subject_chars),
+        FormValues(prompt.text, prompt.subject_chars),
         table=table,
         call=call,
     )
@@ -140,7 +153,7 @@ def of_average(weights: Weights, average: Average, how: str, call: Call) -> Entr
         "average",
         average.headline,
         weights,
-        Typed(),
+        FormValues(),
         text=(average.sentence, how),
         sheets=tuple(average.sheets),
         call=call,
@@ -151,9 +164,9 @@ def average_call(path: str | None, settings: TraceSettings, count: int | None) -
     return Call("trace_average", {"facts": path, "count": count} | _changed(settings))
 
 
-def _typed_fact(fact: Fact) -> Typed:
+def _typed_fact(fact: Fact) -> FormValues:
     place = fact.subject_place
-    return Typed(fact.prompt, place if isinstance(place, tuple) else None, target=fact.target.strip())
+    return FormValues(fact.prompt, place if isinstance(place, tuple) else None, target=fact.target.strip())
 
 
 def of_edit(weights: Weights, result: EditResult | BatchResult, settings: EditSettings) -> Entry:
@@ -163,9 +176,7 @@ def of_edit(weights: Weights, result: EditResult | BatchResult, settings: EditSe
     if isinstance(result, EditResult):
         call = Call("edit", _about(result.fact) | _changed(settings))
     else:
-        facts = [
-            {name: getattr(fact, name) for name in ("prompt", "target", "subject", "subject_at")} for fact in edit.facts
-        ]
+        facts = [_in_full(fact) for fact in edit.facts]
         call = Call("edit_many", {"facts": facts} | _changed(settings) | {"method": settings.method})
     return Entry(
         edit_key(weights),
@@ -191,7 +202,7 @@ def of_generations(weights: Weights, comparisons: Sequence[Comparison], decoding
     first, texts = comparisons[0].prompt, [each.prompt.text for each in comparisons]
     table = ("Prompt", "Original", "Edited"), *((each.prompt.text, each.before, each.after) for each in comparisons)
     typed, call = (
-        Typed(first.text, first.subject_chars, others="\n".join(texts[1:]), length=decoding.max_tokens),
+        FormValues(first.text, first.subject_chars, others="\n".join(texts[1:]), length=decoding.max_tokens),
         Call("compare", {"prompts": texts, "decoding": _changed(decoding)}),
     )
     return _entry("before and after", first.text, weights, typed, table=table, call=call)
@@ -212,5 +223,10 @@ def of_contest(weights: Weights, contest: Contest) -> Entry:
 
 def of_sweep(weights: Weights, title: str, sweep: Sweep, traced: str) -> Entry:
     return _entry(
-        "sweep", title, replace(weights, edits=()), Typed(), text=(sweep.sentence,), sheets=tuple(sweep.sheets(traced))
+        "sweep",
+        title,
+        replace(weights, edits=()),
+        FormValues(),
+        text=(sweep.sentence,),
+        sheets=tuple(sweep.sheets(traced)),
     )

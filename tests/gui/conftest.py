@@ -3,7 +3,7 @@ import threading
 
 import pytest
 from PySide6.QtCore import QEvent, Qt
-from PySide6.QtWidgets import QMessageBox
+from PySide6.QtWidgets import QFileDialog, QMessageBox
 
 from inspector.gui.app import open_window
 from inspector.gui.worker import Lane, Task
@@ -119,6 +119,30 @@ def hold(monkeypatch):
         return release
 
     return patch
+
+
+@pytest.fixture
+def name(monkeypatch, tmp_path):
+    """Answers the next question of where to save."""
+
+    def answer(text):
+        monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / text), ""))
+        return tmp_path / text
+
+    return answer
+
+
+@pytest.fixture
+def answer(start, monkeypatch):
+    """Answers questions with yes or no from now on, and returns the list of those that are asked."""
+
+    def reply(yes):
+        asked = []
+        button = QMessageBox.StandardButton.Yes if yes else QMessageBox.StandardButton.No
+        monkeypatch.setattr(QMessageBox, "question", lambda *words: asked.append(words[2]) or button)
+        return asked
+
+    return reply
 
 
 @pytest.fixture

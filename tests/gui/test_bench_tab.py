@@ -5,10 +5,12 @@ from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox
 
 from inspector.benchmarks import running
 from inspector.benchmarks.items import Selection
+from inspector.benchmarks.store import Store
 from inspector.gui.worker import Lane
 from inspector.jobs import Progress
 from inspector.models import hardware
 from tests import tiny
+from tests.gui.steps import sql
 
 
 def choose(menu, text):
@@ -148,7 +150,9 @@ def test_a_run_goes_on_behind_a_trace_and_can_be_stopped_and_resumed(user, tab, 
 def test_editors_are_scored_on_the_starter_pack_and_are_there_next_time(user, tab, start, folder, lm):
     assert not tab.editors.isVisible()
     for item, selection in tab.tasks.leaves:
-        item.setCheckState(0, Qt.CheckState.Checked if selection == Selection("zsre") else Qt.CheckState.Unchecked)
+        item.setCheckState(
+            0, Qt.CheckState.Checked if selection == Selection("edit-records") else Qt.CheckState.Unchecked
+        )
     assert tab.editors.isVisible()
     tab.editors.methods["rome"].setChecked(False)
     run(user, tab)
@@ -163,7 +167,10 @@ def test_editors_are_scored_on_the_starter_pack_and_are_there_next_time(user, ta
     assert [line.name for line in lines] == ["Unedited", "FT, in sequence", "FT+L, in sequence"]
     assert len(tab.editing.records.rows) == 2
     assert "model-written" in tab.editing.notes.text()
-    assert lines[1].metrics["efficacy"] == lm.bench("zsre", method="ft", sample=2, sequential=True).metrics["efficacy"]
+    assert (
+        lines[1].metrics["efficacy"]
+        == lm.bench("edit-records", method="ft", sample=2, sequential=True).metrics["efficacy"]
+    )
 
     later = start(folder)
     again = later.window.bench_tab
@@ -174,3 +181,32 @@ def test_editors_are_scored_on_the_starter_pack_and_are_there_next_time(user, ta
     later.click(again.runs.items)
     later.settle()
     assert len(again.editing.scores.rows) == 3
+
+
+def test_own_data_may_be_in_any_language(user, tab):
+    tab.tasks.add(Selection("perplexity", text="Rome est vieille."), "Mine")
+    tab.settings.language.setEditText("no such thing")
+    run(user, tab)
+    assert "no language" in tab.notice.text()
+    tab.settings.language.setEditText("FR")
+    run(user, tab)
+    assert [bar.result.about.language for bar in tab.chart.views[0].bars.panel.bars] == ["fr"]
+
+
+def test_the_column_to_edit_to_can_be_chosen(user, tab, tmp_path):
+    record = {"subject": "Rome", "src": "So Rome is in", "rephrase": "Rome is in", "alt": "golf", "answers": ["Asia"]}
+    record |= {"loc": "nq question: who is old", "loc_ans": "Rome"}
+    (path := tmp_path / "records.json").write_text(json.dumps([record]))
+    tab.tasks.add(Selection("zsre", (str(path),)), path.name)
+    tab.settings.target_column.setText("alt")
+    tab.settings.generations.setValue(0)
+    run(user, tab)
+    assert [outcome.target.strip() for outcome in tab.editing.records.rows] == ["golf"]
+
+
+def test_a_damaged_result_is_named_beside_the_rest(user, tab, lm):
+    good, bad = (lm.bench(task, limit=3).run.key for task in ("pairs", "choices"))
+    sql(Store().path, f"UPDATE runs SET description = '[' WHERE key = '{bad}'")
+    tab.stored.read()
+    assert list(tab.stored.summaries) == [good]
+    assert f"{bad} is damaged" in tab.notice.text()

@@ -167,3 +167,11 @@ def test_an_exported_model_opens_with_the_edited_weights(user, tab, tmp_path, mo
     user.settle()
     assert not user.session.state.edits
     assert not changed(user, edited)
+
+
+def test_many_facts_shows_what_the_reader_guessed(user, tab, tmp_path):
+    (path := tmp_path / "facts.csv").write_bytes("prompt,subject,target\nSo Köln is in,Köln,Asia\n".encode("cp1252"))
+    tab.many.add_file(str(path))
+    user.settle()
+    assert [fact.subject for fact in tab.many.facts] == ["Köln"]
+    assert "1252" in tab.many.notice.text()

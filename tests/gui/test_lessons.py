@@ -1,6 +1,8 @@
 import pytest
+from PySide6.QtCore import Qt
 
 from inspector import InspectorError
+from inspector.benchmarks.items import Selection
 from inspector.lessons import files
 from inspector.lessons.claims import holds
 from inspector.lessons.files import lessons, read_lesson
@@ -44,6 +46,7 @@ def test_each_lessons_claims_are_what_gpt2_shows(start, run, monkeypatch):
             assert not bar.failing, (step.text, bar.figures)
             assert "…" not in bar.text.text()
             user.click(bar.next)
+        user.click(bar.end)
         assert not bar.isVisible()
     user.click(user.bar.examples)
     user.wait(lambda: user.bar.gallery.known)
@@ -64,7 +67,7 @@ def test_a_teachers_lesson_runs_on_clean_weights_says_where_it_is_wrong_and_give
     assert "clean > 0.99" in bar.notice.text()
     user.click(bar.next)
     assert measured(user).text.text().endswith("%")
-    user.click(bar.next)
+    user.click(bar.end)
     user.settle()
     assert (user.session.state.live, user.bar.text.text()) == (before, text)
 
@@ -106,3 +109,43 @@ def test_a_gallery_that_is_opened_before_the_model_gets_its_marks(start, folder)
     user.wait(lambda: user.bar.gallery.known)
     assert "marks the" in user.bar.gallery.legend.text()
     user.bar.gallery.hide()
+
+
+def test_a_lesson_shows_only_its_own_results_and_ends_on_a_closing_step(user, tab, folder, tmp_path):
+    (diary := tmp_path / "diary.txt").write_text("Rome is a secret.")
+    tab.tasks.add(Selection("perplexity", (str(diary),)), diary.name)
+    user.click(tab.run)
+    user.settle()
+    own, home = set(tab.stored.summaries), user.session.notebook.path
+    (path := tmp_path / "mine.toml").write_text(OWN.format(model=folder))
+    user.window.documents.open(path)
+    bar = measured(user)
+    user.click(bar.next)
+    assert not own & set(tab.stored.summaries)
+    measured(user)
+    user.settle()
+    assert [bar.result.run.selection for panel in tab.stored.panels for bar in panel.bars] == bar.step.selections
+
+    user.window.activateWindow()
+    user.wait(user.window.isActiveWindow)
+    for _ in range(3):
+        user.qtbot.keyClick(user.window.focusWidget(), Qt.Key.Key_PageDown)
+    assert bar.others.isVisible()
+    assert (bar.isVisible(), bar.text.text()[:8]) == (True, "That was")
+    assert user.session.notebook.path != home
+    assert not own & set(tab.stored.summaries)
+    user.click(bar.back)
+    assert measured(user).text.text().endswith("%")
+    user.click(bar.end)
+    user.settle()
+    assert own <= set(tab.stored.summaries)
+    assert [selection.paths for selection in tab.tasks.selections] == [(str(diary),)]
+
+
+def test_a_lesson_without_a_prompt_does_not_show_the_teachers(user, folder, tmp_path):
+    user.type(user.bar.text, "So Zorvia is in")
+    steps = '[[steps]]\nshow = "benchmark"\ntasks = "pairs"\ntext = "Pairs"'
+    (path := tmp_path / "mine.toml").write_text(f"title = 'Mine'\nmodel = '{folder}'\n{steps}")
+    user.window.documents.open(path)
+    measured(user)
+    assert "Zorvia" not in user.bar.text.text()

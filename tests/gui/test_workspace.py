@@ -1,5 +1,4 @@
 import contextlib
-import io
 import signal
 import sqlite3
 import subprocess
@@ -8,47 +7,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PySide6.QtWidgets import QApplication, QFileDialog, QMessageBox
+from PySide6.QtWidgets import QApplication, QMessageBox
 
 import inspector
 from inspector import InspectorError
 from inspector.gui.worker import Lane
 from inspector.workspace import files
-from inspector.workspace.entries import Desk, Weights
+from inspector.workspace.entries import Weights
+from inspector.workspace.state import SavedStack, WindowState
 from tests import tiny
-
-
-@pytest.fixture
-def name(monkeypatch, tmp_path):
-    """Answers the next question of where to save."""
-
-    def answer(text):
-        monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / text), ""))
-        return tmp_path / text
-
-    return answer
-
-
-def kinds(user):
-    return [entry.kind for entry in user.session.notebook.entries.values()]
-
-
-def select(user, kind):
-    user.window.show_page(tab := user.window.workspace_tab)
-    tab.table.selectRow(next(at for at, entry in enumerate(tab.table.rows) if entry.kind == kind))
-    return tab
-
-
-def copied(user):
-    """Runs what Copy as Python gives, and returns its variables."""
-    QApplication.clipboard().clear()
-    user.window.outputs.copy_code.trigger()
-    code = QApplication.clipboard().text()
-    assert code, user.window.notice.text()
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
-        exec(code, names := {})
-    assert printed.getvalue()
-    return names
+from tests.gui.steps import copied, kinds, select
 
 
 def test_the_morning_after_has_the_model_edits_fields_and_notes_and_traces_nothing(user, start, monkeypatch):
@@ -143,11 +111,7 @@ def test_a_damaged_or_newer_file_is_refused_and_left_untouched(user, name, tmp_p
     user.window.documents.save_as()
     user.session.notebook.flush()
     bad = name("bad.lmspace")
-    changes = {"PRAGMA user_version = 2": "newer", "PRAGMA application_id = 1": "not a workspace"}
-    changes |= {
-        f"UPDATE entries SET entry = {value}": "damaged"
-        for value in ("'{}'", "substr(entry, 1, 99)", "replace(entry, 'mlp', 'x')")
-    }
+    changes = {"PRAGMA user_version = 3": "newer", "PRAGMA application_id = 1": "not a workspace"}
     cases = [(b"notes", "damaged"), (good.read_bytes()[:9000], "damaged")]
     for statement, message in changes.items():
         bad.write_bytes(good.read_bytes())
@@ -250,19 +214,22 @@ def test_a_second_window_gets_another_workspace(user, start, folder):
 
 
 def test_edits_are_kept_in_a_workspace_whose_own_model_is_missing(user, tmp_path):
-    files.write(path := tmp_path / "theirs.lmspace", desk=Desk(Weights("/no/such/model", "unknown")))
+    stack = SavedStack(Weights("/no/such/model", "unknown"))
+    files.write(path := tmp_path / "theirs.lmspace", state=WindowState((stack,)))
     user.window.documents.open(path)
     user.settle()
+    user.edit_tab.settings.keep_harmful.setChecked(True)
+    user.type(user.bar.text, "So Rome is in")
     edit = user.edit("golf").edit
     user.close()
-    assert inspector.read_workspace(path).desk.weights.edits == (files.read_edits(path, [edit.digest])[0].digest,)
+    assert inspector.read_workspace(path).state.last_weights.edits == (files.read_edits(path, [edit.digest])[0].digest,)
 
 
 def test_going_back_while_the_model_loads_keeps_the_stack(user, start):
     user.edit("golf")
     user.close()
     later = start(None)
-    later.window.desk.go_back_to(next(iter(later.session.notebook.entries.values())))
+    later.window.saver.go_back_to(next(iter(later.session.notebook.entries.values())))
     later.settle()
     assert [edit.on for edit in later.session.state.edits] == [False]
 

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from PySide6.QtWidgets import QComboBox, QGridLayout, QWidget
+from PySide6.QtWidgets import QGridLayout, QWidget
 
 from inspector.benchmarks.items import UNEDITED, Selection
 from inspector.benchmarks.tasks import TASKS
 from inspector.editing.methods import METHODS
 from inspector.gui.session import Session
 from inspector.gui.train_offer import TrainOffer
-from inspector.gui.widgets.basic import STRETCH, column, label, row
+from inspector.gui.widgets.basic import STRETCH, choice_box, column, label, row
 from inspector.gui.widgets.editors import editor_checks, ticked
 
 
@@ -21,10 +21,10 @@ class EditorPicker(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self.methods = editor_checks(METHODS | {UNEDITED: "Unedited"})
-        self.methods["rome"].setChecked(True)
-        self.mode = QComboBox()
-        self.mode.addItems(["One edit at a time", "All edits in sequence"])
-        self.mode.setAccessibleName("How edits are made")
+        orders = {"separate": "One edit at a time", "sequential": "All edits in sequence"}
+        self.mode = choice_box("How edits are made", orders)
+        session.form.bind("bench.methods", self.methods)
+        session.form.bind("bench.edit_order", self.mode)
         self.mode.setToolTip("Each record on fresh weights, or all on one model, which MEMIT writes at once")
         grid, self.offer = QGridLayout(), TrainOffer(session, lambda: ticked(self.methods))
         for at, check in enumerate(self.methods.values()):

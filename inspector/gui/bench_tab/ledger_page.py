@@ -17,6 +17,7 @@ from inspector.gui import theme
 from inspector.gui.bench_tab.curves import Curves
 from inspector.gui.bench_tab.page import Page
 from inspector.gui.bench_tab.stored import Stored
+from inspector.gui.binding import Form
 from inspector.gui.widgets.basic import STRETCH, Notice, Switch, button, column, fill, label, menu_button, offer, row
 from inspector.gui.widgets.table import Column, Table
 
@@ -64,8 +65,9 @@ class LedgerPage(Page):
     needs_items = False
     chosen = Signal(str)  # the key of a run whose items are wanted
 
-    def __init__(self, stored: Stored) -> None:
+    def __init__(self, stored: Stored, form: Form) -> None:
         super().__init__(stored, INVITATION)
+        self._form = form
         self.view = Switch({name: name.capitalize() for name in views.ABOUT})
         self.measure = _picker("Measure", "What the checkpoints are compared by")
         self.cohort = _picker("Cohort", views.TERMS["cohort"])
@@ -85,9 +87,12 @@ class LedgerPage(Page):
         top = row(self.view, 8, self.measure, self.cohort, self.seeds, STRETCH, self.data)
         self.set_content(column(top, self._views, self.notes, self.about, stretch=self._views))
         self.standings: Standings | None = None
-        self._wanted: dict[str, str] = {}  # for each task, the edition that the user chose
-        self._picked: str | None = None  # the measure that the user chose
-        self.measure.activated.connect(lambda: setattr(self, "_picked", self.measure.currentData()))
+        # These lists follow the results, so only what the user picks from them is kept.
+        self.measure.activated.connect(lambda: form.set("ledger.measure", self.measure.currentData()))
+        self.cohort.activated.connect(lambda: form.set("ledger.cohort", self.cohort.currentData()))
+        self.seeds.activated.connect(self._keep_seeds)
+        form.link("ledger.view", lambda: self.view.current, self.view.choose, self.view.chosen)
+        form.watch("ledger", lambda _: self._leave_evidence())
         for signal in (
             self.view.chosen,
             self.measure.activated,
@@ -107,19 +112,15 @@ class LedgerPage(Page):
             return False
         if self._views.currentWidget() is self._evidence:
             return True
-        offer(
-            self.measure, {name: title_of(name) for name in register.measures}, self._picked or register.default_measure
-        )
-        offer(self.cohort, {name: f"Cohort: {name}" for name in register.cohorts})
+        chosen = self._form.state.ledger
+        measures = {name: title_of(name) for name in register.measures}
+        offer(self.measure, measures, chosen.measure or register.default_measure)
+        offer(self.cohort, {name: f"Cohort: {name}" for name in register.cohorts}, chosen.cohort)
         known = {each.id for stored in register.editions.values() for each in stored}
-        data = known & set(self._wanted.values())
+        data = known & {edition for _, edition in chosen.editions}
         self.standings = standings = register.standings(self.measure.currentData(), self.cohort.currentData(), data)
         sets = {views.seed_list(seeds): seeds for seeds in standings.seed_sets}
-        offer(
-            self.seeds,
-            {text: f"Seeds {text}" for text in sets},
-            None if self.seeds.currentIndex() else next(iter(sets), None),
-        )
+        offer(self.seeds, {text: f"Seeds {text}" for text in sets}, chosen.seeds or next(iter(sets), None))
         name, seeds = self.view.current, sets.get(self.seeds.currentData(), ())
         self.seeds.setVisible(name in ("curves", "means") and bool(sets))
         view = views.view(name, standings, seeds)
@@ -149,6 +150,10 @@ class LedgerPage(Page):
         cells = self.table.rows[index.row()]
         self.open_figure(next((each for each in cells[index.column() :] if each.entrants), cells[0]))
 
+    def _keep_seeds(self) -> None:
+        """The first set is the best one, whichever that comes to be."""
+        self._form.set("ledger.seeds", self.seeds.currentData() if self.seeds.currentIndex() else "")
+
     def _leave_evidence(self) -> None:
         self._views.setCurrentWidget(self.table)
         self.update_page()
@@ -169,5 +174,6 @@ class LedgerPage(Page):
         self.data.setText(f"Data ({others} other)" if others else "Data")
 
     def _use(self, task: str, edition: str) -> None:
-        self._wanted[task] = edition
+        editions = dict(self._form.state.ledger.editions) | {task: edition}
+        self._form.set("ledger.editions", tuple(editions.items()))
         self._leave_evidence()

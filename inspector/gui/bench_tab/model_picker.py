@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import (
     QComboBox,
     QFileDialog,
@@ -17,11 +17,14 @@ from inspector.gui.bench_tab.stored import Stored
 from inspector.gui.session import Session
 from inspector.gui.widgets.basic import STRETCH, column, fill, label, menu_button, row
 from inspector.models.catalog import SUGGESTIONS, canonical_name, display_name
+from inspector.workspace.state import ListedModel
 
 NAME = Qt.ItemDataRole.UserRole
 
 
 class ModelQueue(QWidget):
+    changed = Signal()
+
     def __init__(self, session: Session, stored: Stored) -> None:
         super().__init__()
         self._session, self._stored = session, stored
@@ -40,6 +43,8 @@ class ModelQueue(QWidget):
             "A Hugging Face id…", lambda: self.add(QInputDialog.getText(self, "Add a model", "Its id:")[0])
         )
         self.menu.addAction("A folder…", lambda: self.add(QFileDialog.getExistingDirectory(self, "A model's folder")))
+        self.menu.addSeparator()
+        self.menu.addAction("Remove the unticked models", self._remove_unticked)
         add = menu_button("Add", self.menu)
         self.setLayout(column(row(label("Models", "heading"), STRETCH, add), self.list, self._adaptation))
         self._append(None)
@@ -47,6 +52,7 @@ class ModelQueue(QWidget):
         self.base.activated.connect(self._mark)
         session.state_changed.connect(self._refresh)
         stored.bases_changed.connect(self._refresh)
+        session.form.link("bench.models", self._listed, self._show_listed, self.changed, self.list.itemChanged)
 
     @property
     def names(self) -> list[str | None]:
@@ -56,6 +62,22 @@ class ModelQueue(QWidget):
     def add(self, name: str) -> None:
         if name.strip() and (name := canonical_name(name.strip())) not in (item.data(NAME) for item in self._items):
             self._append(name)
+            self.changed.emit()
+
+    def _listed(self) -> tuple[ListedModel, ...]:
+        return tuple(ListedModel(item.data(NAME), item.checkState() == Qt.CheckState.Checked) for item in self._items)
+
+    def _show_listed(self, models: tuple[ListedModel, ...]) -> None:
+        ticks: dict[str | None, bool] = {None: True}  # the open model is always first
+        ticks |= {model.name: model.ticked for model in models}
+        with QSignalBlocker(self.list):
+            self.list.clear()
+            for name, ticked in ticks.items():
+                self._append(name, ticked)
+
+    def _remove_unticked(self) -> None:
+        self._show_listed(tuple(model for model in self._listed() if model.ticked or model.name is None))
+        self.changed.emit()
 
     @property
     def _items(self) -> list[QListWidgetItem]:
@@ -65,10 +87,11 @@ class ModelQueue(QWidget):
         info = self._session.state.info
         return item.data(NAME) or (info.name if info else "")
 
-    def _append(self, name: str | None) -> None:
-        item = QListWidgetItem(display_name(name or ""), self.list)
+    def _append(self, name: str | None, ticked: bool = True) -> None:
+        item = QListWidgetItem(display_name(name or ""))
         item.setData(NAME, name)
-        item.setCheckState(Qt.CheckState.Checked)
+        item.setCheckState(Qt.CheckState.Checked if ticked else Qt.CheckState.Unchecked)
+        self.list.addItem(item)
         self.list.setFixedHeight(min(self.list.count(), 3) * self.list.sizeHintForRow(0) + 14)
         self.list.setCurrentItem(item)
         self._refresh()

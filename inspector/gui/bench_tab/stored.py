@@ -18,17 +18,19 @@ from inspector.gui.runner import Runner
 from inspector.gui.worker import Lane, Task
 from inspector.jobs import Job, Progress
 
+MAX_NAMED = 4  # of the damaged results
 
-def _summarise(runs: Sequence[Run]) -> Job[list[Summary]]:
-    store, summaries = Store(), []
+
+def _summarise(store: Store, runs: Sequence[Run]) -> Job[list[Summary]]:
+    summaries = []
     for number, run in enumerate(runs):
         yield Progress("Summarising stored results", number / len(runs))
         summaries.append(store.summarise(run))
     return list(filter(None, summaries))
 
 
-def _read_items(runs: Sequence[Run]) -> Job[list[AnyResult]]:
-    store, results = Store(), []
+def _read_items(store: Store, runs: Sequence[Run]) -> Job[list[AnyResult]]:
+    results = []
     for number, run in enumerate(runs):
         yield Progress("Reading stored results", number / len(runs))
         if result := store.result(run):
@@ -53,6 +55,7 @@ class Stored(QObject):
         self._stamp = 0  # of the database when it was last read
         self._opened: str | None = None  # the key of a run that is wanted however old it is
         self._asked: set[str] = set()
+        self._only: Callable[[Run], bool] | None = None
 
     @property
     def results(self) -> dict[str, Result]:
@@ -80,6 +83,15 @@ class Stored(QObject):
         if force or stamp != self._stamp:
             self.attempt(self._read)
 
+    def show_only(self, wanted: Callable[[Run], bool] | None) -> None:
+        """Keep all other runs, and the checkpoints, off every page. None shows everything again."""
+        self._only = wanted
+        self._asked = set()
+        self._runner.discard(Lane.RESULTS, Lane.SUMMARIES)
+        self.summaries = {key: summary for key, summary in self.summaries.items() if self._is_shown(summary.run)}
+        self._change()
+        self.read(force=True)
+
     def open(self, key: str | None) -> None:
         self._opened = key
 
@@ -89,11 +101,15 @@ class Stored(QObject):
         missing = {key for key in wanted if key not in self.runs}
         if missing - self._asked:
             self._asked, runs = missing, [self.summaries[key].run for key in wanted if key in missing]
-            task = Task(Lane.RESULTS, lambda _: _read_items(runs), "Reading stored results", self._take_items)
+            store = Store()
+            task = Task(Lane.RESULTS, lambda _: _read_items(store, runs), "Reading stored results")
+            task.on_done = partial(self._take_items, store)
             task.on_error, task.on_cancelled = self.failed.emit, self._asked.clear
             self._runner.submit(task)
 
     def put(self, result: AnyResult) -> None:
+        if not self._is_shown(result.run):
+            return
         if result.run.key not in self.summaries or not result.partial:
             self.attempt(self._read_checkpoints)  # opening one ties it to its weights
         self.summaries[result.run.key], self.runs[result.run.key] = summarise(result), result
@@ -119,34 +135,48 @@ class Stored(QObject):
         except InspectorError as error:
             self.failed.emit(str(error))
 
+    def _is_shown(self, run: Run) -> bool:
+        return self._only is None or self._only(run)
+
     def _in_view(self) -> list[str]:
         keys = [each.run.key for each in newest(self.summaries.values(), self.bases)]
         return [*keys, self._opened] if self._opened in self.summaries and self._opened not in keys else keys
 
     def _read_checkpoints(self) -> None:
-        self.checkpoints = checkpoints.stored()
+        self.checkpoints = [] if self._only else checkpoints.stored()
 
     def _read(self) -> None:
         """In this thread: summaries are small, and the worker may be busy importing torch."""
-        summaries, others = Store().listing()
+        store = Store()
+        summaries, others = store.listing()
+        self._name_damaged(store)
+        summaries = [summary for summary in summaries if self._is_shown(summary.run)]
+        others = [run for run in others if self._is_shown(run)]
         running = {run.key: self.summaries[run.key] for run in others if run.key in self.summaries}
         self.summaries = running | {each.run.key: each for each in summaries}
         self.bases = Store().adaptations()
         self._read_checkpoints()
         if others:
-            task = Task(Lane.SUMMARIES, lambda _: _summarise(others), "Reading stored results", self._take_summaries)
+            task = Task(Lane.SUMMARIES, lambda _: _summarise(store, others), "Reading stored results")
+            task.on_done = partial(self._take_summaries, store)
             task.on_error = self.failed.emit
             self._runner.submit(task)
         self.bases_changed.emit()
         self._change()
 
-    def _take_summaries(self, summaries: list[Summary]) -> None:
+    def _name_damaged(self, store: Store) -> None:
+        if store.damaged and self._only is None:
+            self.failed.emit("\n".join(list(store.damaged.values())[:MAX_NAMED]))
+
+    def _take_summaries(self, store: Store, summaries: list[Summary]) -> None:
+        self._name_damaged(store)
         for each in summaries:
             if (known := self.summaries.get(each.run.key)) is None or known.done <= each.done:
                 self.summaries[each.run.key] = each
         self._change()
 
-    def _take_items(self, results: list[AnyResult]) -> None:
+    def _take_items(self, store: Store, results: list[AnyResult]) -> None:
+        self._name_damaged(store)
         self._asked -= {each.run.key for each in results}
         for each in results:
             if each.run.key in self.summaries and each.run.key not in self.runs:

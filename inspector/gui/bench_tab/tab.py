@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QCheckBox, QTabWidget, QWidget
 from inspector.benchmarks.edit_results import AnyResult
 from inspector.benchmarks.items import Selection
 from inspector.benchmarks.results import Run
+from inspector.errors import InspectorError
 from inspector.gui.bench_tab.bank_page import BankPage
 from inspector.gui.bench_tab.chart import ChartPage
 from inspector.gui.bench_tab.checkpoints_page import CheckpointsPage
@@ -38,7 +39,11 @@ class BenchTab(QWidget):
         super().__init__()
         self._session = session
         self.stored = stored = Stored(session.runner, self)
-        self.tasks, self.models, self.settings = TaskPicker(), ModelQueue(session, stored), BenchSettingsPanel()
+        self.tasks, self.models, self.settings = (
+            TaskPicker(session.form),
+            ModelQueue(session, stored),
+            BenchSettingsPanel(session.form),
+        )
         self.editors, self.editing = EditorPicker(session), EditorsPage(stored)
         self.run = button("Run", self._run_or_stop, "primary")
         self.against = button(
@@ -47,8 +52,8 @@ class BenchTab(QWidget):
         self.notice = Notice()
         self.chart, self.items = ChartPage(stored), ItemsPage(stored)
         self.differences, self.runs = DifferencesPage(stored), RunsPage(stored, session.runner)
-        self.ledger, self.checkpoints = LedgerPage(stored), CheckpointsPage(stored, session.runner)
-        self.bank = BankPage(session.runner, self._selections)
+        self.ledger, self.checkpoints = LedgerPage(stored, session.form), CheckpointsPage(stored, session.runner)
+        self.bank = BankPage(session.runner, lambda: self._selections() or [])
         self.normalised = QCheckBox("Length-normalised")
         self.normalised.setToolTip("Divide each choice's log-likelihood by its length in characters")
         self.pages = QTabWidget()
@@ -57,6 +62,8 @@ class BenchTab(QWidget):
         self._arrange()
 
         self.normalised.toggled.connect(stored.set_normalised)
+        session.form.bind("bench.normalised", self.normalised)
+        session.cleared.connect(self._forget_problems)
         for page in self.chart, self.runs, self.ledger:
             page.chosen.connect(self._show_items)
         self.checkpoints.score_requested.connect(self._score_checkpoints)
@@ -68,7 +75,7 @@ class BenchTab(QWidget):
             signal.connect(lambda message: self.notice.say(message, "success"))
         stored.failed.connect(self.notice.say)
         session.runner.changed.connect(self._enable)
-        self.tasks.tree.itemChanged.connect(self._offer_editors)
+        self.tasks.changed.connect(self._offer_editors)
         self._offer_editors()
         self._enable()
 
@@ -96,7 +103,10 @@ class BenchTab(QWidget):
         self.stored.read()
 
     def measure_edits(self) -> None:
-        selections = [each for each in self._selections() if not makes_edits(each)]
+        chosen = self._selections()
+        if chosen is None:
+            return
+        selections = [selection for selection in chosen if not makes_edits(selection)]
         self.notice.say("" if selections else "Tick a task of perplexity or accuracy.", "warning")
         if selections and self.against.isEnabled():
             self.pages.setCurrentWidget(self.differences)
@@ -106,9 +116,14 @@ class BenchTab(QWidget):
         """The open model."""
         self._start(lambda backend: backend.bench([None], selections, self._session.device))
 
-    def _selections(self) -> list[Selection]:
-        chosen = dict.fromkeys(map(self.settings.applied_to, self.tasks.selections))
-        return [selection for each in chosen for selection in self.editors.applied_to(each)]
+    def _selections(self) -> list[Selection] | None:
+        """None if a setting cannot be used, which is then said."""
+        try:
+            chosen = dict.fromkeys(map(self.settings.applied_to, self.tasks.selections))
+        except InspectorError as error:
+            self.notice.say(str(error))
+            return None
+        return [selection for task in chosen for selection in self.editors.applied_to(task)]
 
     def _offer_editors(self) -> None:
         self.editors.setVisible(any(map(makes_edits, self.tasks.selections)))
@@ -118,6 +133,8 @@ class BenchTab(QWidget):
             self._session.runner.cancel(Lane.BENCHMARK)
             return
         selections, names = self._selections(), self.models.names
+        if selections is None:
+            return
         if not names:
             self.notice.say("Tick at least one model.", "warning")
         elif not selections:
@@ -133,7 +150,7 @@ class BenchTab(QWidget):
         if selections := self._selections():
             self.pages.setCurrentWidget(self.ledger)
             self._start(lambda backend: backend.bench_checkpoints(names, selections, self._session.device))
-        else:
+        elif selections is not None:
             self.notice.say("Tick at least one task.", "warning")
 
     def _resume(self, run: Run) -> None:
@@ -144,9 +161,12 @@ class BenchTab(QWidget):
         if not self._problems:
             self.notice.say("")
 
-    def _start(self, call: Callable[["Backend"], object]) -> None:
+    def _forget_problems(self) -> None:
         self._problems = []
         self.notice.say("")
+
+    def _start(self, call: Callable[[Backend], object]) -> None:
+        self._forget_problems()
         self.items.show_run(None)
         self.editing.show_run(None)
         task = Task(Lane.BENCHMARK, call, "Benchmarking", on_partial=self._take, on_error=self._take)

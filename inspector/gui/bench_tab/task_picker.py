@@ -15,25 +15,37 @@ from PySide6.QtWidgets import (
 )
 
 from inspector.benchmarks.banks import Bank
-from inspector.benchmarks.items import LANGUAGES, Selection
+from inspector.benchmarks.items import LANGUAGES, Selection, language_name
 from inspector.benchmarks.results import STARTER_NOTE
 from inspector.benchmarks.sources import tasks_in
 from inspector.benchmarks.tasks import FOR_BANKS, SIX_AXES, TASKS, Task
 from inspector.errors import InspectorError
+from inspector.gui.binding import Form
 from inspector.gui.widgets.basic import STRETCH, as_tooltip, column, label, menu_button, row
 from inspector.gui.widgets.dialogs import TABLES
+from inspector.workspace.state import ListedTask
 
 TEXTS = "Text (*.txt *.md *.raw);;All files (*)"
+NAME = Qt.ItemDataRole.UserRole  # of the user's own data
 
 
 def _edition(task: Task) -> str:
-    return LANGUAGES[task.language or "en"] + (f" ({task.translation})" if task.translation else "")
+    return language_name(task.language or "en") + (f" ({task.translation})" if task.translation else "")
+
+
+def _is_ticked(item: QTreeWidgetItem) -> bool:
+    return item.checkState(0) == Qt.CheckState.Checked
+
+
+def _tick(item: QTreeWidgetItem, ticked: bool) -> None:
+    item.setCheckState(0, Qt.CheckState.Checked if ticked else Qt.CheckState.Unchecked)
 
 
 class TaskPicker(QWidget):
+    changed = Signal()
     failed = Signal(str)
 
-    def __init__(self) -> None:
+    def __init__(self, form: Form) -> None:
         super().__init__()
         self.tree = QTreeWidget()
         self.tree.setHeaderHidden(True)
@@ -46,7 +58,7 @@ class TaskPicker(QWidget):
         self._own = self._heading("Your data", "")
         self._own.setHidden(True)
         starter = self._heading("Starter pack (model-written)", STARTER_NOTE)
-        for task in (task for task in TASKS.values() if task.starter):
+        for task in (task for task in TASKS.values() if task.starter and task.kind != "edits"):
             self._family(
                 starter,
                 task.family,
@@ -54,17 +66,18 @@ class TaskPicker(QWidget):
                 True,
             )
         editing = self._heading("Editing", "Each record is edited, and the model is scored before and after")
-        for task in (task for task in TASKS.values() if task.kind == "edits"):
-            self._leaf(editing, f"{task.family}, starter pack", Selection(task.name), False).setToolTip(0, STARTER_NOTE)
-        self._leaf(editing, "CounterFact (downloaded)", Selection("counterfact", hub=True), False)
-        self._leaf(editing, "KnowEdit's zsRE (downloaded)", Selection("zsre", hub=True), False)
+        self._leaf(editing, "Edit records (model-written)", Selection("edit-records"), False).setToolTip(
+            0, STARTER_NOTE
+        )
+        self._leaf(editing, "CounterFact (downloaded)", Selection("counterfact"), False)
+        self._leaf(editing, "KnowEdit's zsRE (downloaded)", Selection("zsre"), False)
         hint = "From the Hugging Face hub. For a local copy, use Add."
         public, axes = self._heading("Public sets (downloaded)", hint), self._heading("BabyLM (downloaded)", hint)
         supervised = self._heading("For a bank (downloaded)", f"Asked zero-shot. {hint}")
         self.menu = QMenu(self)
         self._add_own_actions()
         public_copies = self.menu.addMenu("A copy of a public set")
-        for family in dict.fromkeys(task.family for task in TASKS.values() if task.hub):
+        for family in dict.fromkeys(task.family for task in TASKS.values() if task.hub and task.kind != "edits"):
             editions = [task for task in TASKS.values() if task.family == family]
             name = editions[0].name
             heading = axes if name in SIX_AXES else supervised if name in FOR_BANKS else public
@@ -72,12 +85,17 @@ class TaskPicker(QWidget):
             copies = public_copies.addMenu(family)
             copies.addAction("Files…", partial(self._add_files, name, "All files (*)"))
             copies.addAction("Folder…", partial(self._add_folder, name))
+        self.menu.addSeparator()
+        self.menu.addAction("Remove your unticked data from the list", self._remove_unticked)
         add = menu_button("Add", self.menu)
         self.setLayout(column(row(label("Tasks", "heading"), STRETCH, add), self.tree, stretch=self.tree))
+        self._at_first = self._listed()
+        self.tree.itemChanged.connect(self.changed)
+        form.link("bench.tasks", self._chosen, self._show_listed, self.changed)
 
     @property
     def selections(self) -> list[Selection]:
-        return [selection for item, selection in self.leaves if item.checkState(0) == Qt.CheckState.Checked]
+        return [selection for item, selection in self.leaves if _is_ticked(item)]
 
     def add_bank(self, path: Path, bank: Bank) -> None:
         """It takes the place of the tasks that were ticked to make it."""
@@ -85,7 +103,7 @@ class TaskPicker(QWidget):
         if selection not in (each for _, each in self.leaves):
             self.add(selection, bank.name)
         for item, each in self.leaves:
-            item.setCheckState(0, Qt.CheckState.Checked if each == selection else Qt.CheckState.Unchecked)
+            _tick(item, each == selection)
 
     def add_evaluation(self, folder: str) -> None:
         """Every task in a BabyLM evaluation folder, with the axes ticked."""
@@ -100,11 +118,42 @@ class TaskPicker(QWidget):
     def add(self, selection: Selection, name: str, ticked: bool = True) -> None:
         if self._own.isHidden():  # whoever brings data means to run that, not the starter pack
             for item, _ in (leaf for leaf in self.leaves if TASKS[leaf[1].task].starter):
-                item.setCheckState(0, Qt.CheckState.Unchecked)
+                _tick(item, False)
+        self.tree.scrollToItem(self._add_own(ListedTask(selection, ticked, name or "untitled")))
+        self.changed.emit()
+
+    def _add_own(self, task: ListedTask) -> QTreeWidgetItem:
+        selection = task.selection
         self._own.setHidden(False)
-        item = self._leaf(self._own, f"{TASKS[selection.task].family}: {name}", selection, ticked)
-        item.setToolTip(0, as_tooltip("\n".join(selection.paths[:10]) or name))
-        self.tree.scrollToItem(item)
+        item = self._leaf(self._own, f"{TASKS[selection.task].family}: {task.name}", selection, task.ticked)
+        item.setData(0, NAME, task.name)
+        item.setToolTip(0, as_tooltip("\n".join(selection.paths[:10]) or task.name))
+        return item
+
+    def _listed(self) -> tuple[ListedTask, ...]:
+        tasks = (ListedTask(selection, _is_ticked(item), item.data(0, NAME) or "") for item, selection in self.leaves)
+        return tuple(task for task in tasks if task.ticked or task.name)
+
+    def _chosen(self) -> tuple[ListedTask, ...] | None:
+        listed = self._listed()
+        return None if listed == self._at_first else listed
+
+    def _show_listed(self, tasks: tuple[ListedTask, ...] | None) -> None:
+        if tasks is None:
+            tasks = self._at_first
+        self.leaves = [(item, selection) for item, selection in self.leaves if not item.data(0, NAME)]
+        self._own.takeChildren()
+        self._own.setHidden(True)
+        ticked = {task.selection for task in tasks if not task.name}
+        for item, selection in self.leaves:
+            _tick(item, selection in ticked)
+        for task in tasks:
+            if task.name and task.selection.task in TASKS:
+                self._add_own(task)
+        self.changed.emit()
+
+    def _remove_unticked(self) -> None:
+        self._show_listed(tuple(task for task in self._listed() if task.ticked))
 
     def _add_own_actions(self) -> None:
         self.menu.addAction("Paste text…", self._paste)
@@ -153,6 +202,6 @@ class TaskPicker(QWidget):
 
     def _leaf(self, parent: QTreeWidgetItem, text: str, selection: Selection, checked: bool) -> QTreeWidgetItem:
         item = QTreeWidgetItem(parent, [text])
-        item.setCheckState(0, Qt.CheckState.Checked if checked else Qt.CheckState.Unchecked)
+        _tick(item, checked)
         self.leaves.append((item, selection))
         return item

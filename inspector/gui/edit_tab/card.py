@@ -31,7 +31,7 @@ class CardView(QWidget):
         super().__init__()
         self._reports = reports
         self.about, self.failures = hint(), hint()
-        self.tiles = list(map(Tile, TITLES, EXPLANATIONS))
+        self.tiles = list(map(Tile, TITLES, EXPLANATIONS, strict=True))
         self.notice = Notice()
         self.again = button("Check again", lambda: reports.select(reports.selected))
         tiles = row()

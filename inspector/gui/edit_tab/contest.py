@@ -83,9 +83,10 @@ class ContestPage(Study):
         self.contest: Contest | None = None
         self.methods = editor_checks()
         self.offer, self._ready = TrainOffer(session, lambda: ticked(self.methods)), set(METHODS) - set(TRAINED)
-        for method, check in self.methods.items():
-            check.setChecked(method in self._ready)
+        session.form.bind("edit.compared_methods", self.methods)
+        for check in self.methods.values():
             check.toggled.connect(self.offer.refresh)
+        session.model_opened.connect(self._keep_saved_ticks)
         session.state_changed.connect(self._tick_trained)
         self.view = QTextBrowser(openLinks=False)
         self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -94,7 +95,7 @@ class ContestPage(Study):
         self.arrange(tuple(self.methods.values()), column(self.view), self.offer)
         follow_theme(self, self._restyle)
 
-    def job(self) -> Callable[["Backend"], object]:
+    def job(self) -> Callable[[Backend], object]:
         return self._job(self._fact(), ticked(self.methods))
 
     def compare(self, fact: Fact, methods: Sequence[str]) -> None:
@@ -103,12 +104,16 @@ class ContestPage(Study):
         if not (self.entry and self._asked == (fact, list(methods))):
             self.start(self._job(fact, list(methods)))
 
-    def _job(self, fact: Fact, methods: list[str]) -> Callable[["Backend"], object]:
+    def _job(self, fact: Fact, methods: list[str]) -> Callable[[Backend], object]:
         self._asked = fact, methods
         return lambda backend: backend.contest(fact, methods)
 
     def record(self, weights: Weights, result: Contest) -> Entry:
         return records.of_contest(weights, result)
+
+    def _keep_saved_ticks(self) -> None:
+        if self._session.has_saved_model:
+            self._ready = set(self._session.state.editors)
 
     def _tick_trained(self) -> None:
         """Those that have just become ready, or have ceased to be."""

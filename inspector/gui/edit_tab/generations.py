@@ -2,11 +2,10 @@
 
 import html
 from collections.abc import Sequence
-from functools import partial
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QComboBox, QPlainTextEdit, QPushButton, QTextBrowser, QWidget
+from PySide6.QtWidgets import QPlainTextEdit, QPushButton, QTextBrowser, QWidget
 
 from inspector.editing.differences import Marked, mark_differences
 from inspector.editing.results import Comparison
@@ -16,6 +15,7 @@ from inspector.gui.widgets.basic import (
     STRETCH,
     Notice,
     button,
+    choice_box,
     column,
     control,
     controls,
@@ -28,6 +28,7 @@ from inspector.models.decoding import MAX_NEW_TOKENS, MAX_SEED, Decoding
 from inspector.models.prompts import Prompt
 from inspector.models.subjects import Span
 from inspector.workspace import records
+from inspector.workspace.entries import Weights
 
 TYPING_PAUSE_MS = 400
 INVITATION = "Apply an edit, and what the model writes before and after it will appear here, side by side."
@@ -60,9 +61,7 @@ class Generations(QWidget):
         self._pause = QTimer(self, singleShot=True, interval=TYPING_PAUSE_MS)
         self._pause.timeout.connect(self._start)
 
-        self.mode = QComboBox()
-        self.mode.addItems(["Greedy", "Sampled"])
-        self.mode.setAccessibleName("Decoding")
+        self.mode = choice_box("Decoding", {"greedy": "Greedy", "sampled": "Sampled"})
         self.seed = number_box(0, MAX_SEED, Decoding.seed, "Both sides use this seed")
         self.seed.setEnabled(False)
         self.length = number_box(1, MAX_NEW_TOKENS, Decoding.max_tokens)
@@ -88,6 +87,10 @@ class Generations(QWidget):
         self.others.textChanged.connect(self._refresh)
         session.reading_changed.connect(self._refresh)
         session.state_changed.connect(self._refresh)
+        session.form.bind("typed.others", self.others)
+        session.form.bind("typed.length", self.length)
+        session.form.bind("edit.decoding", self.mode)
+        session.form.bind("edit.seed", self.seed)
         follow_theme(self, lambda: self._show(self.comparisons))
         self._refresh()
 
@@ -122,25 +125,20 @@ class Generations(QWidget):
     def _start(self) -> None:
         request = self._requested
         self.again.hide()
-        self._session.runner.submit(
-            Task(
-                Lane.COMPARE,
-                lambda backend: backend.compare(*request),
-                "Generating",
-                on_done=partial(self._finish, request[2]),
-                on_partial=self._show,
-                on_error=self.notice.say,
-                on_cancelled=self._stopped,
-            )
-        )
+        task = Task(Lane.COMPARE, lambda backend: backend.compare(*request), "Generating")
+        task.on_done = lambda comparisons: self._finish(task.began_on.edited_weights, request[2], comparisons)
+        task.on_partial = self._show
+        task.on_error = self.notice.say
+        task.on_cancelled = self._stopped
+        self._session.runner.submit(task)
 
     def _stopped(self) -> None:
         self._asked = None
         self.again.show()
 
-    def _finish(self, decoding: Decoding, comparisons: tuple[Comparison, ...]) -> None:
+    def _finish(self, weights: Weights, decoding: Decoding, comparisons: tuple[Comparison, ...]) -> None:
         self._show(comparisons)
-        self._session.notebook.add(records.of_generations(self._session.edited_weights, comparisons, decoding))
+        self._session.notebook.add(records.of_generations(weights, comparisons, decoding))
 
     def _show(self, comparisons: tuple[Comparison, ...]) -> None:
         self.comparisons = comparisons

@@ -64,6 +64,9 @@ class FactsPanel(QWidget):
         self.limit.valueChanged.connect(self.changed)
         self.changed.connect(self._count)
         reports.changed.connect(self._show_states)
+        session.form.link("edit.many_facts", lambda: tuple(self._facts), self._show_facts, self.changed)
+        session.form.bind("edit.many_limit", self.limit)
+        session.form.bind("edit.many_method", self.method)
         self._count()
 
     @property
@@ -90,7 +93,7 @@ class FactsPanel(QWidget):
             self._session.runner.submit(Task(Lane.FILE, lambda _: job, "Reading", self._add, on_error=self.notice.say))
 
     def _add(self, records: Records) -> None:
-        self._append(records.facts, skipped_rows(records.skipped))
+        self._append(records.facts, " ".join([*records.notes, skipped_rows(records.skipped)]).strip())
 
     def _append(self, facts: list[Fact], note: str = "") -> None:
         start, room = len(self._facts), MAX_FACTS - len(self._facts)
@@ -122,9 +125,12 @@ class FactsPanel(QWidget):
 
     def _remove(self) -> None:
         gone = set(self.table.selected_rows)
-        kept, self._facts = [fact for at, fact in enumerate(self._facts) if at not in gone], []
+        self._show_facts(tuple(fact for at, fact in enumerate(self._facts) if at not in gone))
+
+    def _show_facts(self, facts: tuple[Fact, ...]) -> None:
+        self._facts = []
         self.table.setRowCount(0)
-        self._append(kept)
+        self._append(list(facts))
 
     def _count(self) -> None:
         self.apply.setText(f"Apply {len(self.facts):,} fact{'s' * (len(self.facts) != 1)}")

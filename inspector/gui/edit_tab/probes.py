@@ -49,6 +49,7 @@ class ProbesPanel(QWidget):
         session.reading_changed.connect(self._follow_prompt)
         session.model_opened.connect(lambda: self._show(None))  # suggestions are a model's own
         reports.changed.connect(self._follow_prompt)
+        session.form.watch("edit.probed_facts", lambda _: self._show_afresh())
 
     def showEvent(self, event: QShowEvent) -> None:
         self._follow_prompt()
@@ -129,5 +130,8 @@ class ProbesPanel(QWidget):
     def _start_afresh(self) -> None:
         if self.fact:
             self._reports.set_probes(self.fact, "", None)
-            self.fact = None
-            self._follow_prompt()
+            self._show_afresh()
+
+    def _show_afresh(self) -> None:
+        self.fact = None
+        self._follow_prompt()

@@ -28,7 +28,6 @@ class Reports(QObject):
         self.standings: dict[str, Standing] = {}  # by digest
         self.problem = ""
         self._edits: tuple[Edit, ...] = ()
-        self._drafts: list[Fact] = []  # probes that the user changed, newest first
         session.state_changed.connect(self._follow_stack)
 
     @property
@@ -38,6 +37,11 @@ class Reports(QObject):
         if reading is None or reading.prompt.subject_chars is None:
             return None
         return self.completed(stated(reading.prompt, ""))
+
+    @property
+    def _drafts(self) -> tuple[Fact, ...]:
+        """Facts whose probes the user changed, newest first."""
+        return self._session.form.state.edit.probed_facts
 
     def completed(self, fact: Fact) -> Fact:
         given = [
@@ -49,10 +53,8 @@ class Reports(QObject):
 
     def set_probes(self, fact: Fact, true: str, probes: tuple[Probe, ...] | None) -> None:
         """They go to the edits of this fact too, and so into their files."""
-        self._drafts = [
-            replace(fact, true=true, probes=probes),
-            *(each for each in self._drafts if not same_fact(each, fact)),
-        ]
+        others = (draft for draft in self._drafts if not same_fact(draft, fact))
+        self._session.form.set("edit.probed_facts", (replace(fact, true=true, probes=probes), *others))
         for edit in self._edits:
             if any(same_fact(each, fact) for each in edit.facts):
                 facts = tuple(
@@ -84,8 +86,10 @@ class Reports(QObject):
             return
         self.standings, known = {}, {edit.digest for edit in before}
         new = [edit for edit in self._edits if edit.digest not in known]
-        brought = [fact for edit in new for fact in edit.facts if fact.probes is not None]
-        self._drafts = [draft for draft in self._drafts if not any(same_fact(draft, fact) for fact in brought)]
+        saved = self._session.form.state.digests  # these only come back, and are older than the drafts
+        brought = [fact for edit in new if edit.digest not in saved for fact in edit.facts if fact.probes is not None]
+        drafts = tuple(draft for draft in self._drafts if not any(same_fact(draft, fact) for fact in brought))
+        self._session.form.set("edit.probed_facts", drafts)
         kept = [edit for edit in self._edits if self.selected and edit.digest == self.selected.digest]
         self.select(next(reversed(new or kept or self._edits), None))
 

@@ -6,6 +6,7 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QFileDialog, QFormLayout, QW
 
 from inspector.editing.layers import default_layer
 from inspector.editing.methods import MAX_STEPS, OWN_LAYERS, EditSettings
+from inspector.gui.binding import Form
 from inspector.gui.widgets.basic import label, number_box
 from inspector.models.info import ModelInfo
 
@@ -13,7 +14,7 @@ CHOOSE_FILE = "choose"
 
 
 class EditSettingsPanel(QWidget):
-    def __init__(self) -> None:
+    def __init__(self, form: Form) -> None:
         super().__init__()
         self.layer = number_box(
             -1, 0, -1, "The brightest cell of a trace need not be the best layer to edit. MEMIT ends here."
@@ -27,34 +28,48 @@ class EditSettingsPanel(QWidget):
         self.statistics.addItem("A text file…", CHOOSE_FILE)
         self.statistics.activated.connect(self._choose_statistics)
         self.keep_harmful = QCheckBox("Keep edits that damage the model")
-        form = QFormLayout(self)
-        form.setContentsMargins(0, 0, 0, 0)
+        layout = QFormLayout(self)
+        layout.setContentsMargins(0, 0, 0, 0)
         for name, widget in ("Layer", self.layer), ("Most steps", self.steps), ("Key statistics", self.statistics):
             widget.setAccessibleName(name)
-            form.addRow(label(name, "muted"), widget)
-        form.addRow(self.keep_harmful)
+            layout.addRow(label(name, "muted"), widget)
+        layout.addRow(self.keep_harmful)
+        form.bind("edit.layer", self.layer)
+        form.bind("edit.steps", self.steps)
+        form.bind("edit.keep_harmful", self.keep_harmful)
+        form.link(
+            "edit.statistics", self._chosen_statistics, self._show_statistics, self.statistics.currentIndexChanged
+        )
 
     def for_method(self, method: str) -> EditSettings:
         return EditSettings(
             method,
             layer=self.layer.value() if self.layer.value() >= 0 and method not in OWN_LAYERS else None,
             steps=self.steps.value(),
-            statistics=self.statistics.currentData(),
+            statistics=self._chosen_statistics(),
             keep_harmful=self.keep_harmful.isChecked(),
         )
 
-    def suit(self, model: ModelInfo, method: str) -> None:
+    def suit(self, model: ModelInfo, method: str, layer: int) -> None:
+        """`layer` is the one to show; -1 is the default."""
         self.layer.setMaximum(model.layers - 1)
         self.layer.setSpecialValueText(
             "Its own" if method in OWN_LAYERS else f"Default ({default_layer(model, method)})"
         )
         for each in self.layer, self.steps:
             each.setEnabled(method not in OWN_LAYERS)
-        self.layer.setValue(-1)
+        self.layer.setValue(layer)
+
+    def _chosen_statistics(self) -> str:
+        chosen = self.statistics.currentData()
+        return "sampled" if chosen == CHOOSE_FILE else str(chosen)
+
+    def _show_statistics(self, statistics: str) -> None:
+        if self.statistics.findData(statistics) < 0:
+            self.statistics.insertItem(1, Path(statistics).name, statistics)
+        self.statistics.setCurrentIndex(self.statistics.findData(statistics))
 
     def _choose_statistics(self) -> None:
         if self.statistics.currentData() == CHOOSE_FILE:
             path, _ = QFileDialog.getOpenFileName(self, "Text for key statistics", "", "Text (*.txt *.md);;All (*)")
-            if path:
-                self.statistics.insertItem(1, Path(path).name, path)
-            self.statistics.setCurrentIndex(1 if path else 0)
+            self._show_statistics(path or "sampled")

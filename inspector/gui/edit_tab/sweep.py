@@ -4,15 +4,13 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from PySide6.QtWidgets import QComboBox
-
 from inspector.benchmarks.sweep_results import SCORES, TRACES, Sweep
 from inspector.editing.facts import Fact
 from inspector.editing.results import skipped_rows
 from inspector.errors import InspectorError
 from inspector.gui.session import Session
 from inspector.gui.study import Study
-from inspector.gui.widgets.basic import STRETCH, column, label, number_box
+from inspector.gui.widgets.basic import STRETCH, choice_box, column, label, number_box
 from inspector.gui.widgets.sheets import Sheets
 from inspector.gui.worker import Lane
 from inspector.models.prompts import percent
@@ -34,12 +32,8 @@ class SweepPage(Study):
         super().__init__(session, Lane.SWEEP, "Sweep", INVITATION)
         self._fact, self._facts = fact, facts
         self.sweep: Sweep | None = None
-        self.source, self.trace = QComboBox(), QComboBox()
-        self.source.addItems(["This fact", "The table of many facts"])
-        self.source.setAccessibleName("Facts to sweep")
-        for name in reversed(TRACES):
-            self.trace.addItem(TRACES[name], name)
-        self.trace.setAccessibleName("Trace to show")
+        self.source = choice_box("Facts to sweep", {"one": "This fact", "many": "The table of many facts"})
+        self.trace = choice_box("Trace to show", dict(reversed(TRACES.items())))
         self.every = number_box(0, 100, 0, "Try every layer, or every second, and so on")
         self.every.setSpecialValueText("Up to 12")
         self.every.setAccessibleName("Layers")
@@ -55,8 +49,11 @@ class SweepPage(Study):
         self.arrange((self.source, 4, label("Layers", "muted"), self.every, 4, self.trace), content)
         self.trace.activated.connect(lambda: self.sweep and self.show_result(self.sweep))
         self.grids.cell_changed.connect(self._describe)
+        session.form.bind("edit.sweep_facts", self.source)
+        session.form.bind("edit.sweep_every", self.every)
+        session.form.bind("edit.sweep_trace", self.trace)
 
-    def job(self) -> Callable[["Backend"], object]:
+    def job(self) -> Callable[[Backend], object]:
         facts, info = self._facts() if self.source.currentIndex() else [self._fact()], self._session.state.info
         if not facts:
             raise InspectorError("The table is empty. Fill it under “Many facts”.")

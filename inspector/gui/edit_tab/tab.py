@@ -63,7 +63,7 @@ class EditTab(QWidget):
         self.target.setAccessibleName("New answer")
         self.method = editor_box("rome")
         self.apply = button("Apply edit", self._apply, "primary", "Change the weights (Enter)")
-        self.settings = EditSettingsPanel()
+        self.settings = EditSettingsPanel(session.form)
         self.notice = Notice()
         self.curve = LearningCurve()
         self.neurons, self._plotted = NeuronPlot(), label(role="muted")
@@ -81,7 +81,11 @@ class EditTab(QWidget):
 
         self.target.textChanged.connect(self._enable)
         self.target.returnPressed.connect(self.apply.click)
-        self.method.activated.connect(self._suit_settings)
+        session.form.bind("typed.target", self.target)
+        session.form.bind("edit.method", self.method)
+        session.form.watch("edit.layer", self._suit_settings)
+        session.cleared.connect(lambda: self._report(""))
+        self.method.activated.connect(lambda: self._suit_settings())
         reports.changed.connect(self._keep_card)
         self.many.changed.connect(self._enable)
         self.many.applied.connect(self._apply_many)
@@ -152,12 +156,12 @@ class EditTab(QWidget):
 
     def _suit_model(self) -> None:
         self._report("")
-        self._suit_settings()
+        self._suit_settings(self._session.form.state.edit.layer if self._session.has_saved_model else -1)
 
-    def _suit_settings(self) -> None:
+    def _suit_settings(self, layer: int = -1) -> None:
         self.offer.refresh()
         if self._session.state.info:
-            self.settings.suit(self._session.state.info, self.method.currentData())
+            self.settings.suit(self._session.state.info, self.method.currentData(), layer)
 
     def _suggest(self) -> None:
         if isinstance(self.result, EditResult) and self.result.fact.prompt != self._session.text:
@@ -214,7 +218,7 @@ class EditTab(QWidget):
         request = self.many.facts, self.settings.for_method(self.many.method.currentData())
         self._submit(lambda backend: backend.rewrite_many(*request), request[1])
 
-    def _submit(self, call: Callable[["Backend"], object], settings: EditSettings) -> None:
+    def _submit(self, call: Callable[[Backend], object], settings: EditSettings) -> None:
         self._report("")
         self._session.runner.submit(
             Task(

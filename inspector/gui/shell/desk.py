@@ -1,139 +1,166 @@
-"""Keeping the window's model, edits and fields in the workspace, and bringing them back from it."""
+"""Keeping the window's state in the workspace, and bringing its model and edits back from there."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from inspector.gui.edit_tab.tab import EditTab
+from inspector.errors import counted
 from inspector.gui.session import Session
-from inspector.gui.trace_tab.tab import TraceTab
 from inspector.gui.worker import Lane, Task
 from inspector.models.catalog import short_name
-from inspector.models.decoding import MAX_NEW_TOKENS
-from inspector.models.prompts import Answer
 from inspector.workspace import records
-from inspector.workspace.entries import Desk, Entry, Typed
+from inspector.workspace.entries import Entry, FormValues, Weights
+from inspector.workspace.state import SavedStack
 
-PAUSE_MS, SETTLED_MS = 500, 3000
+if TYPE_CHECKING:
+    from inspector.gui.backend import Backend
+
+PAUSE_MS = 500
+SETTLED_MS = 3000
 
 
-class DeskKeeper(QObject):
+class WindowStateSaver(QObject):
+    """A model that has just opened has no edits yet, so its stack is saved only once the workspace's was put back."""
+
     failed = Signal(str)
     restored = Signal()
 
-    def __init__(self, session: Session, trace_tab: TraceTab, edit_tab: EditTab, parent: QObject) -> None:
+    def __init__(self, session: Session, parent: QObject) -> None:
         super().__init__(parent)
-        self._session, self._trace_tab, self._edit_tab = session, trace_tab, edit_tab
-        self._wanted: Desk | None = None  # whose weights are not in force yet
-        self._replaces = False  # whether its edits take the stack's place, or join it
+        self._session = session
+        # These two hold a `ModelState.opening`, which tells one opening of a model from the next.
+        self._followed: int | None = None  # its stack is this workspace's
+        self._inherited: int | None = None  # its stack is the previous workspace's
+        self._wanted: Weights | None = None  # of an entry to go back to
+        self._stands_in = False  # the open model, for the workspace's own, which would not open
+        self._left_out: tuple[str, ...] = ()  # saved edits that could not be put back, and must not be lost
         self._task: Task | None = None
         self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS)
         self._pause.timeout.connect(self.keep)
         self._settled = QTimer(self, singleShot=True, interval=SETTLED_MS)
         self._settled.timeout.connect(self._record_prompt)
-        fields = edit_tab.target.textChanged, edit_tab.generations.others.textChanged, trace_tab.settings.changed
-        for signal in *fields, session.reading_outdated, session.answer_changed:
-            signal.connect(lambda: self._pause.start())
+        session.form.changed.connect(self._pause.start)
         session.reading_changed.connect(self._settled.start)
         session.state_changed.connect(self.keep)
         session.load_ended.connect(self._after_loading)
 
     @property
-    def typed(self) -> Typed:
-        session, answer = self._session, self._session.answer
-        said = answer.text.strip() or None if isinstance(answer, Answer) else answer
-        generations, settings = self._edit_tab.generations, self._trace_tab.settings.settings
-        fields = self._edit_tab.target.text(), generations.others.toPlainText(), settings, generations.length.value()
-        return Typed(session.text, session.subject, said, *fields)
-
-    @property
     def is_restoring(self) -> bool:
-        return self._wanted is not None
+        return self._followed != self._session.state.opening
 
     def keep(self) -> None:
-        notebook, state = self._session.notebook, self._session.state
-        desk = replace(notebook.contents.desk, typed=self.typed)
-        if self._wanted and state.edits and not self._session.runner.is_busy(Lane.MODEL, Lane.COMMAND):
-            self._wanted = None  # its model is not here, and the user works on with another
-        if state.info and not (self._wanted and self._replaces):
-            notebook.keep_edits(state.edits)
-            weights = replace(self._session.weights, edits=tuple(edit.digest for edit in state.edits))
-            off = tuple(edit.digest for edit in state.edits if not edit.on)
-            desk = Desk(weights, off, state.showing_edited or not state.active, desk.typed)
-        notebook.keep_desk(desk)
+        session = self._session
+        if session.state.info and not self.is_restoring:
+            if session.state.edits:
+                self._stands_in = False
+            if not self._stands_in:
+                session.notebook.keep_edits(session.state.edits)
+                session.form.set("stacks", session.form.state.stacks_with(self._stack_to_save()))
+        self._pause.stop()
+        session.notebook.keep_state(session.form.state)
 
-    def fill_in(self, typed: Typed) -> None:
-        self._trace_tab.settings.show_settings(typed.settings)
-        self._edit_tab.target.setText(typed.target)
-        self._edit_tab.generations.others.setPlainText(typed.others)
-        self._edit_tab.generations.length.setValue(min(typed.length, MAX_NEW_TOKENS))
-        if typed.prompt:
-            self._session.put(typed.prompt, typed.subject, typed.answer)
+    def fill_in(self, typed: FormValues) -> None:
+        self._session.form.load(replace(self._session.form.state, typed=typed))
 
     def restore(self, model: str | None = None) -> None:
         """Become as the workspace was left. Its model is not downloaded, unless it is given as `model`."""
-        self._bring(self._session.notebook.contents.desk, model, replaces=True)
+        session = self._session
+        state = session.notebook.contents.state
+        self._followed = None
+        self._inherited = session.state.opening
+        self._wanted = None
+        session.form.load(state)
+        self._open(state.last_weights, model)
 
     def go_back_to(self, entry: Entry) -> None:
         """Later edits are switched off, not removed."""
-        desk = Desk(entry.weights, typed=entry.typed)
-        if self._wanted and self._replaces and self._wanted.weights.identity == entry.weights.identity:
-            stack = tuple(dict.fromkeys([*self._wanted.weights.edits, *entry.weights.edits]))  # still on their way
-            off = tuple(each for each in stack if each not in entry.weights.edits)
-            self._wanted = replace(desk, weights=replace(entry.weights, edits=stack), switched_off=off)
-            self.fill_in(entry.typed)
-            if self._session.is_ready:
-                self._after_loading()
-        else:
-            self._bring(desk, None, replaces=False)
+        session = self._session
+        self._wanted = entry.weights
+        self.fill_in(entry.typed)
+        is_on_its_way = session.runner.is_busy(Lane.MODEL) and session.asked_for == entry.weights.model
+        if not is_on_its_way:
+            self._open(entry.weights, None)
 
-    def _bring(self, desk: Desk, model: str | None, replaces: bool) -> None:
-        session, info = self._session, self._session.state.info
+    def _stack_to_save(self) -> SavedStack:
+        stack = self._session.state.saved_stack
+        left_out = tuple(digest for digest in self._left_out if digest not in stack.weights.edits)
+        weights = replace(stack.weights, edits=left_out + stack.weights.edits)
+        return replace(stack, weights=weights, switched_off=left_out + stack.switched_off)
+
+    def _open(self, weights: Weights, model: str | None) -> None:
+        session = self._session
+        info = session.state.info
         session.runner.discard(Lane.EDIT)
         session.runner.forget(self._task)
-        self._wanted, self._replaces = desk, replaces
-        self.fill_in(desk.typed)
-        if (
-            info
-            and session.is_ready
-            and (model == info.name if model else desk.weights.identity in ("", info.identity))
-        ):
+        if info and session.is_ready and (model == info.name if model else weights.identity in ("", info.identity)):
             self._after_loading()
-        elif model or not desk.weights.model:
+        elif model or not weights.model:
             session.load(model)
         else:
-            session.load(desk.weights.model, download=False)
+            session.load(weights.model, download=False)
 
     def _after_loading(self, problem: str = "") -> None:
-        desk, info, replaces = self._wanted, self._session.state.info, self._replaces
-        if desk is None or info is None:
+        session = self._session
+        info = session.state.info
+        if info is None:
             return
-        fits = desk.weights.identity == info.identity
-        if not fits and not problem and desk.weights.edits:
-            self.failed.emit(
-                f"The edits to {short_name(desk.weights.model)} do not fit these weights. They stay in the workspace."
-            )
-        if not (fits or replaces):
+        expected = self._wanted or session.form.state.last_weights
+        if expected.identity != info.identity:
+            if expected.edits and not problem and (self._wanted or self._followed is None):
+                self.failed.emit(
+                    f"The edits to {short_name(expected.model)} do not fit these weights. "
+                    "They stay in the workspace, and come back when you open that model."
+                )
             self._wanted = None
+        if self.is_restoring:
+            self._stands_in = bool(problem)
+            self._put_stack_back(session.form.state.stack_for(info.identity))
+        else:
+            self._go_back()
+
+    def _put_stack_back(self, saved: SavedStack) -> None:
+        opening = self._session.state.opening
+        keep_others = opening != self._inherited
+        read = self._session.notebook.readable_edits(saved.weights.edits)
+
+        def put_back(backend: Backend) -> int:
+            edits = [edit.switched(edit.digest not in saved.switched_off) for edit in read()]
+            backend.restore(edits, saved.showing_edited, keep_others)
+            return len(edits)
+
+        def succeed(count: int) -> None:
+            if damaged := len(saved.weights.edits) - count:
+                self.failed.emit(f"The stack is back without {counted(damaged, 'damaged edit')}.")
+            self._follow(opening, left_out=())
+
+        def fail(problem: str) -> None:
+            self.failed.emit(f"{problem} The saved edits stay in the workspace, switched off.")
+            self._follow(opening, left_out=saved.weights.edits)
+
+        self._submit(Task(Lane.COMMAND, put_back, on_done=succeed, on_error=fail))
+
+    def _follow(self, opening: int, left_out: tuple[str, ...]) -> None:
+        self._followed = opening
+        self._left_out = left_out
+        self.keep()
+        self.restored.emit()
+        self._go_back()
+
+    def _go_back(self) -> None:
+        if self._wanted is None:
             return
-        read = self._session.notebook.edits(desk.weights.edits if fits else ())
+        read = self._session.notebook.edits(self._wanted.edits)
+        self._wanted = None
 
-        def end(problem: str = "") -> None:
-            if problem:
-                self.failed.emit(problem)
-            self._wanted = None
-            self.keep()
-            self.restored.emit()
+        def arrange(backend: Backend) -> None:
+            backend.arrange([edit.switched(True) for edit in read()])
 
-        self._task = Task(
-            Lane.COMMAND,
-            lambda backend: backend.arrange(
-                [each.switched(each.digest not in desk.switched_off) for each in read()], desk.showing_edited, replaces
-            ),
-            on_done=lambda _: None if problem and not fits else end(),  # its model may still be chosen
-            on_error=end,
-        )
-        self._session.runner.submit(self._task)
+        self._submit(Task(Lane.COMMAND, arrange, on_error=self.failed.emit))
+
+    def _submit(self, task: Task) -> None:
+        self._task = task
+        self._session.runner.submit(task)
 
     def _record_prompt(self) -> None:
         if reading := self._session.reading:

@@ -12,13 +12,13 @@ from inspector.benchmarks import banks, sources
 from inspector.benchmarks.items import Selection
 from inspector.benchmarks.ledger import archive
 from inspector.errors import InspectorError
-from inspector.gui.notebook import LESSON, untitled
+from inspector.gui.notebook import LESSON, InUseError, untitled
 from inspector.gui.shell import preferences
 from inspector.gui.widgets.dialogs import ask_where_to_save
+from inspector.gui.workspace_tab.tab import describe_damage
 from inspector.lessons.files import read_lesson
 from inspector.storage import tables
 from inspector.workspace import files
-from inspector.workspace.entries import Desk
 from inspector.workspace.report import write_report
 
 if TYPE_CHECKING:
@@ -28,8 +28,9 @@ WORKSPACES = f"Workspaces (*{files.SUFFIX})"
 
 
 class Documents:
-    def __init__(self, window: "MainWindow") -> None:
+    def __init__(self, window: MainWindow) -> None:
         self._window, self._notebook = window, window.session.notebook
+        self._spare: Path | None = None  # the workspace that a second window starts with
         self._openers: dict[str, Callable[[Path], object]] = {
             files.SUFFIX: self.open_workspace,
             ".safetensors": self._open_edits,
@@ -45,9 +46,9 @@ class Documents:
         last = Path(name) if (name := preferences.text("workspace")) else None
         # An untitled one has no file until something is in it.
         if path := workspace or (last if last and (last.exists() or last.parent != untitled().parent) else None):
-            self._window.attempt(lambda: self._notebook.switch(path.absolute(), files.read_workspace(path)))
-        self._remember()
-        self._window.desk.restore(model)
+            self._window.attempt(partial(self._start_with, path.absolute()))
+        self.remember()
+        self._window.saver.restore(model)
 
     def choose(self) -> None:
         kinds = (
@@ -61,10 +62,10 @@ class Documents:
 
     def new(self) -> None:
         if self.may_leave():
-            self.switch(untitled(), files.Contents(desk=Desk(typed=self._window.desk.typed)))
+            self.switch(untitled(), files.Contents(state=self._window.session.form.state.without_work()))
 
     def open_workspace(self, path: Path) -> None:
-        self._window.desk.keep()
+        self._window.saver.keep()
         self._notebook.flush()
         contents = files.read_workspace(path)
         if self.may_leave():
@@ -74,17 +75,19 @@ class Documents:
     def switch(self, path: Path, contents: files.Contents, model: str | None = None) -> None:
         left = self._notebook.path
         spent = self._notebook.is_untitled and left.name.startswith(LESSON) and not self._notebook.has_notes
-        self._notebook.switch(path, contents)
+        self._take(path, contents)
         if spent:
             left.unlink(missing_ok=True)
-        self._remember()
-        self._window.desk.restore(model)
+        self.remember()
+        self._window.saver.restore(model)
         self._window.trace_tab.main.restart()  # so that a trace on show is in this workspace too
 
     def may_leave(self) -> bool:
         """Ends any lesson."""
+        if field := self._window.focusWidget():
+            field.clearFocus()  # a cell or a number that is being typed counts only now
         self._window.workspace_tab.keep_note()
-        self._window.desk.keep()
+        self._window.saver.keep()
         question = "This workspace's last changes could not be saved. Leave it all the same?"
         if (
             not self._notebook.flush()
@@ -95,31 +98,49 @@ class Documents:
         return True
 
     def save(self) -> None:
-        self._window.desk.keep()
+        self._window.saver.keep()
         if self._notebook.is_untitled or not self._notebook.flush():
             self.save_as()
         else:
             self._window.say(f"{self._notebook.path.name} is saved, as it is after every change.")
 
     def save_as(self) -> None:
-        self._window.desk.keep()
-        if path := ask_where_to_save(self._window, "Save the workspace", "workspace", WORKSPACES):
-            path = path if path.suffix == files.SUFFIX else path.with_name(path.name + files.SUFFIX)
-            if self._window.attempt(
-                partial(self._notebook.save_as, path), f"Saved as {path}. Every change now goes there."
-            ):
-                self._remember()
+        self._window.saver.keep()
+        path = ask_where_to_save(self._window, "Save the workspace", "workspace", WORKSPACES, insist=True)
+        if path is None:
+            return
+        if self._window.attempt(
+            partial(self._notebook.save_as, path), f"Saved as {path}. Every change now goes there."
+        ):
+            self.remember()
 
     def report(self) -> None:
         notebook = self._notebook
         if path := ask_where_to_save(self._window, "Export a report", "report", "HTML (*.html)"):
             title = "LM Inspector report" if notebook.is_untitled else notebook.path.stem
-            self._window.attempt(partial(write_report, path, title, list(notebook.entries.values())), f"Wrote {path}.")
+            write = partial(write_report, path, title, list(notebook.entries.values()), replace=True)
+            self._window.attempt(write, f"Wrote {path}.")
 
-    def _remember(self) -> None:
-        if not self._window.lesson.is_running:
-            preferences.remember(workspace=str(self._notebook.path))
-            preferences.add_recent(self._notebook.path)
+    def remember(self) -> None:
+        """Have the next start open this workspace, unless it is a lesson's or a second window's unused one."""
+        notebook = self._notebook
+        if self._window.lesson.is_running:
+            return
+        if notebook.path != self._spare or notebook.has_notes or notebook.contents.state.has_work:
+            preferences.remember(workspace=str(notebook.path))
+        preferences.add_recent(notebook.path)
+
+    def _start_with(self, path: Path) -> None:
+        try:
+            self._take(path, files.read_workspace(path))
+        except InUseError:
+            self._spare = self._notebook.path
+            raise
+
+    def _take(self, path: Path, contents: files.Contents) -> None:
+        self._notebook.switch(path, contents)
+        if contents.damaged:
+            self._window.complain(f"{path.name}: {describe_damage(contents.damaged)}")
 
     def _open(self, path: Path) -> None:
         if not path.exists():

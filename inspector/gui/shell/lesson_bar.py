@@ -6,41 +6,45 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QFrame, QWidget
+from PySide6.QtWidgets import QFrame, QMenu, QWidget
 
+from inspector.benchmarks.results import Run
 from inspector.gui.notebook import LESSON, untitled
 from inspector.gui.shell import preferences
-from inspector.gui.widgets.basic import STRETCH, Notice, button, column, fill, label, row
+from inspector.gui.widgets.basic import STRETCH, Notice, button, column, fill, flat_menu, label, row
 from inspector.gui.worker import Lane
 from inspector.lessons import claims
 from inspector.lessons.files import Lesson, Step
 from inspector.models.catalog import canonical_name, short_name
 from inspector.models.subjects import find_subject
 from inspector.workspace import files
-from inspector.workspace.entries import Typed
+from inspector.workspace.entries import FormValues
 
 if TYPE_CHECKING:
     from inspector.gui.window import MainWindow
 
 TOKENS = 6  # of a generation, so that several fit
+CLOSING = "That was “{}”. Choose another under Lessons, or click End to go back to your own workspace."
 
 
 class LessonBar(QFrame):
-    def __init__(self, window: "MainWindow") -> None:
+    def __init__(self, window: MainWindow) -> None:
         super().__init__()
         self._window, self._session = window, window.session
         self.lesson: Lesson | None = None
         self.at = 0
+        self.is_over = False  # whether the closing words stand in place of the last step's
         self.figures: claims.Figures = {}  # empty until the step's page is complete
         self._home: tuple[Path, str | None] | None = None  # the workspace and the model to go back to
         self._prepared = False  # whether the step's jobs have been started
         self.setProperty("role", "lesson")
         self.title, self.text, self.notice = label(role="muted"), label(role="lead", wrap=True), Notice()
         self.text.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.back = button("Back", lambda: self.go(self.at - 1), tip="Page Up")
+        self.back = button("Back", lambda: self.go(self.at if self.is_over else self.at - 1), tip="Page Up")
         self.next = button("Next", lambda: self.go(self.at + 1), "primary", "Page Down")
         self.again = button("Try again", self._try_again)
         self.end = button("End", self.finish, tip="Go back to your own workspace")
+        self.others = flat_menu("Lessons", QMenu(self))  # at the close, since a presentation has no menu bar
         for key, each in ("PgUp", self.back), ("PgDown", self.next):
             QShortcut(QKeySequence(key), self, each.click)
         words = column(self.text, self.notice)
@@ -50,7 +54,7 @@ class LessonBar(QFrame):
             row(
                 words,
                 8,
-                column(self.title, STRETCH, row(STRETCH, self.again, self.end, self.back, self.next)),
+                column(self.title, STRETCH, row(STRETCH, self.others, self.again, self.end, self.back, self.next)),
                 stretch=words,
             ),
         ).setContentsMargins(12, 7, 12, 8)
@@ -58,7 +62,7 @@ class LessonBar(QFrame):
         self._session.runner.changed.connect(self._measure, Qt.ConnectionType.QueuedConnection)
         self._session.load_ended.connect(self._after_loading)
         window.status.cancel.clicked.connect(lambda: self._stopped("Stopped."))
-        window.desk.restored.connect(self._prepare)
+        window.saver.restored.connect(self._prepare)
         for signal in window.edit_tab.failed, window.bench_tab.stored.failed:
             signal.connect(self._stopped)  # a lesson hides where they usually show
         window.bench_tab.stored.changed.connect(self._measure)
@@ -82,6 +86,8 @@ class LessonBar(QFrame):
         if self._window.documents.may_leave():
             self.lesson, self._home = lesson, home
             self._window.documents.switch(untitled(LESSON), files.Contents(), canonical_name(lesson.model))
+            self._session.cleared.emit()
+            self._window.notice.say("")
             self.show()
             self._window.make_room()
             self.go(0)
@@ -93,13 +99,13 @@ class LessonBar(QFrame):
 
         def go_home() -> None:
             contents = files.read_workspace(home)
-            switch(home, contents, None if contents.desk.weights.model else model)
+            switch(home, contents, None if contents.state.last_weights.model else model)
 
         if not self._window.attempt(go_home):
             switch(untitled(), files.Contents(), model)
 
     def _after_loading(self, problem: str) -> None:
-        if self.lesson and self._window.desk.is_restoring and (problem or not self._session.state.info):
+        if self.lesson and self._window.saver.is_restoring and (problem or not self._session.state.info):
             needed = self.lesson.model
             self.finish()
             self._window.complain(f"The lesson needs {needed}, which was not opened. {problem}")
@@ -116,6 +122,8 @@ class LessonBar(QFrame):
         notebook = self._session.notebook
         if self.lesson and (not notebook.is_untitled or notebook.has_notes):
             preferences.add_recent(notebook.path)
+        if self.lesson:
+            self._window.bench_tab.stored.show_only(None)
         self.lesson = None
         self.hide()
         self._window.make_room()
@@ -123,22 +131,43 @@ class LessonBar(QFrame):
     def go(self, at: int) -> None:
         assert self.lesson is not None
         if at == len(self.lesson.steps):
-            self.finish()
+            self._show_closing(self.lesson)
             return
+        self.is_over = False
         self.at, self.figures, self._prepared = at, {}, False
         step, window = self.step, self._window
         self._session.runner.discard(Lane.EDIT, Lane.CONTEST)
         self.title.setText(f"{shorten(self.lesson.title, 30, placeholder='…')} · {at + 1}/{len(self.lesson.steps)}")
         self.back.setEnabled(at > 0)
+        self.next.setEnabled(True)
+        self.others.hide()
         self.again.hide()
         self.next.setText("Finish" if at == len(self.lesson.steps) - 1 else "Next")
         subject = find_subject(step.prompt, step.subject) if step.prompt else None
         others = "\n".join([*step.paraphrases, *step.neighbours])
-        window.desk.fill_in(Typed(step.prompt, subject, step.answer or None, step.target, others, length=TOKENS))
+        window.saver.fill_in(FormValues(step.prompt, subject, step.answer or None, step.target, others, length=TOKENS))
+        window.bench_tab.stored.show_only(self._is_own)
         window.show_page(self._page)
         self._show_text()
         self._prepare()
         self.next.setFocus()
+
+    def _show_closing(self, lesson: Lesson) -> None:
+        """One click too many must not put the teacher's own workspace on the wall."""
+        self.is_over = True
+        self.text.setText(CLOSING.format(lesson.title))
+        self.notice.say("")
+        self.again.hide()
+        self.back.setEnabled(True)
+        self.others.setMenu(self._window.menus["Lessons"])
+        self.others.show()
+        self.setFocus()  # or it would move on to a button, which a clicker's key may press
+        self.next.setEnabled(False)
+
+    def _is_own(self, run: Run) -> bool:
+        weights = self._session.weights
+        has_weights = (run.contestant.identity, run.contestant.edit_digests) == (weights.identity, weights.edits)
+        return self.is_running and has_weights and run.selection in self.step.selections
 
     @property
     def _page(self) -> QWidget:
@@ -148,7 +177,7 @@ class LessonBar(QFrame):
         return (pages | others)[self.step.show]
 
     def _prepare(self) -> None:
-        if not self.lesson or self._prepared or not self._session.is_ready or self._window.desk.is_restoring:
+        if not self.lesson or self._prepared or not self._session.is_ready or self._window.saver.is_restoring:
             return
         self._prepared, step = True, self.step
         wanted = step.edit, step.prompt, step.target.strip()
@@ -180,14 +209,8 @@ class LessonBar(QFrame):
         """Of the step's own prompt only: the user may have typed another."""
         window, session, show = self._window, self._session, self.step.show
         if show == "benchmark":
-            own = (each for each in window.bench_tab.stored.results.values() if not each.partial)
-            weights = session.weights.identity, session.weights.edits
-            results = [
-                each
-                for each in own
-                if each.run.selection in self.step.selections
-                and (each.run.contestant.identity, each.run.contestant.edit_digests) == weights
-            ]
+            stored = window.bench_tab.stored.results.values()
+            results = [result for result in stored if not result.partial and self._is_own(result.run)]
             return claims.of_results(results) if len(results) == len(self.step.selections) else {}
         if session.text != self.step.prompt or session.runner.is_busy(
             Lane.PROMPT, Lane.COMPARE, Lane.CARD, Lane.CONTEST
@@ -209,6 +232,8 @@ class LessonBar(QFrame):
         return measure[show](page.result) if page.entry else {}  # type: ignore[operator]
 
     def _show_text(self) -> None:
+        if self.is_over:
+            return
         self.text.setText(claims.filled(self.step.text, self.figures))
         info = self._session.state.info
         differs = self.figures and info and self.failing

@@ -38,7 +38,7 @@ def _show(path: Path) -> None:
     QDesktopServices.openUrl(QUrl.fromLocalFile(path))
 
 
-def _file(window: "MainWindow", menu: QMenu) -> None:
+def _file(window: MainWindow, menu: QMenu) -> None:
     documents, stack = window.documents, window.edit_tab.stack
 
     def list_recent() -> None:
@@ -62,7 +62,7 @@ def _file(window: "MainWindow", menu: QMenu) -> None:
     _add(menu, "&Quit", window.close, "Ctrl+Q").setMenuRole(QAction.MenuRole.QuitRole)
 
 
-def _edit(window: "MainWindow", menu: QMenu) -> None:
+def _edit(window: MainWindow, menu: QMenu) -> None:
     stack = window.edit_tab.stack
     menu.addActions([stack.undo, stack.redo, stack.remove])
     menu.addSeparator()
@@ -72,7 +72,7 @@ def _edit(window: "MainWindow", menu: QMenu) -> None:
     _add(menu, "Choose an E&xample", window.prompt_bar.examples.click, "Ctrl+G")
 
 
-def _view(window: "MainWindow", menu: QMenu) -> None:
+def _view(window: MainWindow, menu: QMenu) -> None:
     _add(menu, "&Trace", partial(window.show_page, window.trace_tab), "Ctrl+1")
     _add(menu, "&Edit", window.start_editing, "Ctrl+2")
     _add(menu, "&Benchmark", partial(window.show_page, window.bench_tab), "Ctrl+3")
@@ -92,7 +92,7 @@ def _view(window: "MainWindow", menu: QMenu) -> None:
     menu.addAction(window.presenting)
 
 
-def _lessons(window: "MainWindow", menu: QMenu) -> None:
+def _lessons(window: MainWindow, menu: QMenu) -> None:
     def prepare() -> None:
         task = Task(Lane.PREPARE, lambda backend: backend.prepare(window.session.device), "Preparing", window.say)
         task.on_error = window.complain
@@ -117,14 +117,14 @@ def _lessons(window: "MainWindow", menu: QMenu) -> None:
     list_lessons()
 
 
-def _help(window: "MainWindow", menu: QMenu) -> None:
+def _help(window: MainWindow, menu: QMenu) -> None:
     _add(menu, "Show the &Log", lambda: _show(log_path()))
     _add(menu, "&About and Citations", lambda: About(window).open(), Keys.HelpContents).setMenuRole(
         QAction.MenuRole.AboutRole
     )
 
 
-def add_menus(window: "MainWindow") -> dict[str, QMenu]:
+def add_menus(window: MainWindow) -> dict[str, QMenu]:
     menus = {}
     for title, fill in ("&File", _file), ("&Edit", _edit), ("&View", _view), ("&Lessons", _lessons), ("&Help", _help):
         fill(window, menu := window.menuBar().addMenu(title))

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Outputs:
-    def __init__(self, window: "MainWindow") -> None:
+    def __init__(self, window: MainWindow) -> None:
         self._window = window
         self.pointed: QWidget | None = None  # under a context menu
         commands = (

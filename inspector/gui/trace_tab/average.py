@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PySide6.QtWidgets import QComboBox, QStackedWidget, QWidget
+from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from inspector.benchmarks.average_results import MAX_FACTS, Average
 from inspector.editing.results import skipped_rows
@@ -12,7 +12,7 @@ from inspector.gui.session import Session
 from inspector.gui.study import Study
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
 from inspector.gui.trace_tab.severed import PathBars
-from inspector.gui.widgets.basic import STRETCH, column, fill, label, number_box, row
+from inspector.gui.widgets.basic import STRETCH, choice_box, column, fill, label, number_box, row
 from inspector.gui.widgets.dialogs import SourceBox
 from inspector.gui.widgets.sheets import Sheets
 from inspector.gui.widgets.table import Column, Table
@@ -41,16 +41,15 @@ class AveragePage(Study):
 
     def __init__(self, session: Session, settings: TraceSettingsPanel) -> None:
         super().__init__(session, Lane.AVERAGE, "Average", INVITATION)
-        self._settings, self._weights, self._how = settings, "", ""
+        self._settings = settings
+        self._how = ""
         self.average: Average | None = None
         self.source = SourceBox("Facts to trace")
         self.source.setToolTip("known_1000.json, CounterFact, or a table with the columns prompt, subject and answer")
         self.count = number_box(0, MAX_FACTS, 50, "Stop after this many facts that the model knows")
         self.count.setSpecialValueText("All")
         self.count.setAccessibleName("Known facts")
-        self.shown = QComboBox()
-        self.shown.addItems(["Grids", "Severed paths", "Unknown facts"])
-        self.shown.setAccessibleName("View")
+        self.shown = choice_box("View", {"grids": "Grids", "paths": "Severed paths", "unknown": "Unknown facts"})
         self.headline, self.cell = label(role="heading"), label(HINT, "muted")
         self.sentence, self.notes = label(wrap=True), label(role="muted", wrap=True)
         self.grids, self.bars, self.unknown = Sheets("Mean grids", len(KINDS)), PathBars(), Table("Unknown facts")
@@ -62,10 +61,12 @@ class AveragePage(Study):
         self.shown.currentIndexChanged.connect(views.setCurrentIndex)
         self.shown.currentIndexChanged.connect(lambda index: self.cell.setVisible(not index))
         self.grids.cell_changed.connect(self._describe)
+        self.source.bind(session.form, "trace.average_file")
+        session.form.bind("trace.average_count", self.count)
+        session.form.bind("trace.average_view", self.shown)
 
-    def job(self) -> Callable[["Backend"], object]:
+    def job(self) -> Callable[[Backend], object]:
         request = self.source.currentData(), self._settings.noisy, self.count.value() or None
-        self._weights = str(self._session.weights)
         self._how = f"{self.source.currentText()}, on {request[1].samples} noise samples each; a swap is never used."
         self._call = records.average_call(*request)
         return lambda backend: backend.average(*request)
@@ -75,7 +76,7 @@ class AveragePage(Study):
 
     def show_result(self, result: Average) -> None:
         self.average = result
-        self.headline.setText(f"{self._weights}: {result.headline}")
+        self.headline.setText(f"{self.weights}: {result.headline}")
         self.grids.show_sheets(result.sheets)
         self.bars.show_paths({path: (means.value, means.high - means.value) for path, means in result.paths.items()})
         self.unknown.show_rows(UNKNOWN, result.unknown)

@@ -7,7 +7,7 @@ from inspector.gui.session import Session
 from inspector.gui.state import Reading
 from inspector.gui.trace_tab.page import Call, LivePage
 from inspector.gui.trace_tab.settings import TraceSettingsPanel, kind_box
-from inspector.gui.widgets.basic import STRETCH, button, column, label, offer, scrolling
+from inspector.gui.widgets.basic import STRETCH, button, choice_box, column, label, offer, scrolling
 from inspector.gui.widgets.sheets import Sheets
 from inspector.models.prompts import Answer
 from inspector.tracing.results import Trace
@@ -28,11 +28,14 @@ class ComparePage(LivePage):
         self.pins: list[Entry] = []
         self.source = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.source.setMinimumWidth(400)
-        self.source.addItem("Original against edited")
+        self.source.addItem("Original against edited", "")
         self.source.setAccessibleName("What to compare with")
-        self.answer, self.kind = QComboBox(), kind_box()
-        self.answer.addItems(["For the old answer", "For the new answer", "For the answer above"])
-        self.answer.setAccessibleName("Answer to trace")
+        answers = {"old": "For the old answer", "new": "For the new answer", "above": "For the answer above"}
+        self.answer = choice_box("Answer to trace", answers)
+        self.kind = kind_box()
+        session.form.bind("trace.compare_with", self.source)
+        session.form.bind("trace.compare_answer", self.answer)
+        session.form.bind("trace.compare_kind", self.kind)
         self.unpin = button("Unpin", self._unpin)
         self.grids, self.cell = Sheets("Two traces and their difference", 3), label(HINT, "muted")
         area = scrolling(self.grids)

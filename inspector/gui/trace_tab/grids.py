@@ -3,14 +3,13 @@
 from collections.abc import Callable
 
 import numpy as np
-from PySide6.QtWidgets import QComboBox
 
 from inspector.gui.session import Session
 from inspector.gui.state import Reading
 from inspector.gui.trace_tab.cell_card import CellCard
 from inspector.gui.trace_tab.page import Call, LivePage
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
-from inspector.gui.widgets.basic import button, control, hint, label, row, scrolling
+from inspector.gui.widgets.basic import button, choice_box, control, hint, label, row, scrolling
 from inspector.gui.widgets.sheets import Cell, Sheets
 from inspector.gui.worker import Lane, Task
 from inspector.tracing.results import KINDS, Lens, Trace
@@ -30,9 +29,8 @@ class GridsPage(LivePage):
         super().__init__(session, settings)
         self.lens: Lens | None = None
         self.figures, self.sampling = label(), hint()
-        self.reading = QComboBox()
-        self.reading.addItems(["Probability", "Logit difference"])
-        self.reading.setAccessibleName("What the grids show")
+        self.reading = choice_box("What the grids show", {"probability": "Probability", "logits": "Logit difference"})
+        session.form.bind("trace.grid_values", self.reading)
         self.reading.hide()
         self.pin = button("Pin", on_pin, tip="Keep this trace, to compare it with another prompt's or model's")
         self.grids = Sheets("Trace grids", len(KINDS))

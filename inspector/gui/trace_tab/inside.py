@@ -27,6 +27,7 @@ class InsidePage(LivePage):
         super().__init__(session, settings)
         self.token, self.layer = TokenBox(), number_box(0, 0, 0)
         self.layer.setAccessibleName("Layer")
+        session.form.link("trace.inside_layer", self.layer.value, self._show_layer, self.layer.valueChanged)
         self.sayings = {kind: label(wrap=True) for kind in KINDS}
         card = QFrame()
         card.setProperty("role", "card")
@@ -74,7 +75,14 @@ class InsidePage(LivePage):
         request = heads.prompt, heads.answer, self.settings.settings
         return records.of_detail("heads", self.session.weights, *request, token=heads.token, layer=heads.layer)
 
+    def _show_layer(self, layer: int | None) -> None:
+        if layer is not None:
+            self.layer.setValue(layer)
+
     def _suit_model(self) -> None:
         if info := self.session.state.info:
+            layer = 3 * info.layers // 4  # where attention usually brings the answer
+            if self.session.has_saved_model and self.session.form.state.trace.inside_layer is not None:
+                layer = self.session.form.state.trace.inside_layer
             self.layer.setMaximum(info.layers - 1)
-            self.layer.setValue(3 * info.layers // 4)  # where attention usually brings the answer
+            self.layer.setValue(min(layer, info.layers - 1))

@@ -1,12 +1,10 @@
 """The logit lens as a grid of words."""
 
-from PySide6.QtWidgets import QComboBox
-
 from inspector.gui.session import Session
 from inspector.gui.state import Reading
 from inspector.gui.trace_tab.page import Call, LivePage
 from inspector.gui.trace_tab.settings import TraceSettingsPanel, kind_box
-from inspector.gui.widgets.basic import hint
+from inspector.gui.widgets.basic import choice_box, hint
 from inspector.gui.widgets.shaded import Shaded, ShadedTable
 from inspector.models.prompts import percent, visible
 from inspector.tracing.results import Lens
@@ -21,9 +19,11 @@ class LensPage(LivePage):
 
     def __init__(self, session: Session, settings: TraceSettingsPanel) -> None:
         super().__init__(session, settings)
-        self.kind, self.shown = kind_box(), QComboBox()
-        self.shown.addItems(["Likeliest next token", "Probability of the answer's first token"])
-        self.shown.setAccessibleName("What the cells show")
+        self.kind = kind_box()
+        cells = {"token": "Likeliest next token", "answer": "Probability of the answer's first token"}
+        self.shown = choice_box("What the cells show", cells)
+        session.form.bind("trace.lens_kind", self.kind)
+        session.form.bind("trace.lens_cells", self.shown)
         self.table = ShadedTable("Logit lens by token and layer")
         about = hint("A stronger colour is likelier. Double-click a cell to look inside it.")
         self.arrange((self.kind, self.shown, about), self.table)

@@ -55,6 +55,7 @@ class LivePage(QWidget):
         self.session.reading_outdated.connect(self.outdate)
         self.session.reading_changed.connect(self.restart)
         self.session.answer_changed.connect(self.restart)
+        self.session.cleared.connect(self._clear)
         self.restart()
 
     def call(self, reading: Reading) -> Call:
@@ -145,6 +146,11 @@ class LivePage(QWidget):
 
     def _trace_again(self) -> None:
         self._afresh = True
+        self.restart()
+
+    def _clear(self) -> None:
+        """A faded picture can still be read."""
+        self._show_nothing(self.invitation)
         self.restart()
 
     def _show_nothing(self, text: str) -> None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QLineEdit, QSpinBox, QWidget
 
+from inspector.gui.binding import Form
 from inspector.gui.widgets.basic import label, number_box, row
 from inspector.models.decoding import MAX_SEED
 from inspector.tracing.results import MAX_NOISE, MAX_SAMPLES, MAX_WINDOW, TITLES, TraceSettings
@@ -13,7 +14,7 @@ from inspector.tracing.results import MAX_NOISE, MAX_SAMPLES, MAX_WINDOW, TITLES
 class TraceSettingsPanel(QWidget):
     changed = Signal()
 
-    def __init__(self) -> None:
+    def __init__(self, form: Form) -> None:
         super().__init__()
         self.samples = number_box(1, MAX_SAMPLES, TraceSettings.samples, "How many draws of noise are averaged")
         self.layer_window = number_box(0, MAX_WINDOW, 0, "How many MLP or attention layers are restored together")
@@ -47,6 +48,7 @@ class TraceSettingsPanel(QWidget):
             box.valueChanged.connect(self.changed)
             layout.addLayout(row(8, label(name, "muted"), box))
         self.setLayout(layout)
+        form.link("typed.settings", lambda: self.settings, self.show_settings, self.changed)
 
     @property
     def settings(self) -> TraceSettings:

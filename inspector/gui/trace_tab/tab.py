@@ -22,7 +22,7 @@ class TraceTab(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.settings = settings = TraceSettingsPanel()
+        self.settings = settings = TraceSettingsPanel(session.form)
         self.main = GridsPage(session, settings, self.edit_requested.emit, self._pin)
         self.severed, self.lens = SeveredPage(session, settings), LensPage(session, settings)
         self.inside, self.compare = InsidePage(session, settings), ComparePage(session, settings)

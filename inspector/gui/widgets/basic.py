@@ -2,7 +2,6 @@
 
 import html
 from collections.abc import Callable, Mapping
-from typing import TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent
@@ -25,8 +24,6 @@ from PySide6.QtWidgets import (
 
 from inspector.gui import theme
 
-Box = TypeVar("Box", bound=QBoxLayout)
-W = TypeVar("W", bound=QWidget)
 STRETCH = None
 Part = QWidget | QLayout | int | None  # a number is a gap in pixels
 
@@ -61,7 +58,7 @@ def follow_theme(widget: QWidget, restyle: Callable[[], object]) -> None:
     restyle()
 
 
-def narrow(widget: W, width: int) -> W:
+def narrow[W: QWidget](widget: W, width: int) -> W:
     """Of a fixed width, which grows with the type."""
     follow_theme(widget, lambda: widget.setFixedWidth(theme.scaled(width)))
     return widget
@@ -72,7 +69,7 @@ def controls(*parts: Part) -> QWidget:
     return control(fill(QWidget(), row(*parts)))
 
 
-def control(widget: W) -> W:
+def control[W: QWidget](widget: W) -> W:
     """Have a presentation hide a widget. Nothing else may show or hide it."""
     widget.setProperty("control", True)
     return widget
@@ -137,7 +134,7 @@ def as_tooltip(text: str) -> str:
     return f'<p style="white-space: pre-wrap">{html.escape(text)}</p>'
 
 
-def _filled(box: Box, parts: tuple[Part, ...], stretch: QWidget | QLayout | None) -> Box:
+def _filled[Box: QBoxLayout](box: Box, parts: tuple[Part, ...], stretch: QWidget | QLayout | None) -> Box:
     box.setContentsMargins(0, 0, 0, 0)
     box.setSpacing(8)
     for part in parts:
@@ -208,6 +205,10 @@ class Switch(QWidget):
     @property
     def current(self) -> str:
         return next(value for value, each in self.buttons.items() if each.isChecked())
+
+    def choose(self, value: str) -> None:
+        """The first button stands for a value that has none."""
+        self.buttons.get(value, next(iter(self.buttons.values()))).setChecked(True)
 
 
 class Advanced(QToolButton):

@@ -3,22 +3,32 @@
 import re
 from pathlib import Path
 
-from PySide6.QtWidgets import QComboBox, QFileDialog, QWidget
+from PySide6.QtWidgets import QComboBox, QFileDialog, QMessageBox, QWidget
 
+from inspector.gui.binding import Form
 from inspector.storage.tables import SUFFIXES
 
 TABLES = f"Tables ({' '.join('*' + suffix for suffix in SUFFIXES)});;All files (*)"
 
 
-def ask_where_to_save(parent: QWidget, title: str, suggestion: str, types: str) -> Path | None:
-    """A name without an ending gets the chosen type's, unless that would replace a file that was not asked about."""
+def ask_where_to_save(parent: QWidget, title: str, suggestion: str, types: str, insist: bool = False) -> Path | None:
+    """A path that is new, or that the user agreed to replace.
+
+    A name without an ending gets the chosen type's. With `insist`, so does a name with another ending.
+    """
     name, chosen = QFileDialog.getSaveFileName(parent, title, suggestion, types)
     if not name:
         return None
-    path, ending = Path(name), re.findall(r"\*(\.\w+)", chosen + types)[0]
-    while not path.suffix and path.with_suffix(ending).exists():
-        path = path.with_name(f"{path.name} new")
-    return path if path.suffix else path.with_suffix(ending)
+    path = Path(name)
+    ending = re.findall(r"\*(\.\w+)", chosen + types)[0]
+    if path.suffix == ending or (path.suffix and not insist):
+        return path
+    path = path.with_name(path.name + ending)
+    if path.exists():  # the dialog has asked only about the name as it was typed
+        answer = QMessageBox.question(parent, title, f"{path.name} already exists. Replace it?")
+        if answer != QMessageBox.StandardButton.Yes:
+            return None
+    return path
 
 
 class SourceBox(QComboBox):
@@ -29,6 +39,9 @@ class SourceBox(QComboBox):
         self.addItems(["The starter pack (model-written)", "A file…"])
         self.setAccessibleName(name)
         self.activated.connect(self._ask)
+
+    def bind(self, form: Form, path: str) -> None:
+        form.link(path, self.currentData, self.choose, self.currentIndexChanged)
 
     def choose(self, path: str | None) -> None:
         if path and self.findData(path) < 0:

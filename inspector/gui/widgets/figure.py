@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import wraps
 from html import escape
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate
 
 from PySide6.QtCore import QBuffer, QMarginsF, QRect, QRectF, QSize, QSizeF, Qt
 from PySide6.QtGui import (
@@ -30,8 +30,6 @@ DPI, SHARPNESS, MARGIN = 96, 3, 8  # a PNG has SHARPNESS pixels for each of the 
 MAX_PIXELS = 100e6
 WRAPPED = Qt.TextFlag.TextWordWrap
 Numbers = Sequence[Mapping[str, object]]
-P = ParamSpec("P")
-F = TypeVar("F", bound="Figure")
 
 
 class Figure:
@@ -154,7 +152,7 @@ class SceneFigure(Figure):
         )
 
 
-def remembered(show: Callable[Concatenate[F, P], None]) -> Callable[Concatenate[F, P], None]:
+def remembered[F: Figure, **P](show: Callable[Concatenate[F, P], None]) -> Callable[Concatenate[F, P], None]:
     """Marks the method that draws a figure from its data."""
 
     @wraps(show)

@@ -1,12 +1,14 @@
 """The Workspace tab: what was done, newest first, each with its stored result and a note. It needs no model."""
 
+from collections.abc import Sequence
+
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QLineEdit, QMessageBox, QPlainTextEdit, QPushButton, QStackedWidget, QTableView, QWidget
 
 from inspector.errors import counted
 from inspector.gui import theme
-from inspector.gui.notebook import Notebook
+from inspector.gui.session import Session
 from inspector.gui.widgets.basic import STRETCH, button, column, controls, fill, halves, hint, label, row, scrolling
 from inspector.gui.widgets.figure import set_captions
 from inspector.gui.widgets.sheets import Sheets
@@ -28,12 +30,20 @@ COLUMNS = (
 )
 
 
+def describe_damage(names: Sequence[str]) -> str:
+    listed = ", ".join(names[:3])
+    if len(names) > 3:
+        listed += f" and {len(names) - 3:,} more"
+    return f"{listed} could not be read. What is damaged stays in the file, and the rest is open."
+
+
 class WorkspaceTab(QWidget):
     revisited = Signal(object)  # an Entry
 
-    def __init__(self, notebook: Notebook) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
-        self._notebook = notebook
+        self._form = session.form
+        self._notebook = session.notebook
         self.entry: Entry | None = None
         self.search = QLineEdit(placeholderText="Search prompts and notes", clearButtonEnabled=True)
         self.search.setAccessibleName("Search the workspace")
@@ -57,6 +67,8 @@ class WorkspaceTab(QWidget):
         self.pin = button("Pin", self._pin, tip="Offer this trace under Trace › Compare")
         self.pin.setCheckable(True)
         self.delete = button("Delete…", self._delete)
+        self.delete_damaged = button("Delete damaged…", self._delete_damaged, tip="What could not be read")
+        self.delete_damaged.hide()
         self.empty = label(INVITATION, "muted", wrap=True)
         self.empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._pause = QTimer(self, singleShot=True, interval=NOTE_PAUSE_MS)
@@ -66,7 +78,7 @@ class WorkspaceTab(QWidget):
         self.search.textChanged.connect(self._list)
         self.table.chosen.connect(self._show)
         self.table.activated.connect(self.revisit.click)
-        notebook.changed.connect(self._list)
+        self._notebook.changed.connect(self._list)
 
     def _arrange(self) -> None:
         self._figures = column()
@@ -83,7 +95,7 @@ class WorkspaceTab(QWidget):
         self._states = QStackedWidget()
         self._states.addWidget(self.empty)
         self._states.addWidget(body)
-        fill(self, column(self._states), margin=14)
+        fill(self, column(self._states, row(self.delete_damaged, STRETCH), stretch=self._states), margin=14)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._list()
@@ -103,6 +115,7 @@ class WorkspaceTab(QWidget):
     def _list(self) -> None:
         if self.isVisible():
             wanted, entries = self.search.text().casefold(), reversed(self._notebook.entries.values())
+            self.delete_damaged.setVisible(bool(self._notebook.contents.damaged))
             self._states.setCurrentIndex(bool(self._notebook.entries))
             self.table.show_rows(
                 COLUMNS, [each for each in entries if wanted in f"{each.kind}\n{each.title}\n{each.note}".casefold()]
@@ -153,7 +166,28 @@ class WorkspaceTab(QWidget):
             self._notebook.amend(self.entry.key, pinned=self.pin.isChecked())
 
     def _delete(self) -> None:
-        keys = [each.key for each in self.table.selected]
-        question = f"Delete {counted(len(keys), 'result')}, with any notes, from the workspace for good?"
-        if keys and QMessageBox.question(self, "Delete", question) == QMessageBox.StandardButton.Yes:
-            self._notebook.remove(keys)
+        entries = self.table.selected
+        question = f"Delete {counted(len(entries), 'result')}, with any notes, from the workspace for good?"
+        stacked = self._form.state.digests
+        if any(entry.kind == "edit" and stacked.intersection(entry.weights.edits[-1:]) for entry in entries):
+            question += " An edit that is still in the Edit tab's list stays, with its prompt, until you remove it."
+        if not entries or not self._agrees(question):
+            return
+        self._clear_fields(entries)
+        self._notebook.remove([entry.key for entry in entries])
+
+    def _clear_fields(self, deleted: Sequence[Entry]) -> None:
+        """The fields are saved too, so a text must leave them with its last result."""
+        keys = {entry.key for entry in deleted}
+        kept = [entry.typed for entry in self._notebook.entries.values() if entry.key not in keys]
+        state = self._form.state.without_texts([entry.typed for entry in deleted], kept)
+        if state != self._form.state:
+            self._form.load(state)
+        self._notebook.keep_state(self._form.state)
+
+    def _delete_damaged(self) -> None:
+        if self._agrees(f"{describe_damage(self._notebook.contents.damaged)} Delete what is damaged for good?"):
+            self._notebook.remove_damaged()
+
+    def _agrees(self, question: str) -> bool:
+        return QMessageBox.question(self, "Delete", question) == QMessageBox.StandardButton.Yes

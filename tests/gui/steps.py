@@ -1,0 +1,41 @@
+"""Things that several tests do in the window."""
+
+import contextlib
+import io
+import sqlite3
+from pathlib import Path
+
+from PySide6.QtWidgets import QApplication
+
+
+def kinds(user):
+    return [entry.kind for entry in user.session.notebook.entries.values()]
+
+
+def select(user, kind):
+    user.window.show_page(tab := user.window.workspace_tab)
+    tab.table.selectRow(next(at for at, entry in enumerate(tab.table.rows) if entry.kind == kind))
+    return tab
+
+
+def copied(user):
+    """Runs what Copy as Python gives, and returns its variables."""
+    QApplication.clipboard().clear()
+    user.window.outputs.copy_code.trigger()
+    code = QApplication.clipboard().text()
+    assert code, user.window.notice.text()
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        exec(code, names := {})
+    assert printed.getvalue()
+    return names
+
+
+def sql(path, statement):
+    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database:
+        return database.execute(statement).fetchall()
+
+
+def version_1_workspace(path):
+    with contextlib.closing(sqlite3.connect(path)) as database:
+        database.executescript(Path(__file__).with_name("workspace_v1.sql").read_text(encoding="utf-8"))
+    return path
