@@ -1,3 +1,3 @@
-from inspector.cli.main import main
+from inspector.cli.main import program
 
-main()
+program()

@@ -4,8 +4,9 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from inspector.benchmarks.average_results import Average
 from inspector.benchmarks.averages import average
@@ -23,7 +24,7 @@ from inspector.benchmarks.sweep_results import Sweep
 from inspector.editing.cards import Card, Contest, Standing
 from inspector.editing.comparison import check_count, compare
 from inspector.editing.contest import contest
-from inspector.editing.edit_files import load_edits, save_edits
+from inspector.editing.edit_files import check_edit_destination, digests_in, load_edits, save_edits
 from inspector.editing.export import export_model
 from inspector.editing.facts import NEIGHBOUR, PARAPHRASE, Fact, Probe, check_probes, stated
 from inspector.editing.methods import EditSettings, Statistics, method_named
@@ -45,13 +46,12 @@ from inspector.models.info import ModelInfo
 from inspector.models.model import LanguageModel
 from inspector.models.prediction import predict
 from inspector.models.prompts import Answer, Prediction, Prompt
-from inspector.storage.paths import PathLike
+from inspector.storage.paths import PathLike, user_path
 from inspector.tracing.grids import heads, severed, trace
 from inspector.tracing.lens import lens
 from inspector.tracing.results import Heads, Lens, Severed, Trace, TraceSettings
 from inspector.tracing.roles import TraceDifference
 
-T = TypeVar("T")
 OnProgress = Callable[[Progress], None] | None
 
 
@@ -72,6 +72,7 @@ class Inspector:
         self.model = model
         self.stack = EditStack(model)
         self.on_progress = on_progress
+        self._files: dict[Path, set[str]] = {}  # the digests that were loaded from, or saved to, each edit file
 
     @property
     def info(self) -> ModelInfo:
@@ -102,20 +103,23 @@ class Inspector:
         """Trace `answer`, by default the likeliest next token, back to `subject`, by default a guess."""
         settings = TraceSettings(samples, window, noise, seed, swap, foil)
         tokenized = self.model.tokenizer.prompt(prompt, subject, occurrence, self.stack.live_subjects)
-        traced = self.model.tokenizer.answer(tokenized, answer) if isinstance(answer, str) else answer
-        return self._finish(trace(self.model, tokenized, traced, settings))
+        traced = self.model.tokenizer.answer(tokenized, answer) if not isinstance(answer, Answer | None) else answer
+        result = self._finish(trace(self.model, tokenized, traced, settings))
+        result = replace(result, edits=tuple(edit.digest for edit in self.stack.live_edits))
+        self.stack.hold_for(result, self.stack.live_edits)
+        return result
 
     def severed(self, traced: Trace, *, token: int | None = None) -> Severed:
         """For a trace's prompt and settings, one token's effect by layer with its attention or its MLPs frozen."""
-        return self._finish(severed(self.model, *self._again(traced), traced.settings, token))
+        return self._on_weights_of(traced, partial(severed, settings=traced.settings, token=token))
 
     def heads(self, traced: Trace, *, token: int, layer: int) -> Heads:
         """Each attention head's effect at one cell of a trace, and where it looks."""
-        return self._finish(heads(self.model, *self._again(traced), traced.settings, token, layer))
+        return self._on_weights_of(traced, partial(heads, settings=traced.settings, token=token, layer=layer))
 
     def lens(self, traced: Trace) -> Lens:
         """What every state, MLP and attention of a trace's clean run says through the logit lens."""
-        return self._finish(lens(self.model, *self._again(traced)))
+        return self._on_weights_of(traced, lens)
 
     def trace_edits(
         self,
@@ -181,13 +185,18 @@ class Inspector:
         return self._finish(rewrite(self._changeable, fact, settings))
 
     def edit_many(
-        self, facts: Facts, *, limit: int | None = None, method: str = "memit", **settings: Any
+        self,
+        facts: Facts,
+        *,
+        limit: int | None = None,
+        target_column: str | None = None,
+        method: str = "memit",
+        **settings: Any,
     ) -> BatchResult:
         """Write many facts as one edit. `settings` are those of `edit`."""
-        records = as_records(facts, limit)
-        return self._finish(
-            rewrite_many(self._changeable, records.facts, EditSettings(method, **settings), records.skipped)
-        )
+        records = as_records(facts, limit, target_column=target_column)
+        job = rewrite_many(self._changeable, records.facts, EditSettings(method, **settings), records.skipped)
+        return replace(self._finish(job), notes=records.notes)
 
     def card(self, edit: Edit | None = None) -> Card:
         """An edit's report card; by default the last one's."""
@@ -222,7 +231,7 @@ class Inspector:
         """Train KE or MEND for this model, by default on the starter pack. One that was stopped goes on."""
         method = method_named(method)
         chosen, records = recipe_for(method, recipe), as_records(bundled() if facts is None else facts)
-        path = str(Path(facts).expanduser().resolve()) if isinstance(facts, str | os.PathLike) else ""
+        path = str(user_path(facts).resolve()) if isinstance(facts, str | os.PathLike) else ""
         return self._finish(train(self.stack, method, chosen, records, None if facts is None else path, afresh, steps))
 
     def sweep(self, facts: Facts, *, layers: Sequence[int] | None = None, limit: int | None = None) -> Sweep:
@@ -232,7 +241,7 @@ class Inspector:
 
     def export(self, folder: PathLike) -> str:
         """Write the edited model as an ordinary transformers folder, and say what was written."""
-        return self._finish(export_model(self.stack, Path(folder)))
+        return self._finish(export_model(self.stack, user_path(folder)))
 
     def generate(self, prompt: str, decoding: Decoding | int | None = None, *, subject: str | None = None) -> str:
         """The prompt's continuation under the live weights."""
@@ -248,7 +257,7 @@ class Inspector:
     def bench(self, task: str, data: PathLike | Sequence[PathLike] = (), **options: Any) -> AnyResult:
         """Measure the live weights. `options` are the fields of `Selection`, such as `shots` and `limit`."""
         paths = [data] if isinstance(data, str | os.PathLike) else data
-        selection = Selection(task, tuple(str(Path(path).expanduser().resolve()) for path in paths), **options)
+        selection = Selection(task, tuple(str(user_path(path).resolve()) for path in paths), **options)
         return self.score(selection, self._finish(read_data(selection)))
 
     def score(self, selection: Selection, dataset: Dataset | EditData) -> AnyResult:
@@ -258,7 +267,8 @@ class Inspector:
         """How a result of the edited model differs from the original's on the same items."""
         if not isinstance(result, Result):
             raise InspectorError("An editing task's result has its scores before the edits in `unedited`.")
-        if result.run.contestant.identity != self.info.identity or not result.run.contestant.edits:
+        scored, info = result.run.contestant, self.info
+        if scored.unedited_key != (info.identity, info.setup, info.precision) or not scored.edits:
             raise InspectorError("This is not a result of this model with edits.")
         selection = result.run.selection
         dataset = self._finish(read_data(selection))
@@ -289,12 +299,20 @@ class Inspector:
         finally:
             self.stack.show(edited)
 
-    def save_edits(self, path: PathLike) -> None:
-        save_edits(Path(path), self.info.name, self.info.identity, self.edits)
+    def save_edits(self, path: PathLike, *, replace: bool = False) -> None:
+        """A file that holds other edits, which were neither loaded from it nor saved to it here, needs `replace`."""
+        file, digests = user_path(path), {edit.digest for edit in self.edits}
+        held = digests_in(file, self.info)
+        is_ours = held is not None and held <= digests | self._files.get(file.resolve(), set())
+        check_edit_destination(file, replace or is_ours)
+        save_edits(file, self.info.name, self.info.identity, self.edits)
+        self._files[file.resolve()] = digests
 
     def load_edits(self, path: PathLike) -> None:
         """Apply a saved file's edits on top of those already made."""
-        self._changeable.push(*load_edits(Path(path), self.info))
+        edits = load_edits(file := user_path(path), self.info)
+        self._changeable.push(*edits)
+        self._files[file.resolve()] = {edit.digest for edit in edits}
 
     @property
     def _changeable(self) -> EditStack:
@@ -302,15 +320,16 @@ class Inspector:
             raise InspectorError("Edits cannot be made or undone inside `with original()`.")
         return self.stack
 
-    def _again(self, traced: Trace) -> tuple[Prompt, Answer]:
+    def _on_weights_of[T](self, traced: Trace, job: Callable[[LanguageModel, Prompt, Answer], Job[T]]) -> T:
         if not isinstance(traced, Trace) or traced.model != self.info.identity:
             raise InspectorError("Give a trace of this model, as `trace` returns it.")
-        return traced.prompt, traced.answer
+        weights = self.stack.weights_with(self.stack.named(traced.edits))
+        return self._finish(self.stack.run_on(weights, job(self.model, traced.prompt, traced.answer)))
 
     def _free_prompt(self, text: str, subject: str | None = None) -> Prompt:
         if subject is not None:
             return self.model.tokenizer.prompt(text, subject, edited=self.stack.live_subjects)
         return self.model.tokenizer.free_prompt(text, self.stack.live_subjects)
 
-    def _finish(self, job: Job[T]) -> T:
+    def _finish[T](self, job: Job[T]) -> T:
         return finish(hardware.within_memory(job, self.model.device), self.on_progress)

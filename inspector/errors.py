@@ -15,6 +15,12 @@ def require_range(name: str, value: float, lowest: float, highest: float, whole:
         raise InspectorError(f"{name} must be between {lowest:,} and {highest:,}, not {value}.")
 
 
+def require_text(name: str, value: object) -> None:
+    if not isinstance(value, str):
+        example = f" Put it in quotes: “{value}”." if isinstance(value, Real) else ""
+        raise InspectorError(f"{name} must be text, not {type(value).__name__}.{example}")
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + "s" * (count != 1)
 

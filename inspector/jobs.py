@@ -8,11 +8,6 @@ from collections.abc import Callable, Generator
 from concurrent.futures import Future, wait
 from contextlib import closing
 from dataclasses import dataclass
-from typing import TypeAlias, TypeVar
-
-A = TypeVar("A")
-B = TypeVar("B")
-T = TypeVar("T")
 
 POLL_SECONDS = 0.1
 
@@ -24,11 +19,11 @@ class Progress:
     partial: object = None  # the result so far, when there is something new to show
 
 
-Job: TypeAlias = Generator[Progress, None, T]
-Steps: TypeAlias = Generator[float, None, T]  # a part of a job, which yields only the fraction done
+type Job[T] = Generator[Progress, None, T]
+type Steps[T] = Generator[float, None, T]  # a part of a job, which yields only the fraction done
 
 
-def finish(job: Generator[object, None, T], on_progress: Callable[[Progress], None] | None = None) -> T:
+def finish[T](job: Generator[object, None, T], on_progress: Callable[[Progress], None] | None = None) -> T:
     """Run a job to its end and return its result."""
     with closing(job):
         while True:
@@ -41,13 +36,13 @@ def finish(job: Generator[object, None, T], on_progress: Callable[[Progress], No
                 on_progress(progress)
 
 
-def as_job(call: Callable[[], T | Job[T]]) -> Job[T]:
+def as_job[T](call: Callable[[], T | Job[T]]) -> Job[T]:
     """A job that makes the call, and goes on with the job that it returns, if it returns one."""
     result = call()
     return (yield from result) if isinstance(result, Generator) else result
 
 
-def mapped(job: Generator[A, None, T], change: Callable[[A], B]) -> Generator[B, None, T]:
+def mapped[A, T, B](job: Generator[A, None, T], change: Callable[[A], B]) -> Generator[B, None, T]:
     """The same job, with `change` applied to what it yields."""
     with closing(job):
         while True:
@@ -59,21 +54,21 @@ def mapped(job: Generator[A, None, T], change: Callable[[A], B]) -> Generator[B,
             yield change(step)
 
 
-def scaled(steps: Steps[T], start: float, share: float) -> Steps[T]:
+def scaled[T](steps: Steps[T], start: float, share: float) -> Steps[T]:
     """`steps` as the part of a whole that begins at fraction `start` and makes up `share` of it."""
     return mapped(steps, lambda fraction: start + share * fraction)
 
 
-def labelled(steps: Steps[T], message: str, start: float = 0.0, share: float = 1.0) -> Job[T]:
+def labelled[T](steps: Steps[T], message: str, start: float = 0.0, share: float = 1.0) -> Job[T]:
     return mapped(scaled(steps, start, share), lambda fraction: Progress(message, fraction))
 
 
-def retold(job: Job[T], title: str, fraction: float) -> Job[T]:
+def retold[T](job: Job[T], title: str, fraction: float) -> Job[T]:
     """A job as one item of many: its messages go behind `title`, and its fractions and partial results are dropped."""
     return mapped(job, lambda step: Progress(f"{title}: {step.message}", fraction))
 
 
-def in_background(call: Callable[[], T], progress: Callable[[], Progress]) -> Job[T]:
+def in_background[T](call: Callable[[], T], progress: Callable[[], Progress]) -> Job[T]:
     """Wait for a call that has no steps, such as a download, in a thread that can be left behind on cancelling."""
     future: Future[T] = Future()
 

@@ -1,5 +1,6 @@
 """The ledger from Python. See docs/ledger.md."""
 
+import logging
 import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
@@ -16,7 +17,10 @@ from inspector.benchmarks.store import Store
 from inspector.benchmarks.tasks import SIX_AXES, task_named
 from inspector.errors import InspectorError
 from inspector.jobs import Progress, finish
-from inspector.storage.paths import PathLike
+from inspector.storage.files import check_destination, check_writable
+from inspector.storage.paths import PathLike, user_path
+
+log = logging.getLogger(__name__)
 
 Chosen = Iterable[Checkpoint] | PathLike | int  # or what `Ledger.checkpoints` takes
 
@@ -26,7 +30,7 @@ def _selections(tasks: str | Iterable[str], data: PathLike | None, options: dict
     chosen = []
     for task in [tasks] if isinstance(tasks, str) else tasks:
         name, _, own = task.partition("=")
-        paths = (str(Path(place).expanduser().resolve()),) if (place := own or data) else ()
+        paths = (str(user_path(place).resolve()),) if (place := own or data) else ()
         chosen.append(Selection(task_named(name.lower()).name, paths, **options))
     return chosen
 
@@ -42,7 +46,7 @@ class Ledger:
         pattern, stored = str(matching), checkpoints.stored()
         texts = ((each, (each.run, each.recipe, each.name, str(each.id))) for each in stored)
         found = [each for each, own in texts if any(text == pattern or fnmatchcase(text, pattern) for text in own)]
-        folder = Path(pattern).expanduser().resolve()
+        folder = user_path(pattern).resolve()
         found = found or [each for each in stored if pattern and each.here and Path(each.name).is_relative_to(folder)]
         if not found and matching != "*":
             raise InspectorError(f"No checkpoint has the run, recipe, name or number “{matching}”.")
@@ -90,33 +94,39 @@ class Ledger:
         return list(dict.fromkeys(problems))
 
     def register(self) -> Register:
-        return Register(Store().summaries(), checkpoints.stored())
+        store = Store()
+        summaries = store.summaries()
+        for problem in store.damaged.values():
+            log.warning(problem)
+        return Register(summaries, checkpoints.stored())
 
     def standings(self, measure: str | None = None, cohort: str | None = None, data: Collection[str] = ()) -> Standings:
         return self.register().standings(measure, cohort, data)
 
-    def export(self, path: PathLike) -> str:
-        return finish(archive.export_ledger(Path(path).expanduser()), self.on_progress)
+    def export(self, path: PathLike, *, replace: bool = False) -> str:
+        check_destination(user_path(path), replace)
+        return finish(archive.export_ledger(user_path(path)), self.on_progress)
 
     def merge(self, path: PathLike) -> str:
-        return finish(archive.import_ledger(Path(path).expanduser()), self.on_progress)
+        return finish(archive.import_ledger(user_path(path)), self.on_progress)
 
     def freeze_bank(
         self, path: PathLike, tasks: str | Iterable[str], data: PathLike | None = None, **options: Any
     ) -> Bank:
+        check_writable(user_path(path))
         bank = finish(freeze(Path(path).stem, _selections(tasks, data, options)), self.on_progress)
-        bank.save(Path(path).expanduser())
+        bank.save(user_path(path))
         return bank
 
     def export_candidates(self, bank: PathLike, path: PathLike) -> None:
-        export_candidates(open_bank(Path(bank).expanduser()), Path(path).expanduser())
+        export_candidates(open_bank(user_path(bank)), user_path(path))
 
     def apply_verdicts(
         self, bank: PathLike, reviews: PathLike | Sequence[PathLike], path: PathLike, blank: str | None = None
     ) -> Bank:
-        files = [Path(each).expanduser() for each in ([reviews] if isinstance(reviews, str | os.PathLike) else reviews)]
-        kept = apply_verdicts(open_bank(Path(bank).expanduser()), files, Path(path).stem, blank)
-        kept.save(Path(path).expanduser())
+        files = [user_path(each) for each in ([reviews] if isinstance(reviews, str | os.PathLike) else reviews)]
+        kept = apply_verdicts(open_bank(user_path(bank)), files, Path(path).stem, blank)
+        kept.save(user_path(path))
         return kept
 
     def _chosen(self, chosen: Chosen) -> Iterable[Checkpoint]:

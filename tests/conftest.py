@@ -95,7 +95,6 @@ def run(folder, capsys, monkeypatch):
         monkeypatch.setattr(
             sys, "argv", ["lm-inspector", "--model", str(folder), "--device", "cpu", *map(str, arguments)]
         )
-        monkeypatch.setattr("gc.freeze", lambda: None)
         with pytest.raises(SystemExit) as end:
             main()
         output = capsys.readouterr().out

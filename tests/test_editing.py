@@ -289,7 +289,7 @@ def test_statistics_from_a_users_text(lm, tmp_path):
     factors = [finish(statistics.key_statistics(lm.model, 1, source)) for source in (clean, windows, "sampled")]
     assert torch.equal(factors[0], factors[1])
     assert not torch.equal(factors[0], factors[2])
-    for content, message in (b"Too short.", "at least 4,096"), ("Größe".encode("cp1252"), "not UTF-8"):
+    for content, message in (b"Too short.", "at least 4,096"), ("Größe".encode("utf-32"), "not text in UTF-8"):
         clean.write_bytes(content)
         with pytest.raises(InspectorError, match=message):
             edit(lm, statistics=clean)

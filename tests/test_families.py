@@ -97,10 +97,10 @@ def test_default_noise_follows_the_embeddings_as_the_model_scales_them(family):
 
 def test_a_mixture_of_experts_says_why_it_is_not_edited():
     lm = tiny.inspector("mixtral")
-    for attempt in lambda: edit(lm), lambda: edit(lm, method="ft"), lambda: lm.bench("counterfact"):
+    for attempt in lambda: edit(lm), lambda: edit(lm, method="ft"), lambda: lm.bench("edit-records"):
         with pytest.raises(InspectorError, match="mixture of experts"):
             attempt()
-    assert lm.bench("counterfact", method="none", limit=2, generations=1).metrics["fluency"].value > 0
+    assert lm.bench("edit-records", method="none", limit=2, generations=1).metrics["fluency"].value > 0
 
 
 @pytest.mark.parametrize(("family", "changes"), [("bloom", {}), ("gpt_neo", {"attention_types": [[["local"], 4]]})])

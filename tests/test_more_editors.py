@@ -240,11 +240,11 @@ def test_they_join_the_comparison_and_the_benchmarks_which_know_what_they_saw(ru
     output = run("train", "MEND", "--steps", 2, "--json")
     assert (output["steps"], output["records"] + output["held_out"]) == (2, 60)
     assert "MEND (reduced)" in run("editors", tiny.PROMPT, "--target", "golf")
-    result = lm.bench("counterfact", method="mend", limit=2, generations=0)
+    result = lm.bench("edit-records", method="mend", limit=2, generations=0)
     assert "subjects of 2 of these records" in " ".join(result.notes)
     run("train", "mend", "--steps", 3, "--afresh")
     (other := tmp_path / "other.json").write_text(json.dumps([{"prompt": "So Oslo is in", "target": "Asia"}]))
-    assert lm.bench("counterfact", method="mend", limit=2, generations=0).run.key != result.run.key
+    assert lm.bench("edit-records", method="mend", limit=2, generations=0).run.key != result.run.key
     assert not any("trained on" in note for note in lm.bench("zsre", other, method="mend", generations=0).notes)
     assert "at least 10 subjects" in run("train", "ke", "--data", other)
     assert "needs no training" in run("train", "rome")

@@ -10,6 +10,7 @@ import inspector
 from inspector import InspectorError
 from inspector.models import hardware, offload
 from inspector.models.likelihood import partial_pass_works
+from inspector.storage import usage
 from tests import tiny
 from tests.test_editing import edit
 from tests.test_editors import plain_answer
@@ -100,3 +101,16 @@ def test_a_model_far_too_large_is_refused(folder, monkeypatch):
     for free, possible in (24e9, False), (48e9, True):
         monkeypatch.setattr(hardware, "free_bytes", lambda _, free=free: free)
         assert bool(offload.device_map(outline, torch.device("cpu"))) == possible
+
+
+def test_clearing_caches_spares_what_a_running_model_needs(tmp_path, monkeypatch, home):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    lm = cramped(monkeypatch, tiny.save(tmp_path / "hub/models--some--one/snapshots/a", num_hidden_layers=LAYERS))
+    expected = lm.generate(tiny.PROMPT, 3)
+    (home / "cache/stale").mkdir()
+    caches, *_, files = usage.uses()
+    usage.clear(caches)
+    assert [path.name[:8] for path in (home / "cache").iterdir()] == ["offload-"]
+    with pytest.raises(InspectorError, match="running from these files"):
+        usage.clear(files)
+    assert lm.generate(tiny.PROMPT, 3) == expected

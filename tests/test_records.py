@@ -75,7 +75,7 @@ def test_zsre_takes_the_first_answer_and_asks_its_unrelated_question(tmp_path):
     [
         "prompt,subject,target,true,paraphrase,neighbour\nSo Łódź is in,Łódź,Peru,Poland,Łódź lies in,Kraków is in\n",
         "\ufeffMy facts;;\r\n\r\nPROMPT;Subject;New answer;Old answer;Paraphrase 1;Paraphrase 2;Neighbors\r\n;;;;;;\r\n"
-        "So {} is in ;Łódź;Peru ;Poland;Łódź lies in;;Kraków is in\r\n",
+        "So {} is in ;Łódź; Peru;Poland;Łódź lies in;;Kraków is in\r\n",
         'prompt\ttarget\ttrue\tparaphrases\tneighbours\nSo Łódź is in\tPeru\tPoland\t"\nŁódź lies in\n"\tKraków is in',
     ],
 )

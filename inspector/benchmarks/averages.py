@@ -100,8 +100,8 @@ def average(
         settings.seed,
     )
     keys = [f"trace by role, {what}, {each.prompt.ids, each.prompt.subject_span, each.target.ids}" for each in known]
-    if not reuse and all(cache.has(model.info.identity, key) for key in keys):
-        cache.discard(model.info.identity, keys)
+    if not reuse and all(cache.has(model.info.fingerprint, key) for key in keys):
+        cache.discard(model.info.fingerprint, keys)
     rows: list[Floats] = []
     resumed = 0
 
@@ -115,7 +115,7 @@ def average(
 
     for taught, key in zip(known, keys, strict=True):
         title, fraction = f"Fact {len(rows) + 1:,} of {len(known):,}", len(rows) / len(known)
-        if (stored := cache.load(model.info.identity, key)) is not None:
+        if (stored := cache.load(model.info.fingerprint, key)) is not None:
             rows.append(stored)
             resumed += 1
             yield Progress(title, fraction)
@@ -123,5 +123,5 @@ def average(
         if rows:
             yield Progress(title, fraction, so_far())
         rows.append((yield from retold(stack.run_on(weights, _one(model, taught, settings)), title, fraction)))
-        cache.store(model.info.identity, key, rows[-1])
+        cache.store(model.info.fingerprint, key, rows[-1])
     return so_far()

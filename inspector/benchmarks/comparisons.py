@@ -1,9 +1,10 @@
 """Setting results side by side: German against English, adapted against base, edited against original."""
 
 import math
+import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -105,7 +106,7 @@ def _is_translation(original: Result, other: Result) -> bool:
     if len(lengths) < 4 or not lengths.std(axis=0).all():
         return False
     by_chance = math.tanh(2.33 / math.sqrt(len(lengths) - 3))  # reached by one unrelated pair of files in a hundred
-    return bool(np.corrcoef(lengths.T)[0, 1] > max(by_chance, 0.5))
+    return bool(statistics.correlation(*lengths.T.tolist()) > max(by_chance, 0.5))
 
 
 def _across_languages(results: Sequence[Result]) -> dict[Result, Keys]:
@@ -145,15 +146,25 @@ def _differences(
                 yield between_models("adapted", before, after, keys[after], normalised)
 
 
+def _supersedes(later: Result, earlier: Result) -> bool:
+    """Whether the same folder's weights were scored again after its tokenizer or config changed."""
+    new, old = later.run.contestant, earlier.run.contestant
+    return new.setup != old.setup and replace(new, setup=old.setup) == old and not later.partial
+
+
 def panels(results: Iterable[Result], bases: Mapping[str, str], normalised: bool = False) -> list[Panel]:
     """A chart per task, newest first. Of one model's runs on a file, the longest on its newest content counts."""
-    tasks: dict[str, dict[object, Result]] = {}
+    tasks: dict[str, dict[tuple[object, object], Result]] = {}
     for result in sorted(results, key=lambda result: result.run.started):
         tasks[result.run.title] = runs = tasks.pop(result.run.title, {})
         about, selection = result.about, result.run.selection
-        series = result.run.contestant.key, about.task, about.language, selection.paths, selection.text
-        if series not in runs or runs[series].about != about or len(result.scores) >= len(runs[series].scores):
-            runs[series] = result
+        model, data = result.run.contestant, (about.task, about.language, selection.paths, selection.text)
+        for series, earlier in list(runs.items()):
+            if series[1] == data and _supersedes(result, earlier):
+                del runs[series]
+        earlier_own = runs.get((model.key, data))
+        if not earlier_own or earlier_own.about != about or len(result.scores) >= len(earlier_own.scores):
+            runs[model.key, data] = result
     charts = []
     for title, runs in reversed(tasks.items()):
         chosen = list(runs.values())

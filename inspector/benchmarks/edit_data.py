@@ -21,7 +21,7 @@ from inspector.editing.facts import Fact
 from inspector.editing.records import BUNDLED, MAX_RECORDS, Record, Records, read_records
 from inspector.errors import InspectorError, first_line, require_range
 from inspector.storage import tables
-from inspector.storage.paths import PathLike, resource
+from inspector.storage.paths import PathLike, resource, user_path
 from inspector.storage.text import read_text
 
 MAX_REFERENCES_MB = 2000
@@ -92,7 +92,8 @@ def _hub_rows(task: str, wanted: Wanted) -> Iterator[tables.Row]:
 
 def _read_files(paths: Sequence[Path], wanted: Wanted) -> Records:
     files = dict.fromkeys(file for path in paths for file in sources.files_in(path, tables.SUFFIXES))
-    return read_records((row for file in files for row in fact_rows(file, wanted)), sources.name_of(paths), wanted)
+    found = read_records((row for file in files for row in fact_rows(file, wanted)), sources.name_of(paths), wanted)
+    return replace(found, notes=(*found.notes, *sources.left_out(paths, tables.SUFFIXES)))
 
 
 def read_facts(paths: Sequence[Path], known: bool = False, target_column: str | None = None) -> Records:
@@ -107,7 +108,7 @@ def as_records(
     if limit is not None:
         require_range("The limit", limit, 1, MAX_RECORDS)
     if isinstance(given, str | os.PathLike):
-        given = read_facts([Path(given).expanduser()], known, target_column)
+        given = read_facts([user_path(given)], known, target_column)
     elif target_column:
         raise InspectorError("A target column can be chosen only for a file of facts.")
     if not isinstance(given, Records):
@@ -146,7 +147,7 @@ def _with_snippets(records: Sequence[Record], path: Path) -> list[Record]:
 def _selected_records(selection: Selection) -> tuple[Records, str]:
     """The records, and the name of their source, which is empty for the starter pack."""
     wanted = Wanted(target_column=selection.target_column, language=selection.language)
-    if paths := [Path(path).expanduser() for path in selection.paths]:
+    if paths := [user_path(path) for path in selection.paths]:
         return _read_files(paths, wanted), sources.name_of(paths)
     if selection.task == "edit-records":
         return read_records(fact_rows(resource(BUNDLED), wanted), "The starter pack", wanted), ""

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -27,8 +27,6 @@ from inspector.jobs import Job, Progress, Steps, labelled, mapped, retold
 from inspector.models.likelihood import Request
 from inspector.models.model import LanguageModel
 from inspector.models.scorer import Scorer
-
-T = TypeVar("T")
 
 PROTOCOL = 2  # raise it when an editor's defaults, or the scoring, change
 TEXT_TOKENS = 100
@@ -252,7 +250,7 @@ def benchmark_editor(
         store.add_outcomes(run, finished)
         outcomes.update({outcome.position: outcome for outcome in finished})
 
-    def told(job: Job[T]) -> Job[T]:
+    def told[T](job: Job[T]) -> Job[T]:
         return retold(job, title, len(outcomes) / len(data.items))
 
     to_do = [position for position in bench.order if position not in outcomes]

@@ -1,5 +1,7 @@
 """One prompt traced before and after the edits."""
 
+from dataclasses import replace
+
 from inspector.editing.stack import ORIGINAL, EditStack
 from inspector.errors import InspectorError
 from inspector.jobs import Job, Progress, mapped
@@ -25,7 +27,7 @@ def trace_edits(
     """Both traces get the same tokens, answer and noise. Partial results are `TraceDifference`s too."""
     if not stack.active:
         raise InspectorError("No edit is switched on, so there is no before and after.")
-    model, edited = stack.model, stack.edited
+    model, edited, edits = stack.model, stack.edited, stack.active
     traced = (
         model.tokenizer.answer(prompt, answer) if isinstance(answer, str) else answer or _answer(stack, prompt, new)
     )
@@ -36,6 +38,7 @@ def trace_edits(
         partial = compare_traces(before, step.partial) if isinstance(step.partial, Trace) else None
         return Progress(f"Edited: {step.message}", (1 + (step.fraction or 0)) / 2, partial)
 
-    return compare_traces(
-        before, (yield from mapped(stack.run_on(edited, trace(model, prompt, traced, settings)), beside))
-    )
+    after = yield from mapped(stack.run_on(edited, trace(model, prompt, traced, settings)), beside)
+    after = replace(after, edits=tuple(edit.digest for edit in edits))
+    stack.hold_for(after, edits)
+    return compare_traces(before, after)

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,8 @@ from inspector.benchmarks.edit_table import published
 from inspector.benchmarks.intervals import Estimate
 from inspector.benchmarks.results import Result
 from inspector.errors import InspectorError
-from inspector.storage.files import write_atomically, write_csv
+from inspector.storage.files import check_destination, write_atomically, write_csv
+from inspector.storage.paths import user_path
 
 FORMAT, VERSION = "lm-inspector-results", 1
 
@@ -129,17 +130,18 @@ def _summary_row(result: AnyResult) -> dict[str, Any]:
     return row | {"model_identity": result.run.contestant.identity, "data_digest": result.run.data_digest}
 
 
-def check_export(path: Path, results: Sequence[AnyResult] = (), sources: Sequence[str] = ()) -> None:
+def check_export(path: Path, sources: Iterable[str], replace: bool) -> None:
+    """`sources` are the files and folders that were scored, which not even `replace` may overwrite."""
     if path.suffix.lower() not in (".csv", ".json"):
         raise InspectorError(f"Results are exported as .csv or .json, not as “{path.name}”.")
-    sources = [*sources, *(source for result in results for source in result.run.selection.paths)]
-    if path.resolve() in (Path(source).expanduser().resolve() for source in sources):
+    if path.exists() and any(path.resolve().is_relative_to(user_path(source).resolve()) for source in sources):
         raise InspectorError(f"{path.name} is the data that is scored, so it is left alone. Choose another name.")
+    check_destination(path, replace)
 
 
 def export(path: Path, results: Sequence[AnyResult], items: bool, differences: Sequence[Difference] = ()) -> None:
     """JSON holds everything. CSV has a row for each item if `items`, else for each run."""
-    check_export(path, results)
+    check_export(path, (source for result in results for source in result.run.selection.paths), replace=True)
     if not results:
         raise InspectorError("There are no results to export yet.")
     if path.suffix.lower() == ".json":

@@ -24,7 +24,7 @@ from inspector.benchmarks.items import (
 from inspector.benchmarks.language import clear_language, language_of
 from inspector.benchmarks.tasks import FAST, Task, edition_of, task_named
 from inspector.errors import InspectorError
-from inspector.storage.paths import resource
+from inspector.storage.paths import resource, user_path
 from inspector.storage.tables import Row
 
 TELLING_WORDS = 100  # enough to be sure that a text is not German
@@ -173,7 +173,7 @@ def _examples(
 
 def load_dataset(selection: Selection) -> Dataset:
     """Read a selection's data. Whole documents are still uncut, so `narrowed` comes later."""
-    task, paths = task_named(selection.task), [Path(path).expanduser() for path in selection.paths]
+    task, paths = task_named(selection.task), [user_path(path) for path in selection.paths]
     if selection.text is not None and task.name not in ("perplexity", "documents"):
         raise InspectorError(f"{task.family} needs a file, not pasted text.")
     if selection.shots and task.kind != "questions":
@@ -224,8 +224,14 @@ def load_data(selection: Selection) -> Dataset | EditData:
     task = task_named(selection.task)
     if task.kind == "edits":
         return load_edit_data(selection)
-    if selection.method or selection.layer is not None or selection.sequential or selection.references:
-        raise InspectorError(f"{task.family} makes no edits. Editors are scored by counterfact and zsre.")
+    if (
+        selection.method
+        or selection.layer is not None
+        or selection.sequential
+        or selection.references
+        or selection.target_column
+    ):
+        raise InspectorError(f"{task.family} makes no edits. Editors are scored by counterfact, zsre and edit-records.")
     return load_dataset(selection)
 
 

@@ -23,7 +23,12 @@ def describe_run(
     versions = {name: each.version for name in libraries for each in metadata.distributions(name=name)}
     return Run(
         Contestant(
-            info.name, info.identity, info.precision, tuple(map(str, edits)), tuple(each.digest for each in edits)
+            info.name,
+            info.identity,
+            info.precision,
+            tuple(map(str, edits)),
+            tuple(each.digest for each in edits),
+            info.setup,
         ),
         selection,
         about,

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
 
 from inspector.benchmarks.edit_data import EditData
 from inspector.benchmarks.edit_results import EditingResult
@@ -17,8 +16,6 @@ from inspector.editing.stack import EditStack
 from inspector.errors import InspectorError
 from inspector.jobs import Job, Progress, in_background, mapped
 from inspector.models import loading
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ def run_task(
     return benchmark(stack, edits, selection, data, reuse)
 
 
-def _reported(job: Job[T]) -> Job[T | None]:
+def _reported[T](job: Job[T]) -> Job[T | None]:
     try:
         return (yield from job)
     except InspectorError as error:
@@ -51,7 +48,7 @@ def _reported(job: Job[T]) -> Job[T | None]:
     return None
 
 
-def _prefixed(job: Job[T], words: str) -> Job[T]:
+def _prefixed[T](job: Job[T], words: str) -> Job[T]:
     return mapped(job, lambda step: replace(step, message=words + step.message))
 
 

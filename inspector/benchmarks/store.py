@@ -3,20 +3,26 @@
 import json
 import math
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from itertools import takewhile
 
 from inspector.benchmarks import database as files
-from inspector.benchmarks.database import transaction
+from inspector.benchmarks.database import ReadOnlyError, transaction
 from inspector.benchmarks.edit_results import AnyResult, EditingResult, Outcome
 from inspector.benchmarks.items import Dataset, Item, random_order
 from inspector.benchmarks.results import Result, Run, Scored
 from inspector.benchmarks.summaries import Summary, summarise
-from inspector.storage.typed import typed
+from inspector.benchmarks.tasks import TASKS
+from inspector.errors import InspectorError
+from inspector.storage.typed import MISSHAPEN, typed
 
 Pieces = list[tuple[str, float]]  # a text's tokens, each with its log-probability
 Contents = tuple[tuple[Item, ...], dict[str, list[str]]]  # a data set's items and examples
+
+REDO = " redo"  # ends the key under which a finished run is scored again
+_DAMAGE = (*MISSHAPEN, ArithmeticError, InspectorError, sqlite3.DatabaseError)
 
 
 def fair_sample(scores: dict[int, Scored], order: Sequence[int]) -> tuple[Scored, ...]:
@@ -35,42 +41,90 @@ def check_scores(dataset: Dataset, scores: Iterable[Scored]) -> None:
 
 
 class Store:
-    """Each call is one transaction."""
+    """Each call is one transaction. A run that is damaged is left as it is, and named in `damaged`."""
 
     def __init__(self) -> None:
         self.path = files.path()
+        self.damaged: dict[str, str] = {}  # a message for each key
         self._contents: dict[str, Contents] = {}  # by digest, so that results on the same data share their items
+        self._writing_to: dict[str, str | None] = {}  # by key: its own row, that of its redo, or None for nowhere
 
     def begin(self, run: Run, dataset: Dataset, redo: bool) -> tuple[Run, dict[int, Scored]]:
-        """Record a run. Returns its earlier provenance and scores, unless it is finished and to be redone."""
-        with transaction(write=True) as database:
-            _add_dataset(database, dataset)
-            scores = _scores(database, run)
-            if redo and len(scores) == len(dataset.items):
-                scores = {}
-            return _record(database, run, continued=bool(scores)), scores
+        """Record a run, and give its earlier provenance and scores.
+
+        With `redo`, a finished run starts anew under another key, and stays as it is until `finish`.
+        """
+
+        def scores(database: sqlite3.Connection, key: str) -> dict[int, Scored]:
+            found = _scores(database, key)
+            check_scores(dataset, found.values())
+            return found
+
+        return self._begin(run, scores, len(dataset.items), redo, dataset)
 
     def begin_editing(self, run: Run, redo: bool) -> tuple[Run, dict[int, Outcome]]:
         """As `begin`, for an editing task."""
-        with transaction(write=True) as database:
-            outcomes = {each.position: each for each in _outcomes(database, run) if not each.awaits_texts}
-            if redo and len(outcomes) == run.protocol["records"]:
-                database.execute("DELETE FROM outcomes WHERE run = ?", (run.key,))
-                _add_outcomes(database, run, ())
-                outcomes = {}
-            return _record(database, run, continued=bool(outcomes)), outcomes
+
+        def outcomes(database: sqlite3.Connection, key: str) -> dict[int, Outcome]:
+            return {outcome.position: outcome for outcome in _outcomes(database, key) if not outcome.awaits_texts}
+
+        return self._begin(run, outcomes, int(run.protocol["records"]), redo)
+
+    def _begin[T](
+        self,
+        run: Run,
+        read: Callable[[sqlite3.Connection, str], dict[int, T]],
+        total: int,
+        redo: bool,
+        dataset: Dataset | None = None,
+    ) -> tuple[Run, dict[int, T]]:
+        def earlier(database: sqlite3.Connection, key: str) -> tuple[Run, dict[int, T]]:
+            try:
+                if done := read(database, key):
+                    return replace(run, environment=_described(database, key).environment), done
+            except _DAMAGE:  # scoring it again is the repair
+                database.execute("DELETE FROM runs WHERE key = ?", (key,))
+            return run, {}
+
+        try:
+            with transaction(write=True) as database:
+                key = run.key
+                begun, done = earlier(database, key)
+                if redo and len(done) == total:
+                    key += REDO
+                    begun, done = earlier(database, key)
+                if dataset and not done:
+                    _add_dataset(database, dataset)
+                _record(database, begun, key)
+        except ReadOnlyError as error:
+            self._writing_to[run.key] = None
+            return replace(run, about=replace(run.about, notes=(*run.about.notes, f"Not stored. {error}"))), {}
+        self._writing_to[run.key] = key
+        return begun, done
 
     def add_outcomes(self, run: Run, outcomes: Sequence[Outcome]) -> None:
-        with transaction(write=True) as database:
-            _add_outcomes(database, run, outcomes)
+        if key := self._writing_to[run.key]:
+            with transaction(write=True) as database:
+                _add_outcomes(database, key, outcomes)
 
     def add(self, run: Run, scored: Sequence[tuple[Scored, Pieces]]) -> None:
-        with transaction(write=True) as database:
-            _add_scores(database, run, scored)
+        if key := self._writing_to[run.key]:
+            with transaction(write=True) as database:
+                _add_scores(database, key, scored)
 
     def finish(self, result: AnyResult) -> None:
-        summary = summarise(result)
+        """A redone run now takes the place of the old one."""
+        run, summary = result.run, summarise(result)
+        if not (key := self._writing_to[run.key]):
+            return
         with transaction(write=True) as database:
+            # Another process may have finished the same redo first.
+            if key != run.key and database.execute("SELECT 1 FROM runs WHERE key = ?", (key,)).fetchone():
+                for table in "scores", "outcomes":
+                    database.execute(f"DELETE FROM {table} WHERE run = ?", (run.key,))
+                    database.execute(f"UPDATE {table} SET run = ? WHERE run = ?", (run.key, key))
+                database.execute("DELETE FROM runs WHERE key = ?", (key,))
+                _record(database, run, run.key)
             _add_summary(database, summary)
 
     def put(self, result: AnyResult, pieces: Sequence[Pieces] = ()) -> Summary:
@@ -78,12 +132,12 @@ class Store:
         run, summary = result.run, summarise(result)
         with transaction(write=True) as database:
             database.execute("DELETE FROM runs WHERE key = ?", (run.key,))
-            _record(database, run, continued=False)
+            _record(database, run, run.key)
             if isinstance(result, Result):
                 _add_dataset(database, result.dataset)
-                _add_scores(database, run, zip(result.scores, pieces or [[]] * len(result.scores), strict=True))
+                _add_scores(database, run.key, zip(result.scores, pieces or [[]] * len(result.scores), strict=True))
             else:
-                _add_outcomes(database, run, result.scores)
+                _add_outcomes(database, run.key, result.scores)
             _add_summary(database, summary)
         return summary
 
@@ -96,26 +150,33 @@ class Store:
         """The summaries that are stored, and the runs that have scores but no summary yet; both oldest first."""
         if not self.path.exists():
             return [], []
+        stored, others = [], []
         with transaction() as database:
             rows = database.execute(
-                """SELECT key, description, summary FROM runs LEFT JOIN summaries ON run = key
-                WHERE summary IS NOT NULL OR EXISTS (SELECT 1 FROM scores WHERE scores.run = key)
-                OR EXISTS (SELECT 1 FROM outcomes WHERE outcomes.run = key)"""
+                """SELECT key, CAST(description AS BLOB), CAST(summary AS BLOB)
+                FROM runs LEFT JOIN summaries ON run = key WHERE replaces IS NULL AND (summary IS NOT NULL
+                OR EXISTS (SELECT 1 FROM scores WHERE scores.run = key)
+                OR EXISTS (SELECT 1 FROM outcomes WHERE outcomes.run = key))"""
             ).fetchall()
-            runs = ((json.loads(run) | {"key": key}, text) for key, run, text in rows)
-            listed = [Summary.loads(json.dumps(run), text) if text else typed(run, Run) for run, text in runs]
-        return (
-            sorted((each for each in listed if isinstance(each, Summary)), key=lambda each: each.run.started),
-            sorted((each for each in listed if isinstance(each, Run)), key=lambda run: run.started),
-        )
+        for key, description, summary in rows:
+            with self._unless_damaged(key):
+                run = _run(key, description)
+                try:
+                    stored.append(Summary.loads(run, summary))
+                except _DAMAGE:  # or missing; either way it follows from the scores
+                    others.append(run)
+        return sorted(stored, key=lambda summary: summary.run.started), sorted(others, key=lambda run: run.started)
 
     def summarise(self, run: Run) -> Summary | None:
         """Work a summary out from the items, and keep it until more are scored."""
-        with transaction(write=True) as database:
-            if result := self._result(database, run):
-                _add_summary(database, summary := summarise(result))
-                return summary
-        return None
+        try:
+            with transaction(write=True) as database:
+                if result := self._result(database, run):
+                    _add_summary(database, summary := summarise(result))
+                    return summary
+                return None
+        except ReadOnlyError:
+            return summarise(result) if (result := self.result(run)) else None
 
     def summaries(self) -> list[Summary]:
         """Of every run that has scored something, oldest first."""
@@ -136,16 +197,17 @@ class Store:
         return (result for result in found if isinstance(result, Result))
 
     def pieces(self, run: Run, positions: Iterable[int]) -> list[Pieces]:
-        query = "SELECT pieces FROM scores WHERE run = ? AND position = ?"
+        query = "SELECT CAST(pieces AS BLOB) FROM scores WHERE run = ? AND position = ?"
         with transaction() as database:
-            rows = [database.execute(query, (run.key, position)).fetchone() or ("[]",) for position in positions]
-        return [[tuple(piece) for piece in json.loads(text)] for (text,) in rows]
+            return [_pieces(database.execute(query, (run.key, position)).fetchone()) for position in positions]
 
-    def delete(self, run: Run) -> None:
+    def delete(self, *runs: Run) -> None:
+        """For good: their texts are gone from the file's bytes, unless another run scored the same data."""
         with transaction(write=True) as database:
-            database.execute("DELETE FROM runs WHERE key = ?", (run.key,))
+            database.executemany("DELETE FROM runs WHERE key = ?", [(run.key,) for run in runs])
             database.execute("DELETE FROM items WHERE dataset NOT IN (SELECT dataset FROM runs)")
             database.execute("DELETE FROM datasets WHERE digest NOT IN (SELECT dataset FROM runs)")
+        files.compact()
 
     def adaptations(self) -> dict[str, str]:
         """The names of adapted models, each with its base model's."""
@@ -160,10 +222,24 @@ class Store:
             if base:
                 database.execute("INSERT INTO adaptations VALUES (?, ?)", (model, base))
 
+    @contextmanager
+    def _unless_damaged(self, key: str, name: str = "") -> Iterator[None]:
+        try:
+            yield
+        except _DAMAGE:
+            self.damaged[key] = f"The result {name or key} is damaged and is left out. Score it again to replace it."
+
     def _result(self, database: sqlite3.Connection, run: Run) -> AnyResult | None:
+        with self._unless_damaged(run.key, f"of {run.contestant.label} on {run.title}"):
+            result = self._read(database, run)
+            _ = result and result.metrics  # what cannot be worked out is found now
+            return result
+        return None
+
+    def _read(self, database: sqlite3.Connection, run: Run) -> AnyResult | None:
         if run.about.kind == "edits":
-            return EditingResult(run, outcomes) if (outcomes := _outcomes(database, run)) else None
-        if not (scores := _scores(database, run)):
+            return EditingResult(run, outcomes) if (outcomes := _outcomes(database, run.key)) else None
+        if not (scores := _scores(database, run.key)):
             return None
         if run.data_digest not in self._contents:
             self._contents[run.data_digest] = _read_contents(database, run.data_digest)
@@ -174,44 +250,50 @@ class Store:
         return Result(run, dataset, sample) if sample else None
 
 
-def _record(database: sqlite3.Connection, run: Run, continued: bool) -> Run:
-    if continued:
-        (earlier,) = database.execute("SELECT description FROM runs WHERE key = ?", (run.key,)).fetchone()
-        run = replace(run, environment=json.loads(earlier)["environment"])
-    database.execute(
-        "INSERT INTO runs VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET description = excluded.description",
-        (run.key, run.data_digest, json.dumps(asdict(run), default=int)),
-    )
+def _run(key: str, description: bytes) -> Run:
+    run = typed(json.loads(description) | {"key": key}, Run)
+    if run.about.task not in TASKS or not {"version", "context"} <= set(run.protocol):
+        raise ValueError(key)
     return run
 
 
+def _described(database: sqlite3.Connection, key: str) -> Run:
+    return _run(key, *database.execute("SELECT description FROM runs WHERE key = ?", (key,)).fetchone())
+
+
+def _record(database: sqlite3.Connection, run: Run, key: str) -> None:
+    database.execute(
+        "INSERT INTO runs VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET description = excluded.description",
+        (key, run.data_digest, json.dumps(asdict(run), default=int), None if key == run.key else run.key),
+    )
+
+
 def _add_dataset(database: sqlite3.Connection, dataset: Dataset) -> None:
+    """It is written over any rows that are there, which repairs them."""
     digest = dataset.digest
-    if database.execute(
-        "INSERT OR IGNORE INTO datasets VALUES (?, ?)", (digest, json.dumps(dataset.examples))
-    ).rowcount:
-        database.executemany(
-            "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            ((digest, at, *item[:2], json.dumps(item.choices), *item[3:]) for at, item in enumerate(dataset.items)),
-        )
+    database.execute("INSERT OR REPLACE INTO datasets VALUES (?, ?)", (digest, json.dumps(dataset.examples)))
+    database.executemany(
+        "INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        ((digest, at, *item[:2], json.dumps(item.choices), *item[3:]) for at, item in enumerate(dataset.items)),
+    )
 
 
-def _add_scores(database: sqlite3.Connection, run: Run, scored: Iterable[tuple[Scored, Pieces]]) -> None:
-    database.execute("DELETE FROM summaries WHERE run = ?", (run.key,))
+def _add_scores(database: sqlite3.Connection, key: str, scored: Iterable[tuple[Scored, Pieces]]) -> None:
+    database.execute("DELETE FROM summaries WHERE run = ?", (key,))
     database.executemany(
         "INSERT OR REPLACE INTO scores VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         (
-            (run.key, at, json.dumps(values), tokens, shots, cut, json.dumps(pieces), json.dumps(lengths))
+            (key, at, json.dumps(values), tokens, shots, cut, json.dumps(pieces), json.dumps(lengths))
             for (at, values, tokens, shots, cut, lengths), pieces in scored
         ),
     )
 
 
-def _add_outcomes(database: sqlite3.Connection, run: Run, outcomes: Iterable[Outcome]) -> None:
-    database.execute("DELETE FROM summaries WHERE run = ?", (run.key,))
+def _add_outcomes(database: sqlite3.Connection, key: str, outcomes: Iterable[Outcome]) -> None:
+    database.execute("DELETE FROM summaries WHERE run = ?", (key,))
     database.executemany(
         "INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?)",
-        ((run.key, outcome.position, json.dumps(vars(outcome))) for outcome in outcomes),
+        ((key, outcome.position, json.dumps(vars(outcome))) for outcome in outcomes),
     )
 
 
@@ -219,17 +301,25 @@ def _add_summary(database: sqlite3.Connection, summary: Summary) -> None:
     database.execute("INSERT OR REPLACE INTO summaries VALUES (?, ?)", (summary.run.key, summary.dumps()))
 
 
-def _outcomes(database: sqlite3.Connection, run: Run) -> tuple[Outcome, ...]:
-    rows = database.execute("SELECT outcome FROM outcomes WHERE run = ? ORDER BY position", (run.key,))
+def _outcomes(database: sqlite3.Connection, key: str) -> tuple[Outcome, ...]:
+    rows = database.execute("SELECT outcome FROM outcomes WHERE run = ? ORDER BY position", (key,))
     return tuple(typed(json.loads(text), Outcome) for (text,) in rows)
 
 
-def _scores(database: sqlite3.Connection, run: Run) -> dict[int, Scored]:
+def _scores(database: sqlite3.Connection, key: str) -> dict[int, Scored]:
     query = "SELECT position, log_likelihoods, tokens, shots, cut, lengths FROM scores WHERE run = ?"
     return {
         at: Scored(at, tuple(map(float, json.loads(values))), tokens, shots, bool(cut), tuple(json.loads(lengths)))
-        for at, values, tokens, shots, cut, lengths in database.execute(query, (run.key,))
+        for at, values, tokens, shots, cut, lengths in database.execute(query, (key,))
     }
+
+
+def _pieces(row: tuple[bytes]) -> Pieces:
+    """They only colour a text, so missing or damaged ones cost nothing else."""
+    try:
+        return [(str(text), float(value)) for text, value in json.loads(row[0])]
+    except MISSHAPEN:
+        return []
 
 
 def _read_contents(database: sqlite3.Connection, digest: str) -> Contents:

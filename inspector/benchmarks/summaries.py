@@ -1,10 +1,12 @@
 """A run's figures without its items, so that thousands of runs can be listed at once."""
 
+import dataclasses
 import json
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import accumulate
+from typing import cast
 
 from inspector.benchmarks.edit_results import AnyResult
 from inspector.benchmarks.intervals import Estimate
@@ -36,12 +38,15 @@ class Summary:
         return json.dumps({name: value for name, value in vars(self).items() if name != "run"} | {"metrics": metrics})
 
     @staticmethod
-    def loads(description: str, text: str) -> "Summary":
-        """`description` is the run's JSON."""
-        fields = json.loads(text) | {"run": json.loads(description)}
+    def loads(run: Run, text: bytes) -> "Summary":
+        fields = json.loads(text)
         names = Estimate.__dataclass_fields__
         fields["metrics"] = {name: dict(zip(names, each, strict=True)) for name, each in fields["metrics"].items()}
-        return typed(fields, Summary)
+        types = {field.name: field.type for field in dataclasses.fields(Summary) if field.name != "run"}
+        summary = Summary(run, **{name: typed(fields[name], cast(type, kind)) for name, kind in types.items()})
+        if not summary.metrics and run.about.kind != "edits":
+            raise ValueError(fields)
+        return summary
 
 
 def summarise(result: AnyResult) -> Summary:

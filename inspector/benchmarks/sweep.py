@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from inspector.benchmarks.sweep_results import SCORES, TRACES, Sweep
+from inspector.editing.checkpoint import Checkpoint
 from inspector.editing.editors import compute_edit, layers_for
 from inspector.editing.facts import NEIGHBOUR, PARAPHRASE, Fact, Lesson, lesson, usable
 from inspector.editing.methods import EditSettings
@@ -63,7 +64,7 @@ def _traced(stack: EditStack, taught: Lesson) -> Job[list[np.ndarray]]:
 def sweep(
     stack: EditStack, facts: Sequence[Fact], layers: Sequence[int] | None = None, skipped: Sequence[str] = ()
 ) -> Job[Sweep]:
-    """By default, up to twelve evenly spaced layers. Partial results are `Sweep`s too."""
+    """By default, up to twelve evenly spaced layers. Partial results are `Sweep`s too, and a stopped sweep goes on."""
     model = stack.model
     if not 0 < len(facts) <= MAX_FACTS:
         raise InspectorError(f"A sweep takes between 1 and {MAX_FACTS:,} facts, not {len(facts):,}.")
@@ -74,7 +75,9 @@ def sweep(
     by_token = len(lessons) == 1 and len(own) <= MAX_TOKEN_ROWS
     rows = tuple(token_labels(lessons[0].prompt)[token] for token in own) if by_token else ROLES
     names = [*TRACES, *SCORES]
-    sums, counts = np.zeros((2, len(names), len(rows), len(layers)))
+    checkpoint = Checkpoint(model.info, "sweep", facts, layers)
+    finished = checkpoint.arrays.get("table", np.zeros((2, len(names), len(rows), len(layers))))  # of whole facts
+    sums, counts = finished.copy()
 
     def add(where: tuple[slice | int, ...], values: object) -> None:
         sums[where] += np.nan_to_num(values)  # type: ignore[call-overload]
@@ -86,9 +89,7 @@ def sweep(
         _ = result.sentence  # worked out here, not in the window's thread
         return result
 
-    for layer in layers:
-        yield from stack.run_on(ORIGINAL, key_statistics(model, layer, "sampled", layers))
-    for done, taught in enumerate(lessons):
+    def sweep_fact(done: int, taught: Lesson) -> Job[None]:
         title = f"Fact {done + 1} of {len(lessons)}" if len(lessons) > 1 else "Sweeping"
         taught = lesson(model.tokenizer, (yield from retold(probed(stack, taught.fact), title, done / len(lessons))))
         tokens = np.array(own if by_token else _by_role(taught.prompt))
@@ -103,4 +104,13 @@ def sweep(
             scores = yield from retold(_cell(stack, taught, token, layers[column]), message, fraction)
             for row in np.flatnonzero(tokens == token).tolist():
                 add((slice(len(TRACES), None), row, column), scores)
+
+    for layer in layers:
+        yield from stack.run_on(ORIGINAL, key_statistics(model, layer, "sampled", layers))
+    with checkpoint.keeping(lambda: {"table": finished}) as advance:
+        for done in range(checkpoint.resumed, len(lessons)):
+            yield from sweep_fact(done, lessons[done])
+            finished = np.array([sums, counts])
+            advance()
+    checkpoint.discard()
     return so_far(len(lessons))

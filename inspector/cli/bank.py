@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 app = typer.Typer(
     help="Make a clear-answer bank. Score it with: bench bank --data FILE", no_args_is_help=True, rich_markup_mode=None
 )
-BankFile = Annotated[Path, Argument(metavar="BANK", exists=True, dir_okay=False)]
-Out = Annotated[Path, Option(help="The new file.", show_default=False)]
+BankFile = Annotated[Path, Argument(metavar="BANK", parser=common.existing_path)]
+Out = Annotated[Path, Option(parser=common.path, help="The new file.", show_default=False)]
 
 
-def _print(bank: "Bank", as_json: bool) -> None:
+def _print(bank: Bank, as_json: bool) -> None:
     if as_json:
         fields = {"hash": bank.hash, "size": len(bank.items), "sources": bank.counts, "reviewed": bank.reviewed}
         print(json.dumps({"name": bank.name, **fields, "history": bank.history}))
@@ -56,7 +56,9 @@ def candidates(bank: BankFile, out: Out, as_json: common.AsJson = False) -> None
 @app.command()
 def verdicts(
     bank: BankFile,
-    reviews: Annotated[list[Path], Argument(metavar="REVIEW...", exists=True, help="Tables with id and verdict.")],
+    reviews: Annotated[
+        list[Path], Argument(metavar="REVIEW...", parser=common.existing_path, help="Tables with id and verdict.")
+    ],
     out: Out,
     blank: Annotated[str | None, Option(help="keep or drop: the verdict of questions that have none.")] = None,
     as_json: common.AsJson = False,

@@ -51,7 +51,7 @@ def print_card(console: Console, card: Card) -> None:
 class Report:
     """An edit's card, and the state of all edits. Without an edit, it is empty."""
 
-    def __init__(self, lm: "Inspector", edit: Edit | None) -> None:
+    def __init__(self, lm: Inspector, edit: Edit | None) -> None:
         self._card = edit and lm.card(edit)
         states = {standing.digest: str(standing) for standing in lm.recheck()} if edit else {}
         self._edits = [

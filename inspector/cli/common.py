@@ -1,34 +1,58 @@
 """What every command shares: its options, its progress display, and how it prints."""
 
 import json
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any
 
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, RenderableType
 from rich.progress import BarColumn, TextColumn
 from rich.progress import Progress as ProgressDisplay
+from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from inspector.jobs import Progress
+from inspector.storage.paths import user_path
 
 if TYPE_CHECKING:
     from inspector.api import Inspector
     from inspector.ledger_api import Ledger
 
-T = TypeVar("T")
+
+LOG_SECONDS = 30  # between lines of progress where there is no terminal, so that a short command prints none
+_CONTROL_CODES = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}
+
+
+def path(given: str) -> Path:
+    return user_path(given)
+
+
+def existing_path(given: str) -> Path:
+    if not os.path.exists(found := user_path(given)):  # noqa: PTH110 - unlike Path's, it never raises
+        raise BadParameter(f"There is no file or folder {as_text(given)}.")
+    return found
+
+
+existing_path.__name__ = "path"  # which --help shows
 
 PromptText = Annotated[str, Argument(metavar="PROMPT", help="The start of a sentence.", show_default=False)]
 Model = Annotated[str | None, Option(help="A hub id or a folder. Default: a GPT-2 that suits the device.")]
 Device = Annotated[str | None, Option(help="cuda, cuda:N, mps or cpu. Default: the first of these that exists.")]
-Edits = Annotated[Path | None, Option(exists=True, dir_okay=False, help="Apply a saved edit file first.")]
+Edits = Annotated[Path | None, Option(parser=existing_path, help="Apply a saved edit file first.")]
+Replace = Annotated[bool, Option("--replace", help="Replace the file to be written, if it exists.")]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Sample = Annotated[int | None, Option(help="Use N random items of each task.")]
-Evaluation = Annotated[Path | None, Option(exists=True, help="A BabyLM evaluation folder, for tasks without a PATH.")]
+Evaluation = Annotated[
+    Path | None, Option(parser=existing_path, help="A BabyLM evaluation folder, for tasks without a PATH.")
+]
+TargetColumn = Annotated[
+    str | None, Option(help="The column of the answers to edit to, such as alt. Default: a guess.")
+]
 Subject = Annotated[str | None, Option(help="The words that the fact is about. Default: a guess.")]
 Occurrence = Annotated[int | None, Option(min=1, help="Which occurrence of the subject, counted from 1.")]
 Target = Annotated[str, Option(help="The new answer.", show_default=False)]
@@ -37,15 +61,26 @@ Paraphrases = Annotated[list[str] | None, Option(help="A probe that should give 
 Neighbours = Annotated[list[str] | None, Option(help="A probe that should not; may be repeated.")]
 
 
+def as_text(text: str) -> str:
+    """With control codes, which a terminal would obey, written out."""
+    return text.translate(_CONTROL_CODES)
+
+
+class _Console(Console):
+    def render(self, renderable: RenderableType, options: ConsoleOptions | None = None) -> Iterable[Segment]:
+        for segment in super().render(renderable, options):
+            yield segment if segment.control else Segment(as_text(segment.text), segment.style)
+
+
 def console(stderr: bool = False) -> Console:
-    """A console that prints users' text as it is."""
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    """A console that prints users' text as text."""
+    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     lines = Table(*headers, box=None, pad_edge=False, header_style="dim", show_header=any(headers))
     for row in rows:
-        lines.add_row(*map(Text, row))
+        lines.add_row(*(Text(as_text(cell)) for cell in row))
     return lines
 
 
@@ -61,7 +96,7 @@ def watching() -> Iterator[Callable[[Progress], None]]:
         def show(progress: Progress) -> None:
             nonlocal last_logged
             display.update(task, description=progress.message, total=1, completed=progress.fraction or 0)
-            if not errors.is_terminal and time.monotonic() - last_logged > 2:
+            if not errors.is_terminal and time.monotonic() - last_logged > LOG_SECONDS:
                 last_logged = time.monotonic()
                 errors.print(progress.message + ("" if progress.fraction is None else f" ({progress.fraction:.0%})"))
 
@@ -69,7 +104,7 @@ def watching() -> Iterator[Callable[[Progress], None]]:
 
 
 @contextmanager
-def ledger() -> Iterator["Ledger"]:
+def ledger() -> Iterator[Ledger]:
     from inspector.ledger_api import Ledger
 
     with watching() as show:
@@ -77,7 +112,7 @@ def ledger() -> Iterator["Ledger"]:
 
 
 @contextmanager
-def opened(model: str | None, device: str | None, edits: Path | None) -> Iterator["Inspector"]:
+def opened(model: str | None, device: str | None, edits: Path | None) -> Iterator[Inspector]:
     with watching() as show:
         from inspector.api import load  # torch takes seconds to import
 
@@ -88,15 +123,15 @@ def opened(model: str | None, device: str | None, edits: Path | None) -> Iterato
 
 
 def say(message: str, as_json: bool) -> None:
-    print(json.dumps({"message": message}) if as_json else message)
+    print(json.dumps({"message": message}) if as_json else as_text(message))
 
 
-def timed(call: Callable[[], T]) -> tuple[T, float]:
+def timed[T](call: Callable[[], T]) -> tuple[T, float]:
     start = time.perf_counter()
     return call(), time.perf_counter() - start
 
 
-def print_json(inspector: "Inspector", seconds: float, **fields: Any) -> None:
+def print_json(inspector: Inspector, seconds: float, **fields: Any) -> None:
     info = inspector.info
     about = {"model": info.name, "device": info.device, "precision": info.precision, "seconds": seconds}
     print(json.dumps(fields | about, allow_nan=False))

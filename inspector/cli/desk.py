@@ -11,7 +11,9 @@ from inspector.jobs import finish
 
 
 def open_files(
-    files: Annotated[list[Path] | None, Argument(exists=True, help="Workspaces, edit files, lessons, data.")] = None,
+    files: Annotated[
+        list[Path] | None, Argument(parser=common.existing_path, help="Workspaces, edit files, lessons, data.")
+    ] = None,
     model: common.Model = None,
     device: common.Device = None,
 ) -> None:
@@ -22,8 +24,9 @@ def open_files(
 
 
 def report(
-    workspace: Annotated[Path, Argument(exists=True, dir_okay=False, help="A .lmspace file.")],
-    out: Annotated[Path, Option(help="The HTML file to write.", show_default=False)],
+    workspace: Annotated[Path, Argument(parser=common.existing_path, help="A .lmspace file.")],
+    out: Annotated[Path, Option(parser=common.path, help="The HTML file to write.", show_default=False)],
+    replace: common.Replace = False,
     as_json: common.AsJson = False,
 ) -> None:
     """Write a workspace as one HTML file. It needs no model."""

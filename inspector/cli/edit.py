@@ -8,34 +8,32 @@ from typer import Argument, Option
 
 from inspector.cli import common
 from inspector.editing.differences import mark_differences
+from inspector.editing.methods import EditSettings
 from inspector.errors import InspectorError, require_range
 from inspector.models.subjects import check_prompt
 from inspector.storage.files import check_new_folder
 
 if TYPE_CHECKING:
-    from inspector.editing.methods import EditSettings
     from inspector.editing.results import EditResult
 
 Method = Annotated[str, Option(help="The editor: rome, memit, ft, ft+l, kn, ke or mend.")]
 Layer = Annotated[int | None, Option(help="MEMIT's last. Default: the editor's own for the model.")]
-Save = Annotated[Path | None, Option(help="Write this edit, after any from --edits, to a file.")]
+Save = Annotated[Path | None, Option(parser=common.path, help="Write this edit, after any from --edits, to a file.")]
 Steps = Annotated[int, Option(help="The most optimisation steps to take.")]
 Statistics = Annotated[str, Option(help="Source of key statistics: sampled, none, or a text file.")]
 KeepHarmful = Annotated[bool, Option("--keep-harmful", help="Keep an edit that damages the model.")]
 WithCard = Annotated[bool, Option(help="Write the report card, and recheck the edits from --edits.")]
 
 
-def _settings(save: Path | None, *fields: object) -> "EditSettings":
-    """Checked before any model is loaded."""
-    from inspector.editing.edit_files import check_destination
-    from inspector.editing.methods import EditSettings
+def _check_save(save: Path | None, edits: Path | None, replace: bool) -> None:
+    """Before any model is loaded. The file that --edits reads loses nothing by being written."""
+    from inspector.editing.edit_files import check_edit_destination
 
     if save:
-        check_destination(save)
-    return EditSettings(*fields)  # type: ignore[arg-type]
+        check_edit_destination(save, replace or bool(edits and save.resolve() == edits.resolve()))
 
 
-def _print_result(result: "EditResult") -> None:
+def _print_result(result: EditResult) -> None:
     from inspector.editing.results import describe_neurons
 
     console, steps = common.console(), len(result.optimisation.probabilities) - 1
@@ -58,6 +56,7 @@ def edit(
     method: Method = "rome",
     layer: Layer = None,
     save: Save = None,
+    replace: common.Replace = False,
     steps: Steps = 25,
     statistics: Statistics = "sampled",
     keep_harmful: KeepHarmful = False,
@@ -75,12 +74,13 @@ def edit(
     from inspector.cli.cards import Report
 
     check_prompt(prompt, subject, occurrence)
-    settings = _settings(save, method, layer, steps, statistics, keep_harmful)
+    _check_save(save, edits, replace)
+    settings = EditSettings(method, layer, steps, statistics, keep_harmful)
     with common.opened(model, device, edits) as lm:
         fact = lm.fact(prompt, target, subject, occurrence, true, paraphrase or (), neighbour or ())
         result, seconds = common.timed(lambda: lm.edit(fact, **vars(settings)))
         if save:
-            lm.save_edits(save)  # before the card, which may be interrupted
+            lm.save_edits(save, replace=replace)  # before the card, which may be interrupted
         report = Report(lm, result.edit if card else None)
     if not as_json:
         _print_result(result)
@@ -96,6 +96,7 @@ def edit(
         p_target_after=result.p_target_after,
         took=result.took,
         perplexity_change=result.perplexity_change,
+        total_perplexity_change=result.total_perplexity_change,
         subject=result.fact.subject,
         target=result.fact.target,
         method=result.edit.method,
@@ -108,11 +109,14 @@ def edit(
 
 
 def edit_many(
-    data: Annotated[Path, Argument(exists=True, help="A table of facts, or a CounterFact, zsRE or KnowEdit file.")],
+    data: Annotated[
+        Path, Argument(parser=common.existing_path, help="A table of facts, or a CounterFact, zsRE or KnowEdit file.")
+    ],
     method: Method = "memit",
     limit: Annotated[int | None, Option(min=1, help="Take the first N facts.")] = None,
     layer: Layer = None,
     save: Save = None,
+    replace: common.Replace = False,
     steps: Steps = 25,
     statistics: Statistics = "sampled",
     keep_harmful: KeepHarmful = False,
@@ -126,11 +130,12 @@ def edit_many(
     from inspector.benchmarks.edit_data import read_facts
     from inspector.cli.cards import Report
 
-    settings, records = _settings(save, method, layer, steps, statistics, keep_harmful), read_facts([data])
+    _check_save(save, edits, replace)
+    settings, records = EditSettings(method, layer, steps, statistics, keep_harmful), read_facts([data])
     with common.opened(model, device, edits) as lm:
         result, seconds = common.timed(lambda: lm.edit_many(records, limit=limit, **vars(settings)))
         if save:
-            lm.save_edits(save)
+            lm.save_edits(save, replace=replace)
         report = Report(lm, result.edit if card else None)
     if as_json:
         pairs = zip(result.edit.facts, result.held, strict=True)
@@ -138,7 +143,13 @@ def edit_many(
             {"prompt": each.prompt, "subject": each.subject, "target": each.target, "held": held}
             for each, held in pairs
         ]
-        changed = {"layers": result.edit.layers, "perplexity_change": result.perplexity_change}
+        changed = {
+            "layers": result.edit.layers,
+            "perplexity_change": result.perplexity_change,
+            "total_perplexity_change": result.total_perplexity_change,
+            "resumed": result.resumed,
+            "notes": result.notes,
+        }
         common.print_json(lm, seconds, facts=facts, skipped=result.skipped, **changed, **report.record)
         return
     common.console().print(f"{result.edit.how}: {result.summary}")
@@ -170,7 +181,7 @@ def card(
 
 
 def export(
-    folder: Annotated[Path, Argument(help="A new or empty folder.", show_default=False)],
+    folder: Annotated[Path, Argument(parser=common.path, help="A new or empty folder.", show_default=False)],
     model: common.Model = None,
     device: common.Device = None,
     edits: common.Edits = None,

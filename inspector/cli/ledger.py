@@ -19,7 +19,7 @@ app = typer.Typer(help="Compare the checkpoints of training runs.", no_args_is_h
 Matching = Annotated[str, Argument(metavar="WHICH", help="A run, a recipe, a folder, a number, or a pattern with *.")]
 
 
-def _print(listed: "list[Checkpoint]", as_json: bool, otherwise: str = "No checkpoints are listed.") -> None:
+def _print(listed: list[Checkpoint], as_json: bool, otherwise: str = "No checkpoints are listed.") -> None:
     from inspector.benchmarks.ledger.checkpoints import last_part, words
 
     if as_json:
@@ -119,15 +119,19 @@ def score(
 
 
 @app.command()
-def export(file: Annotated[Path, Argument(help="A .lmledger file.")], as_json: common.AsJson = False) -> None:
+def export(
+    file: Annotated[Path, Argument(parser=common.path, help="A .lmledger file.")],
+    replace: common.Replace = False,
+    as_json: common.AsJson = False,
+) -> None:
     """Write all results and labels to one file."""
     with common.ledger() as ledger:
-        message = ledger.export(file)
+        message = ledger.export(file, replace=replace)
     common.say(message, as_json)
 
 
 @app.command("import")
-def merge(files: Annotated[list[Path], Argument(exists=True)], as_json: common.AsJson = False) -> None:
+def merge(files: Annotated[list[Path], Argument(parser=common.existing_path)], as_json: common.AsJson = False) -> None:
     """Merge exported ledgers into this one, without duplicates."""
     with common.ledger() as ledger:
         messages = [ledger.merge(file) for file in files]

@@ -24,7 +24,7 @@ _HELP = {
 }
 
 
-def _checkpoint_record(standings: "Standings", entrant: "Entrant") -> dict[str, Any]:
+def _checkpoint_record(standings: Standings, entrant: Entrant) -> dict[str, Any]:
     from inspector.benchmarks.ledger.measures import headline
 
     measure, checkpoint = standings.measure, entrant.checkpoint
@@ -42,8 +42,8 @@ def _checkpoint_record(standings: "Standings", entrant: "Entrant") -> dict[str, 
     }
 
 
-def _records(name: str, standings: "Standings", seeds: list[int]) -> list[dict[str, Any]]:
-    def record(entrant: "Entrant") -> dict[str, Any]:
+def _records(name: str, standings: Standings, seeds: list[int]) -> list[dict[str, Any]]:
+    def record(entrant: Entrant) -> dict[str, Any]:
         return _checkpoint_record(standings, entrant)
 
     if name == "scores":
@@ -65,7 +65,7 @@ def _records(name: str, standings: "Standings", seeds: list[int]) -> list[dict[s
     ]
 
 
-def _print(name: str, standings: "Standings", seeds: list[int]) -> None:
+def _print(name: str, standings: Standings, seeds: list[int]) -> None:
     from inspector.benchmarks.ledger import views
 
     console, view, measure = common.console(), views.view(name, standings, seeds), standings.measure

@@ -1,7 +1,8 @@
 """The `lm-inspector` command."""
 
-import gc
+import atexit
 import io
+import os
 import sys
 from typing import Annotated
 
@@ -52,8 +53,29 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a narrow terminal encoding must not cost a finished result
     try:
-        app(prog_name="lm-inspector")
+        try:
+            app(prog_name="lm-inspector")
+        finally:
+            sys.stdout.flush()
     except InspectorError as error:
-        sys.exit(f"Error: {error}")
-    finally:
-        gc.freeze()  # spares the exit a walk over all of torch's objects
+        sys.exit(f"Error: {common.as_text(str(error))}")
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit would try to flush it again
+        place = f"Cannot use {error.filename}" if error.filename else "Cannot write the output"
+        sys.exit(1 if isinstance(error, BrokenPipeError) else common.as_text(f"Error: {place}: {error.strerror}."))
+
+
+def program() -> None:
+    """`main` as a whole process, which is spared the second that Python would take to tear down torch's objects."""
+    status = 1
+
+    def leave() -> None:
+        sys.stderr.flush()
+        os._exit(status)
+
+    atexit.register(leave)  # before torch is imported, so that the libraries' own handlers run first
+    try:
+        main()
+    except SystemExit as end:
+        status = 1 if isinstance(end.code, str) else end.code or 0
+        raise

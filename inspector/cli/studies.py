@@ -45,7 +45,9 @@ def sweep(
     prompt: Annotated[str | None, Argument(metavar="[PROMPT]", help="The start of a sentence.")] = None,
     target: Annotated[str | None, Option(help="The new answer.")] = None,
     subject: common.Subject = None,
-    data: Annotated[Path | None, Option(exists=True, help="A file of facts, in place of a prompt.")] = None,
+    data: Annotated[
+        Path | None, Option(parser=common.existing_path, help="A file of facts, in place of a prompt.")
+    ] = None,
     limit: Annotated[int, Option(min=1, help="How many of the file's first facts to take.")] = 10,
     layer: Annotated[list[int] | None, Option(help="A layer; may be repeated. Default: up to twelve.")] = None,
     occurrence: common.Occurrence = None,

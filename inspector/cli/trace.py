@@ -112,7 +112,8 @@ def trace(
 
 def trace_average(
     data: Annotated[
-        Path | None, Option(exists=True, help="known_1000.json, CounterFact or a table. Default: the starter pack.")
+        Path | None,
+        Option(parser=common.existing_path, help="known_1000.json, CounterFact or a table. Default: the starter pack."),
     ] = None,
     limit: Annotated[int | None, Option(min=1, help="Look at the first N facts only.")] = None,
     count: Annotated[int | None, Option(min=1, help="Stop after N facts that the model knows.")] = None,

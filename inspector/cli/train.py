@@ -11,7 +11,9 @@ from inspector.jobs import Progress
 
 def train(
     method: Annotated[str, Argument(metavar="METHOD", help="ke or mend.", show_default=False)],
-    data: Annotated[Path | None, Option(exists=True, help="Edit records. Default: the starter pack.")] = None,
+    data: Annotated[
+        Path | None, Option(parser=common.existing_path, help="Edit records. Default: the starter pack.")
+    ] = None,
     recipe: Annotated[str, Option(help="reduced, or published, which takes hours to days on a GPU.")] = "reduced",
     steps: Annotated[int | None, Option(min=1, help="The most steps. Fewer than were taken ends it there.")] = None,
     afresh: Annotated[bool, Option("--afresh", help="Replace an earlier editor, or another stopped training.")] = False,

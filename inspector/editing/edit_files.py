@@ -15,7 +15,7 @@ from inspector.editing.facts import Fact, Probe
 from inspector.editing.results import Edit, Update
 from inspector.errors import InspectorError
 from inspector.models.info import ModelInfo
-from inspector.storage.files import require_size, write_atomically
+from inspector.storage.files import check_destination, require_size, write_atomically
 
 FORMAT = "lm-inspector-edits"
 VERSION = 3  # a file that changes only output projections is still written as version 2
@@ -55,9 +55,10 @@ def edits_from(records: Sequence[Record], tensors: Tensors) -> list[Edit]:
 
 
 def save_edits(path: Path, name: str, identity: str, edits: Sequence[Edit]) -> None:
+    """It replaces an edit file, so the caller must know that this is wanted."""
     if not edits:
         raise InspectorError("There are no edits to save.")
-    check_destination(path)
+    check_edit_destination(path, replace=True)
     tensors = tensors_of(edits)
     if sum(array.nbytes for array in tensors.values()) > 0.95 * MAX_MB * 1e6:
         raise InspectorError(f"These edits would pass the limit of {MAX_MB:,} MB for a file. Export the model instead.")
@@ -71,18 +72,19 @@ def save_edits(path: Path, name: str, identity: str, edits: Sequence[Edit]) -> N
     write_atomically(path, safetensors.numpy.save(tensors, metadata))
 
 
-def check_destination(path: Path) -> None:
-    """Edit files share their ending with models' weights, which a slip of the hand must not replace."""
-    if path.is_dir():
-        raise InspectorError(f"{path} is a folder. Give the edit file a name, such as edits.safetensors.")
-    if path.is_file() and path.stat().st_size > 0:
-        try:
-            with safe_open(path, "numpy") as file:
-                if (file.metadata() or {}).get("format") == FORMAT:
-                    return
-        except (OSError, SafetensorError):
-            pass
+def check_edit_destination(path: Path, replace: bool) -> None:
+    """Edit files share their ending with models' weights, which not even `replace` may overwrite."""
+    if path.is_file() and path.stat().st_size > 0 and not _is_edit_file(path):
         raise InspectorError(f"{path.name} exists and is not an edit file, so it is left alone. Choose another name.")
+    check_destination(path, replace)
+
+
+def _is_edit_file(path: Path) -> bool:
+    try:
+        with safe_open(path, "numpy") as file:
+            return bool((file.metadata() or {}).get("format") == FORMAT)
+    except (OSError, SafetensorError):
+        return False
 
 
 def load_edits(path: Path, model: ModelInfo) -> list[Edit]:
@@ -100,6 +102,14 @@ def load_edits(path: Path, model: ModelInfo) -> list[Edit]:
         raise InspectorError(f"Cannot read {path}: {error}.") from error
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InspectorError(f"{path.name} is damaged, or is not an edit file.") from error
+
+
+def digests_in(path: Path, model: ModelInfo) -> set[str] | None:
+    """None unless it is an edit file of this model."""
+    try:
+        return {edit.digest for edit in load_edits(path, model)}
+    except InspectorError:
+        return None
 
 
 def _check_header(path: Path, metadata: dict[str, str], model: ModelInfo) -> None:

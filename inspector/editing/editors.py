@@ -3,9 +3,10 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from torch import Tensor
 
 from inspector.editing import layers as defaults
 from inspector.editing import neurons, trained
+from inspector.editing.checkpoint import Arrays, Checkpoint
 from inspector.editing.contexts import Contexts, aiding_prompts, prefixes, subject_rows, training_prompts
 from inspector.editing.facts import Fact, Lesson, lesson, subjects_of
 from inspector.editing.finetune import fine_tune
@@ -21,10 +23,11 @@ from inspector.editing.keys import read_ends
 from inspector.editing.lookalikes import lookalikes
 from inspector.editing.memit import spread
 from inspector.editing.methods import MAX_FACTS, OWN_LAYERS, TRAINED, EditSettings
+from inspector.editing.recipes import trained as training_of
 from inspector.editing.results import Edit, Optimisation, Site, Update, edited_subjects
 from inspector.editing.rome import allowed_spread, rome
 from inspector.editing.stack import ORIGINAL, EditStack, Weights
-from inspector.editing.statistics import key_statistics
+from inspector.editing.statistics import key_statistics, read_corpus
 from inspector.editing.values import optimise_value
 from inspector.errors import InspectorError, require_range
 from inspector.jobs import Job, Progress, labelled, retold
@@ -32,7 +35,6 @@ from inspector.models import hardware
 from inspector.models.likelihood import partial_pass_works
 from inspector.models.model import LanguageModel
 
-T = TypeVar("T")
 Computed = tuple[Sequence[Update], Optimisation]
 
 USE_STATISTICS = ("rome", "memit")
@@ -59,6 +61,18 @@ class _Work:
     base: Sequence[Edit]  # the edits to build on
     settings: EditSettings
     layers: Sequence[int]
+    checkpoint: Checkpoint | None = None
+
+    @property
+    def resumed(self) -> int:
+        return self.checkpoint.resumed if self.checkpoint else 0
+
+    @property
+    def restored(self) -> Arrays:
+        return self.checkpoint.arrays if self.checkpoint else {}
+
+    def keeping(self, state: Callable[[], Arrays]) -> AbstractContextManager[Callable[[], None]]:
+        return self.checkpoint.keeping(state) if self.checkpoint else nullcontext(lambda: None)
 
     def weights_with(self, updates: Sequence[Update]) -> Weights:
         return self.stack.weights_with([*self.base, Edit((), self.settings.method, tuple(updates))])
@@ -71,7 +85,7 @@ class _Work:
     def prefixes(self) -> Job[list[str]]:
         return self.stack.run_on(ORIGINAL, labelled(prefixes(self.stack.model), "Writing contexts"))
 
-    def in_contexts(self, weights: Weights, taught: Lesson, optimise: Callable[[Contexts], Job[T]]) -> Job[T]:
+    def in_contexts[T](self, weights: Weights, taught: Lesson, optimise: Callable[[Contexts], Job[T]]) -> Job[T]:
         """Optimise over the prompt's contexts, or over fewer if memory runs out."""
         model = self.stack.model
         words = yield from self.prefixes()
@@ -127,7 +141,7 @@ def _trained(work: _Work, weights: Weights, taught: Lesson, index: int) -> Job[C
         return trained.updates_by(trained.loaded(model, work.settings.method), model, taught), Optimisation()
 
 
-def _numbered(job: Job[T], index: int, count: int) -> Job[T]:
+def _numbered[T](job: Job[T], index: int, count: int) -> Job[T]:
     return job if count == 1 else retold(job, f"Fact {index + 1:,} of {count:,}", index / count)
 
 
@@ -135,18 +149,43 @@ def _in_sequence(
     editor: Callable[[_Work, Weights, Lesson, int], Job[Computed]], work: _Work, lessons: Sequence[Lesson]
 ) -> Job[Computed]:
     """Each fact is written on top of those before it."""
-    made: dict[Site, list[Update]] = defaultdict(list)
-    totals: dict[Site, NDArray[np.float32]] = {}  # kept whole, so that a late fact costs no more than an early one
-    for index, taught in enumerate(lessons):
-        weights = work.weights_with([Update(site.layer, None, total, site.part) for site, total in totals.items()])
-        updates, optimisation = yield from _numbered(editor(work, weights, taught, index), index, len(lessons))
-        if len(lessons) == 1:
-            return updates, optimisation
-        for update in updates:
-            change = update.right if update.left is None else update.left @ update.right
-            totals[update.site] = totals.get(update.site, 0) + change
-            made[update.site] += [update] * (update.left is not None)
+    if len(lessons) == 1:
+        return (yield from editor(work, work.weights_with(()), lessons[0], 0))
+    # Totals are kept whole, so that a late fact costs no more than an early one.
+    made, totals = _unpacked(work.restored)
+    optimisation = Optimisation()
+    with work.keeping(lambda: _packed(made, totals)) as advance:
+        for index in range(work.resumed, len(lessons)):
+            weights = work.weights_with([Update(site.layer, None, total, site.part) for site, total in totals.items()])
+            job = editor(work, weights, lessons[index], index)
+            updates, optimisation = yield from _numbered(job, index, len(lessons))
+            for update in updates:
+                change = update.right if update.left is None else update.left @ update.right
+                totals[update.site] = totals.get(update.site, 0) + change
+                if update.left is not None:
+                    made[update.site].append(update)
+            advance()
     return [_joined(site, made[site], totals[site]) for site in sorted(totals)], optimisation
+
+
+def _packed(made: dict[Site, list[Update]], totals: dict[Site, NDArray[np.float32]]) -> Arrays:
+    arrays = {}
+    for site, total in totals.items():
+        arrays[f"{site.layer}.{site.part}.total"] = total
+        if made[site]:
+            arrays[f"{site.layer}.{site.part}.left"] = np.hstack([u.left for u in made[site] if u.left is not None])
+            arrays[f"{site.layer}.{site.part}.right"] = np.vstack([update.right for update in made[site]])
+    return {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+
+
+def _unpacked(arrays: Arrays) -> tuple[dict[Site, list[Update]], dict[Site, NDArray[np.float32]]]:
+    made, totals = defaultdict(list), {}
+    for name in {name.rpartition(".")[0] for name in arrays}:
+        site = Site(*map(int, name.split(".")))
+        totals[site] = arrays[f"{name}.total"]
+        if f"{name}.left" in arrays:
+            made[site].append(Update(site.layer, arrays[f"{name}.left"], arrays[f"{name}.right"], site.part))
+    return made, totals
 
 
 def _joined(site: Site, updates: Sequence[Update], total: NDArray[np.float32]) -> Update:
@@ -159,15 +198,20 @@ def _joined(site: Site, updates: Sequence[Update], total: NDArray[np.float32]) -
 
 def _memit(work: _Work, lessons: Sequence[Lesson]) -> Job[Computed]:
     stack, weights, words = work.stack, work.weights_with(()), (yield from work.prefixes())
-    subjects, deltas = [subject_rows(stack.model, taught.prompt, words) for taught in lessons], []
+    subjects = [subject_rows(stack.model, taught.prompt, words) for taught in lessons]
+    deltas = list(stack.model.tensor(work.restored["deltas"])) if work.resumed else []
 
     def value(contexts: Contexts) -> Job[tuple[Tensor, Optimisation]]:
         yield from labelled(contexts.record(), "Reading the subject's state")
         return (yield from optimise_value(contexts, lambda _: contexts.at_subject, None, work.settings.steps))
 
-    for index, taught in enumerate(lessons):
-        delta, optimisation = yield from _numbered(work.in_contexts(weights, taught, value), index, len(lessons))
-        deltas.append(delta)
+    optimisation = Optimisation()
+    with work.keeping(lambda: {"deltas": torch.stack(deltas).cpu().numpy()}) as advance:
+        for index in range(work.resumed, len(lessons)):
+            learning = work.in_contexts(weights, lessons[index], value)
+            delta, optimisation = yield from _numbered(learning, index, len(lessons))
+            deltas.append(delta)
+            advance()
     job = spread(stack, work.weights_with, subjects, torch.stack(deltas), work.layers, work.statistics)
     return (yield from job), optimisation
 
@@ -198,12 +242,25 @@ def check_count(facts: int) -> None:
         raise InspectorError(f"One edit takes between 1 and {MAX_FACTS:,} facts, not {facts:,}.")
 
 
+def checkpoint_for(stack: EditStack, facts: Sequence[Fact], settings: EditSettings) -> Checkpoint:
+    """For writing `facts` on top of the stack's edits."""
+    info = stack.model.info
+    corpus = read_corpus(settings.statistics) if isinstance(settings.statistics, Path) else ""
+    editor = training_of(info.identity, settings.method).digest if settings.method in TRAINED else ""
+    base = [edit.digest for edit in stack.active]
+    return Checkpoint(info, base, facts, replace(settings, keep_harmful=False), corpus, editor)
+
+
 def compute_edit(
-    stack: EditStack, base: Sequence[Edit], facts: Sequence[Fact], settings: EditSettings
+    stack: EditStack,
+    base: Sequence[Edit],
+    facts: Sequence[Fact],
+    settings: EditSettings,
+    checkpoint: Checkpoint | None = None,
 ) -> Job[tuple[Edit, Optimisation]]:
     """One edit that writes `facts` on top of `base`, and how its last fact was learnt."""
     check_count(len(facts))
-    work, tokenizer = _Work(stack, base, settings, layers_for(stack.model, settings)), stack.model.tokenizer
+    work, tokenizer = _Work(stack, base, settings, layers_for(stack.model, settings), checkpoint), stack.model.tokenizer
     facts = [lesson(tokenizer, fact).fact for fact in facts]
     subjects = [*edited_subjects(base), *subjects_of(facts)]
     lessons = [lesson(tokenizer, fact, subjects) for fact in facts]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, require_text
 from inspector.models.prompts import Answer, Prompt
 from inspector.models.subjects import Span
 
@@ -25,6 +25,7 @@ class Probe:
     answer: str = ""  # a neighbour's, if it is known
 
     def __post_init__(self) -> None:
+        require_text("A probe", self.prompt)
         if self.kind not in KINDS:
             raise InspectorError(f"There is no kind of probe “{self.kind}”. Choose from: {', '.join(KINDS)}.")
 
@@ -37,6 +38,10 @@ class Fact:
     true: str = ""  # the answer that the target replaces, if it is known
     probes: tuple[Probe, ...] | None = None  # None until some are given or suggested
     subject_at: int | None = None  # its first character; None is its first occurrence
+
+    def __post_init__(self) -> None:
+        for name, text in ("The prompt", self.prompt), ("The target", self.target), ("The true answer", self.true):
+            require_text(name, text)
 
     @property
     def subject_place(self) -> str | Span | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inspector.errors import InspectorError, require_range
+from inspector.storage.paths import user_path
 
 METHODS = {"rome": "ROME", "memit": "MEMIT", "ft": "FT", "ft+l": "FT+L", "kn": "KN", "ke": "KE", "mend": "MEND"}
 TRAINED = ("ke", "mend")
@@ -35,8 +36,8 @@ class EditSettings:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "method", method_named(self.method))
-        if not isinstance(self.statistics, Path) and self.statistics not in ("sampled", "none"):
-            object.__setattr__(self, "statistics", Path(self.statistics))
+        if self.statistics not in ("sampled", "none"):
+            object.__setattr__(self, "statistics", user_path(self.statistics))
         if self.layer is not None and self.method in OWN_LAYERS:
             raise InspectorError(f"{METHODS[self.method]} chooses its own layers, so give it none.")
         if self.layer is not None:

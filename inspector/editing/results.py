@@ -15,6 +15,8 @@ from inspector.errors import counted
 from inspector.models.prompts import Prompt, percent
 from inspector.models.spacing import splits_word
 
+NOTABLE_HARM = 0.05  # a rise in perplexity
+
 
 class Site(NamedTuple):
     layer: int
@@ -123,6 +125,7 @@ class EditResult:
     p_target_after: float
     perplexity_change: float  # on unrelated text: 0.01 is a rise of 1%
     optimisation: Optimisation
+    total_perplexity_change: float = 0  # the same, from the original weights
 
     @property
     def fact(self) -> Fact:
@@ -140,10 +143,10 @@ class EditResult:
             f"“{self.fact.target.strip()}” went from {percent(self.p_target_before)} to {percent(self.p_target_after)}"
         )
         if self.took:
-            return f"The edit took: {moved}."
+            return f"The edit took: {moved}. {_total_harm(self)}".strip()
         said = " ".join(self.after.split()[:6])
         advice = "Try another layer or more steps." if self.optimisation.steps else "Try another editor."
-        return f"The edit did not take: {moved}, but the model says “{said}”. {advice}"
+        return f"The edit did not take: {moved}, but the model says “{said}”. {advice} {_total_harm(self)}".strip()
 
 
 @dataclass(frozen=True)
@@ -152,6 +155,9 @@ class BatchResult:
     held: tuple[bool, ...]  # for each fact, whether greedy text begins with its target
     perplexity_change: float
     skipped: tuple[str, ...] = ()  # the rows that could not be used, each with the reason
+    total_perplexity_change: float = 0  # from the original weights
+    resumed: int = 0  # facts that were learnt in an earlier, stopped run
+    notes: tuple[str, ...] = ()  # what was guessed in reading the facts
 
     @property
     def took(self) -> bool:
@@ -159,8 +165,22 @@ class BatchResult:
 
     @property
     def summary(self) -> str:
-        moved = f"Perplexity on unrelated text moved by {signed_percent(self.perplexity_change)}."
-        return f"{sum(self.held):,} of {len(self.held):,} facts hold. {moved} {skipped_rows(self.skipped)}".strip()
+        sentences = [
+            f"{sum(self.held):,} of {len(self.held):,} facts hold.",
+            f"Perplexity on unrelated text moved by {signed_percent(self.perplexity_change)}.",
+            _total_harm(self),
+            f"It went on from an earlier run's {counted(self.resumed, 'fact')}." if self.resumed else "",
+            skipped_rows(self.skipped),
+            *self.notes,
+        ]
+        return " ".join(filter(None, sentences))
+
+
+def _total_harm(result: EditResult | BatchResult) -> str:
+    total = result.total_perplexity_change
+    if total == result.perplexity_change or total < NOTABLE_HARM:
+        return ""
+    return f"All edits together have moved perplexity on unrelated text by {signed_percent(total)}."
 
 
 def skipped_rows(reasons: Sequence[str], shown: int = 3) -> str:

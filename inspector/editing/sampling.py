@@ -16,7 +16,7 @@ CPU_CACHE_BYTES = 330e6  # of keys and values
 def sampled_text(model: LanguageModel, rows: int, length: int) -> Steps[Ints]:
     """[row, length] tokens that follow the start token. Call it with the original weights live."""
     key = f"sampled text, {rows} by {length}"
-    text = cache.load(model.info.identity, key)
+    text = cache.load(model.info.fingerprint, key)
     if text is not None:
         return text
     draws = np.random.RandomState(0).rand(length, rows)
@@ -38,5 +38,5 @@ def sampled_text(model: LanguageModel, rows: int, length: int) -> Steps[Ints]:
     batch_count = -(-rows // max(int(room // row_bytes), 1))
     yield from hardware.shrinking(sample, -(-rows // batch_count), model.device)
     text = np.ascontiguousarray(np.concatenate(batches))
-    cache.store(model.info.identity, key, text)
+    cache.store(model.info.fingerprint, key, text)
     return text

@@ -8,7 +8,8 @@ from collections import defaultdict
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
+from weakref import WeakValueDictionary, finalize
 
 import torch
 from torch import Tensor, nn
@@ -18,9 +19,6 @@ from inspector.errors import InspectorError
 from inspector.models.kernels import as_matrix
 from inspector.models.model import LanguageModel
 from inspector.models.offload import keep_on_device
-
-T = TypeVar("T")
-Y = TypeVar("Y")
 
 Weights = Mapping[Site, nn.Parameter]  # the projections that differ from the original
 ORIGINAL: Weights = {}
@@ -57,6 +55,7 @@ class EditStack:
         self.future: list[_Change] = []
         self._originals: dict[Site, nn.Parameter] = {}
         self._live: Weights = ORIGINAL
+        self._known = WeakValueDictionary[str, Edit]()  # by digest, for as long as anything holds them
 
     @property
     def active(self) -> tuple[Edit, ...]:
@@ -123,6 +122,18 @@ class EditStack:
                 return edit
         raise InspectorError("That edit is not in the stack.")
 
+    def hold_for(self, result: object, edits: Sequence[Edit]) -> None:
+        """Let `named` find these edits for as long as `result` lives, even after they have left the stack."""
+        self._known |= {edit.digest: edit for edit in edits}
+        finalize(result, len, edits)
+
+    def named(self, digests: Sequence[str]) -> tuple[Edit, ...]:
+        """These edits, switched on."""
+        known = dict(self._known) | {edit.digest: edit for edit in self.edits}
+        if not known.keys() >= set(digests):
+            raise InspectorError("This was made with edits that are not loaded here. Load them first.")
+        return tuple(known[digest].switched(True) for digest in digests)
+
     def remove(self, digest: str) -> Edit:
         """The later edits stay as they were computed. `undo` brings it back."""
         change = _Change(self.edits, self.find(digest))
@@ -161,7 +172,7 @@ class EditStack:
         finally:
             self._install(previous)
 
-    def run_on(self, weights: Weights, job: Generator[Y, None, T]) -> Generator[Y, None, T]:
+    def run_on[T, Y](self, weights: Weights, job: Generator[Y, None, T]) -> Generator[Y, None, T]:
         """Run a job on the given weights, whichever are live between its steps."""
         with closing(job):
             while True:

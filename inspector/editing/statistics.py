@@ -106,7 +106,7 @@ def key_statistics(
         return None
     text = read_corpus(source) if isinstance(source, Path) else ""
     origin = hashlib.sha256(text.encode()).hexdigest() if isinstance(source, Path) else f"{SAMPLED_ROWS} sampled rows"
-    identity, room = model.info.identity, max(int(MEMORY / 4 / key_width(model) ** 2), 1)
+    fingerprint, room = model.info.fingerprint, max(int(MEMORY / 4 / key_width(model) ** 2), 1)
     keys = {
         each: f"key statistics, layer {each}, {model.info.precision}, ridge {RIDGE}, {origin}"
         for each in (layer, *later)
@@ -114,10 +114,10 @@ def key_statistics(
     loaded: dict[str, Tensor] = model.memo.setdefault("key statistics", {})
     if keys[layer] in loaded:
         return loaded[keys[layer]]
-    stored = cache.load(identity, keys[layer])
+    stored = cache.load(fingerprint, keys[layer])
     if stored is None:
         hardware.release_memory()
-        layers = sorted([each for each in keys if each == layer or not cache.has(identity, keys[each])][:room])
+        layers = sorted([each for each in keys if each == layer or not cache.has(fingerprint, keys[each])][:room])
         if isinstance(source, Path):
             rows = _corpus_rows(model, text, source)
         else:
@@ -132,7 +132,7 @@ def key_statistics(
             hardware.release_memory()
             factor = _factor(moments.pop(0)).cpu().numpy()
             yield Progress(message, 0.9 + 0.1 * (done - 0.5) / len(layers))
-            cache.store(identity, keys[each], factor)
+            cache.store(fingerprint, keys[each], factor)
             stored = factor if each == layer else stored
             yield Progress(message, 0.9 + 0.1 * done / len(layers))
     for oldest in list(loaded)[: max(len(loaded) + 1 - min(room, MAX_LOADED), 0)]:

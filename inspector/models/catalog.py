@@ -1,9 +1,10 @@
 """The models that the picker suggests."""
 
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import PurePath
 
 from inspector.models.info import format_bytes, format_count
+from inspector.storage.paths import user_path
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ def full_id(name: str) -> str:
 
 def canonical_name(name: str) -> str:
     """The name under which a model's results are kept: a folder's full path, or a hub id."""
-    path = Path(name).expanduser()
+    path = user_path(name)
     return str(path.resolve()) if (path / "config.json").is_file() else full_id(name)
 
 

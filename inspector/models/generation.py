@@ -48,7 +48,7 @@ def next_tokens(
             output = model.network(
                 ids, attention_mask=mask, position_ids=positions, use_cache=True, logits_to_keep=1, **cache
             )
-        # The cache goes back in under the name it came out with, which differs between versions of transformers.
+        # The cache goes back in under the name it came out with, which differs between families.
         cache = {name: value for name, value in output.items() if isinstance(value, Cache)}
         chosen = _choose(output.logits[:, -1], decoding, step_draws)[:, None]
         ids = chosen if cache else torch.cat([ids, chosen], dim=1)

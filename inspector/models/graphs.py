@@ -1,16 +1,13 @@
 """Replaying a repeated computation on CUDA, where launching many small kernels from Python costs more than they do."""
 
 from collections.abc import Callable, Iterator
-from typing import TypeVar
 
 import torch
 
 from inspector.models.model import LanguageModel
 
-T = TypeVar("T")
 
-
-def repeatedly(compute: Callable[[], T], model: LanguageModel) -> Iterator[T]:
+def repeatedly[T](compute: Callable[[], T], model: LanguageModel) -> Iterator[T]:
     """Yield `compute()` again and again. Each result is valid until the next is asked for.
 
     `compute` must read its changing inputs from tensors that change in place, and must not touch the host.

@@ -4,7 +4,6 @@ import ctypes
 import platform
 import time
 from collections.abc import Callable, Generator
-from typing import TypeVar
 
 import psutil
 import torch
@@ -13,9 +12,6 @@ from inspector.errors import InspectorError
 from inspector.jobs import mapped
 from inspector.models.catalog import SUGGESTIONS, Suggestion
 from inspector.models.info import format_bytes
-
-T = TypeVar("T")
-Y = TypeVar("Y")
 
 WORKING_MEMORY = 1e9  # bytes that the work needs beside the weights
 RELEASE_SECONDS, SPARE_BYTES = 1, 50e6  # how often a job looks for freed memory to give back, and how much it may keep
@@ -103,7 +99,7 @@ def chunk_tokens(device: torch.device, width: int) -> int:
     return int(min(max(free_bytes(device) / 2 / bytes_per_token, 256), 65_536))
 
 
-def shrinking(
+def shrinking[Y, T](
     work: Callable[[int], Generator[Y, None, T]], size: int, device: torch.device, smallest: int = 1
 ) -> Generator[Y, None, T]:
     """Run `work(size)`, and run it again with half the size for as long as memory runs out."""
@@ -125,7 +121,7 @@ class _Releaser:
     def __init__(self) -> None:
         self._looked, self._needed, self._just_released = time.monotonic(), 0, False
 
-    def __call__(self, step: Y) -> Y:
+    def __call__[Y](self, step: Y) -> Y:
         if time.monotonic() - self._looked > RELEASE_SECONDS:
             held = psutil.Process().memory_info().rss
             if self._just_released:
@@ -137,7 +133,7 @@ class _Releaser:
         return step
 
 
-def within_memory(job: Generator[Y, None, T], device: torch.device) -> Generator[Y, None, T]:
+def within_memory[Y, T](job: Generator[Y, None, T], device: torch.device) -> Generator[Y, None, T]:
     """Run a job that cannot shrink, and say what would fit if memory runs out."""
     guarded = shrinking(lambda _: job, 1, device)
     return mapped(guarded, _Releaser()) if device.type == "cpu" else guarded

@@ -17,6 +17,7 @@ from inspector.errors import InspectorError, first_line
 from inspector.jobs import Job, Progress, in_background
 from inspector.models.catalog import full_id, short_name, split_revision
 from inspector.models.info import format_bytes
+from inspector.storage.paths import user_path
 
 # In order of preference. Pickled weights are read by torch's restricted loader, which runs no code.
 WEIGHT_FORMATS = (("model.safetensors", "model*.safetensors*"), ("pytorch_model.bin", "pytorch_model*.bin*"))
@@ -43,7 +44,7 @@ def has_tokenizer(folder: Path) -> bool:
 
 def local_folder(name: str) -> Path | None:
     """The folder that `name` stands for without any network: itself, or a complete copy in the hub's cache."""
-    path = Path(name).expanduser()
+    path = user_path(name)
     if (path / "config.json").is_file():
         return path.resolve()
     try:
@@ -54,6 +55,8 @@ def local_folder(name: str) -> Path | None:
                 return folder
     except errors.HFValidationError:
         pass
+    if (path / "config.json").is_symlink():
+        raise InspectorError(f"The files in {name} are links that lead nowhere, as when it is moved out of a cache.")
     if path.exists() and full_id(name) == name:
         raise InspectorError(f"{name} is not a model's folder. Choose the folder that holds its config.json.")
     if path.is_absolute() or name.startswith((".", "~")):
@@ -119,7 +122,7 @@ def _explain(repository: str, error: Exception) -> str:
     if isinstance(error, OSError) and error.strerror and not isinstance(error, ConnectionError):
         return f"{repository} could not be saved in {hub.constants.HF_HUB_CACHE}: {error.strerror}."
     return (
-        f"{repository} is not on this computer yet, and the Hugging Face hub cannot be reached. "
+        f"{repository} is neither a folder here nor downloaded, and the Hugging Face hub cannot be reached. "
         f"Check the connection, or choose a downloaded model or a folder. ({first_line(error)})"
     )
 

@@ -24,6 +24,12 @@ class ModelInfo:
     context: int  # the most tokens that it reads at once
     device: str
     precision: str
+    setup: str = ""  # a digest of the tokenizer and the config, which decide what the weights compute
+
+    @property
+    def fingerprint(self) -> str:
+        """What anything that is kept for reuse goes by."""
+        return f"{self.identity}-{self.setup}"
 
     @property
     def shape(self) -> tuple[str, int, int]:

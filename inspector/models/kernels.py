@@ -105,11 +105,11 @@ class _Projection(nn.Module):
         weight = self.weight if weight is None else weight
         matrix = as_matrix(self, weight)
         if x.requires_grad and has_offloaded_params(self):
-            product = _OffloadedLinear.apply(x, self)  # type: ignore[no-untyped-call]
+            product = _OffloadedLinear.apply(x, self)
         elif not _suits_onednn(x, weight):
             product = functional.linear(x, matrix, self.bias)
         elif x.requires_grad:
-            product = _OneDnnLinear.apply(x, matrix, self._prepacked(weight), self.bias)  # type: ignore[no-untyped-call]
+            product = _OneDnnLinear.apply(x, matrix, self._prepacked(weight), self.bias)
         else:
             return _onednn(x, self._prepacked(weight), self.bias, self.gelu)
         return functional.gelu(product, approximate="tanh") if self.gelu else product

@@ -17,10 +17,12 @@ from inspector.errors import InspectorError, first_line, require_range
 from inspector.jobs import Job, Progress, Steps, labelled
 from inspector.models import hardware, hub, offload
 from inspector.models.catalog import canonical_name, short_name
+from inspector.models.hub_kernels import no_hub_kernels
 from inspector.models.info import format_bytes, format_count
 from inspector.models.likelihood import partial_pass_works
 from inspector.models.model import LanguageModel
 from inspector.storage.paths import cache_folder
+from inspector.storage.scratch import Scratch
 
 MAX_LAYERS = 1000
 _SAFELY: dict[str, Any] = {"local_files_only": True, "trust_remote_code": False}
@@ -49,11 +51,12 @@ class _Plan(NamedTuple):
     places: dict[str, torch.device | str] | None = None  # for a model that does not fit on its device
 
 
+@no_hub_kernels()
 def _plan(name: str, folder: Path, device: torch.device, make_room: Callable[[], None]) -> _Plan:
     config = _causal_config(name, folder)
     require_range(f"The number of layers of {name}", config.get_text_config().num_hidden_layers, 1, MAX_LAYERS)
     with torch.device("meta"):
-        outline = AutoModelForCausalLM.from_config(config, trust_remote_code=False)
+        outline = AutoModelForCausalLM.from_config(config, trust_remote_code=False, attn_implementation="eager")
     parameters = outline.num_parameters()
     if not hardware.fits(parameters, torch.float32, device):
         make_room()
@@ -83,18 +86,20 @@ def _read(name: str, folder: Path, device: torch.device, plan: _Plan) -> Job[Lan
     for part, present in ("weights", hub.has_weights(folder)), ("tokenizer", hub.has_tokenizer(folder)):
         if not present:
             raise InspectorError(f"{name} has no {part}. Save the model and its tokenizer with save_pretrained.")
-    scratch = offload.Scratch() if plan.places else None
-    loaded: Any = AutoModelForCausalLM.from_pretrained(
-        folder,
-        config=plan.config,
-        dtype=plan.dtype,
-        device_map=plan.places,
-        offload_folder=scratch and scratch.folder.name,
-        attn_implementation="eager",
-        weights_only=True,
-        output_loading_info=True,
-        **_SAFELY,
-    )
+    scratch = Scratch(folder) if plan.places else None
+    with no_hub_kernels():
+        loaded: Any = AutoModelForCausalLM.from_pretrained(
+            folder,
+            config=plan.config,
+            dtype=plan.dtype,
+            device_map=plan.places,
+            offload_folder=scratch and scratch.path,
+            attn_implementation="eager",
+            use_kernels=False,
+            weights_only=True,
+            output_loading_info=True,
+            **_SAFELY,
+        )
     network, report = loaded
     if report["missing_keys"]:  # transformers would fill them with random numbers
         raise InspectorError(

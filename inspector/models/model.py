@@ -1,6 +1,7 @@
 """A loaded network with its tokenizer, and the names of its parts."""
 
 import hashlib
+import json
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from inspector.models.tokens import Tokenizer
 
 IDENTITY_SAMPLE = 4096  # values read from each tensor
 MAX_CONTEXT = 4096  # eager attention needs memory in the square of this
+_INCIDENTAL = ("transformers_version", "architectures", "dtype", "use_cache")  # in a config
 
 
 def identity(network: nn.Module) -> str:
@@ -33,6 +35,20 @@ def identity(network: nn.Module) -> str:
     return hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:32]
 
 
+def _settings(config: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: _settings(value) if isinstance(value, dict) else value
+        for name, value in config.items()
+        if name not in _INCIDENTAL and not str(name).startswith("_")
+    }
+
+
+def setup_digest(network: Any, tokenizer: Tokenizer, end_ids: set[int]) -> str:
+    """Of all that a model's numbers depend on beside its weights. It is the same for any copy of its folder."""
+    parts = _settings(network.config.to_dict()), tokenizer.definition, tokenizer.start_id, sorted(end_ids)
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
 class LanguageModel:
     def __init__(self, network: Any, tokenizer: Any, name: str) -> None:
         """Take over a transformers causal language model: it is frozen and switched to the fast kernels."""
@@ -42,6 +58,9 @@ class LanguageModel:
         self.device: torch.device = network.device
         self.dtype: torch.dtype = network.dtype
         self.offloaded = offload.elsewhere(network)
+        self.tokenizer = Tokenizer(tokenizer, min(getattr(config, "max_position_embeddings", MAX_CONTEXT), MAX_CONTEXT))
+        ends = network.generation_config.eos_token_id
+        self.end_ids = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
         self.info = ModelInfo(
             name=name,
             identity=identity(network),
@@ -49,18 +68,16 @@ class LanguageModel:
             parameters=network.num_parameters(),
             layers=config.num_hidden_layers,
             width=config.hidden_size,
-            context=min(getattr(config, "max_position_embeddings", MAX_CONTEXT), MAX_CONTEXT),
+            context=self.tokenizer.context,
             device=" + ".join(filter(None, [hardware.device_name(self.device), self.offloaded])),
             precision=hardware.precision_name(self.dtype),
+            setup=setup_digest(network, self.tokenizer, self.end_ids),
         )
         kernels.install(network)
         self.heads: int = getattr(config, "num_attention_heads", 1)
         self.logit_cap: float | None = getattr(config, "final_logit_softcapping", None)
         # torch's fused attention has no soft cap.
         self.can_fuse_attention = network._supports_sdpa and not getattr(config, "attn_logit_softcapping", None)
-        self.tokenizer = Tokenizer(tokenizer, self.info.context)
-        ends = network.generation_config.eos_token_id
-        self.end_ids = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
         # Whatever is worked out from this model is kept here, so that none of it outlives the model.
         self.memo: dict[object, Any] = {}
 

@@ -4,21 +4,16 @@ All computing stays on the one device, which fetches such a block's weights for 
 """
 
 import itertools
-import shutil
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import torch
 from accelerate.hooks import remove_hook_from_module
 from accelerate.utils import align_module_device, has_offloaded_params
-from filelock import FileLock
 from torch import Tensor, nn
 
 from inspector.errors import InspectorError
 from inspector.models import hardware
-from inspector.storage.paths import cache_folder
 
 MAX_OVERSIZE = 4  # how many times the free memory a model may need in half precision; beyond, a pass takes minutes
 
@@ -49,22 +44,6 @@ def device_map(outline: nn.Module, device: torch.device) -> dict[str, torch.devi
         room -= 1.1 * _bytes(blocks[layer])
         places[f"{path}.{layer}"] = device if room >= 0 else "cpu" if room + 0.7 * host >= 0 else "disk"
     return {name: device.type if place == torch.device("cpu") else place for name, place in places.items()}
-
-
-class Scratch:
-    """A folder for weights that cannot be read from the model's own files. Not in /tmp, which is often memory."""
-
-    def __init__(self) -> None:
-        try:
-            cache_folder().mkdir(parents=True, exist_ok=True)
-            for mark in cache_folder().glob("offload-*/in use"):  # a process that was killed has let go of its own
-                with suppress(OSError), FileLock(mark, timeout=0):
-                    shutil.rmtree(mark.parent)
-            self.folder = TemporaryDirectory(prefix="offload-", dir=cache_folder(), ignore_cleanup_errors=True)
-            self._lock = FileLock(Path(self.folder.name) / "in use", thread_local=False)
-            self._lock.acquire()
-        except OSError as error:
-            raise InspectorError(f"Cannot write {cache_folder()}: {error.strerror}.") from error
 
 
 def _stamps(files: Iterable[Path]) -> list[int | None]:

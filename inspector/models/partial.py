@@ -30,26 +30,15 @@ class _BlockCall:
     kwargs: dict[str, Any]
 
 
-def _blocks_give_tuples(model: LanguageModel) -> bool:
-    """GPT-J's do in some versions of transformers."""
-    if "blocks give tuples" not in model.memo:
-        outputs = []
-        with model.block(0).register_forward_hook(lambda *call: outputs.append(call[2])):
-            model.network.base_model(model.tensor([[0]]), use_cache=False)
-        model.memo["blocks give tuples"] = isinstance(outputs[0], tuple)
-    return bool(model.memo["blocks give tuples"])
-
-
 def _block_calls(model: LanguageModel, length: int) -> list[_BlockCall]:
     """What the model passes to each block for one sequence of at least `length` tokens."""
     known, calls = model.memo.get("block calls", (0, []))
     if known < length:
         known, calls = min(max(2 * length, 64), max(model.info.context, length)), []
-        tuples = _blocks_give_tuples(model)
 
-        def note(hidden: Tensor, *args: Any, **kwargs: Any) -> Tensor | tuple[Tensor, None]:
+        def note(hidden: Tensor, *args: Any, **kwargs: Any) -> Tensor:
             calls.append(_BlockCall(args, kwargs))
-            return (hidden, None) if tuples else hidden
+            return hidden
 
         with ExitStack() as stack:
             for layer in range(model.info.layers):
@@ -131,7 +120,7 @@ class PackedPass:
                 *(self._adapt(value, cache) for value in call.args),
                 **{name: self._adapt(value, cache) for name, value in call.kwargs.items()},
             )
-        return (output[0] if isinstance(output, tuple) else output).view(hidden.shape), cache.computed
+        return output.view(hidden.shape), cache.computed
 
     def _adapt(self, value: Any, cache: _AncestorCache) -> Any:
         if isinstance(value, Cache):

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, require_text
 
 Span = tuple[int, int]  # [start, end)
 
@@ -27,8 +27,9 @@ _TOPIC = re.compile(r"(?:[^、，。]{1,12}[、，])?([^\s、，。ぁ-ゖ]{1,20
 _WORD = re.compile(r"(?:\w\.){2,}|\w+(?:(?:[-.&+]|['’](?!s\b))\w+)*\+*|&")
 
 
-def tidy(text: str) -> str:
+def tidy(text: str, name: str = "The prompt") -> str:
     """Compose accents and drop trailing spaces, which belong to the next token."""
+    require_text(name, text)
     if len(text) > MAX_CHARACTERS:
         raise InspectorError(f"The text has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}.")
     if re.search("[\ud800-\udfff]", text):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from inspector.errors import InspectorError
+from inspector.errors import InspectorError, require_text
 from inspector.models.prompts import MAX_ANSWER_TOKENS, MAX_PROMPT_TOKENS, Answer, Prompt
 from inspector.models.spacing import spaced
 from inspector.models.subjects import NO_PROMPT, Span, check_occurrence, find_subject, guess_subject, occurrences, tidy
@@ -50,6 +50,11 @@ class Tokenizer:
         candidates = (first_ids[0] if self.adds_start else None, backend.bos_token_id, backend.eos_token_id)
         self.start_id: int = next((token for token in candidates if token is not None), self.encode("\n.")[0])
 
+    @property
+    def definition(self) -> object:
+        """Its vocabulary and all its rules, as plain values."""
+        return self.backend.backend_tokenizer.to_str() if self.backend.is_fast else self.backend.get_vocab()
+
     def _encode(self, text: str | list[str], **options: bool) -> Any:
         # A special token's spelling in a user's text is only text.
         return self.backend(text, add_special_tokens=False, split_special_tokens=True, **options)
@@ -86,6 +91,8 @@ class Tokenizer:
         """Tokenize a prompt about a subject, given as words or characters. Without one, it is guessed."""
         text = tidy(text)
         check_occurrence(subject, occurrence)
+        if not isinstance(subject, tuple | None):
+            require_text("The subject", subject)
         chars = find_subject(text, subject, occurrence) if isinstance(subject, str) else subject
         prompt = self.free_prompt(text, edited)
         prompt = replace(prompt, subject_chars=chars or guess_subject(text), subject_guessed=chars is None)
@@ -102,7 +109,7 @@ class Tokenizer:
         return self.behind_start(prompt) if self.adds_start or at_sink else prompt
 
     def answer(self, prompt: Prompt, text: str) -> Answer:
-        if not text.strip():
+        if not tidy(text, "The answer").strip():
             raise InspectorError("The answer is empty. Type the words that should follow the prompt.")
         text = spaced(prompt.text, tidy(text))
         _, (ids,) = self.encode_joined(prompt.text, [text])

@@ -21,29 +21,37 @@ VERSION = 1  # raise it when what is stored, or how it is computed, changes
 log = logging.getLogger(__name__)
 
 
-def _path(identity: str, key: str) -> Path:
-    return cache_folder() / f"v{VERSION}" / identity / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.safetensors"
+def _path(fingerprint: str, key: str) -> Path:
+    return cache_folder() / f"v{VERSION}" / fingerprint / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.safetensors"
 
 
-def has(identity: str, key: str) -> bool:
-    return os.path.isfile(_path(identity, key))  # noqa: PTH113 - unlike Path's, it never raises
+def has(fingerprint: str, key: str) -> bool:
+    return os.path.isfile(_path(fingerprint, key))  # noqa: PTH113 - unlike Path's, it never raises
 
 
-def load(identity: str, key: str) -> NDArray[Any] | None:
+def load_all(fingerprint: str, key: str) -> dict[str, NDArray[Any]]:
     try:
-        return safetensors.numpy.load_file(_path(identity, key)).get("array")
+        return safetensors.numpy.load_file(_path(fingerprint, key))
     except (OSError, SafetensorError):
-        return None
+        return {}
 
 
-def discard(identity: str, keys: Iterable[str]) -> None:
+def load(fingerprint: str, key: str) -> NDArray[Any] | None:
+    return load_all(fingerprint, key).get("array")
+
+
+def discard(fingerprint: str, keys: Iterable[str]) -> None:
     for key in keys:
         with suppress(OSError):
-            _path(identity, key).unlink()
+            _path(fingerprint, key).unlink()
 
 
-def store(identity: str, key: str, array: NDArray[Any]) -> None:
+def store(fingerprint: str, key: str, array: NDArray[Any]) -> None:
+    store_all(fingerprint, key, {"array": array})
+
+
+def store_all(fingerprint: str, key: str, arrays: dict[str, NDArray[Any]]) -> None:
     try:
-        write_tensors(_path(identity, key), {"array": array}, {"key": key})
+        write_tensors(_path(fingerprint, key), arrays, {})  # a key may quote a prompt, so it is not written
     except InspectorError as error:
         log.warning("%s It will be computed again next time.", error)

@@ -6,6 +6,8 @@ import json
 import math
 import os
 import shutil
+import stat
+import tempfile
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,6 +21,7 @@ from inspector.errors import InspectorError
 
 DRAFT = ".lm-inspector-{}.tmp"
 ABANDONED_SECONDS = 24 * 3600
+REPLACE_HINT = "Choose another name, or replace it with --replace (in Python, replace=True)."
 
 
 def _discard(draft: Path) -> None:
@@ -36,14 +39,43 @@ def _draft_beside(path: Path) -> Path:
     return path.with_name(DRAFT.format(uuid.uuid4().hex))
 
 
+def _check_unprotected(path: Path) -> None:
+    """Renaming a draft over a file would get around its protection."""
+    if path.is_file() and not (os.access(path, os.W_OK) and path.stat().st_mode & stat.S_IWUSR):
+        raise InspectorError(f"{path} is write-protected, so it is left alone. Choose another name.")
+
+
+def check_writable(path: Path) -> None:
+    """Try the nearest folder that exists, so that no work is done for a place that cannot take it."""
+    try:
+        _check_unprotected(path)
+        folder = next(parent for parent in path.resolve().parents if parent.exists())
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InspectorError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def check_destination(path: Path, replace: bool) -> None:
+    """Refuse a file that cannot be written, or that holds something and was not asked to be replaced."""
+    check_writable(path)
+    if path.exists() and not path.is_file():
+        kind = "a folder" if path.is_dir() else "not an ordinary file"
+        raise InspectorError(f"{path} is {kind}. Give the name of a file.")
+    if not replace and path.exists() and path.stat().st_size:
+        raise InspectorError(f"{path} exists, so it is left alone. {REPLACE_HINT}")
+
+
 @contextmanager
 def draft_path(path: Path) -> Iterator[Path]:
     """Where to write a file, which becomes `path` only if the block ends well."""
     path = path.resolve()  # write through a link instead of replacing it
     folder = _draft_beside(path)  # which also takes what a library writes beside its file
     try:
-        folder.mkdir(parents=True)
+        _check_unprotected(path)
+        folder.mkdir(0o700, parents=True)
         yield folder / "draft"
+        if path.exists():
+            shutil.copymode(path, folder / "draft")
         (folder / "draft").replace(path)
     except OSError as error:
         raise InspectorError(f"Cannot write {path}: {error.strerror}.") from error
@@ -96,6 +128,7 @@ def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
 def check_new_folder(path: Path) -> None:
     if path.exists() and not (path.is_dir() and not any(path.iterdir())):
         raise InspectorError(f"{path} exists, so it is left alone. Choose a new name, or an empty folder.")
+    check_writable(path)
 
 
 @contextmanager

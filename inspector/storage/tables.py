@@ -66,6 +66,8 @@ class Row:
         text = "" if value is None else json.dumps(value) if isinstance(value, bool) else str(value)
         if re.search("[\ud800-\udfff]", text):
             raise self.error("it holds half of a character.")
+        if "\0" in text:
+            raise self.error("it holds a null character, so the file may be damaged.")
         return unicodedata.normalize("NFC", text.replace("\r\n", "\n"))
 
 
@@ -163,6 +165,8 @@ def _broken_cell(written: str, separator: str) -> int | None:
     if not any(cell[:1].strip() for cell in cells[1:]):
         return None
     for index, (cell, following) in enumerate(pairwise(cells)):
+        if separator == ";" and " " not in following.strip():  # in prose, more than a word follows a semicolon
+            continue
         if cell.strip() not in ("", '"') and following.startswith(" ") and following.strip() not in ("", '"'):
             return index
     return None

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar, get_origin
+from typing import TYPE_CHECKING, Any, get_origin
 
 import numpy as np
 
 if TYPE_CHECKING:
     import cattrs
 
-T = TypeVar("T")
 
 # What reading well-formed JSON of the wrong shape can raise.
 MISSHAPEN = ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError
@@ -41,7 +40,7 @@ def _converter() -> "cattrs.Converter":
     return converter
 
 
-def typed(value: object, kind: type[T]) -> T:
+def typed[T](value: object, kind: type[T]) -> T:
     """Raises one of `MISSHAPEN` if it does not fit."""
     return _converter().structure(value, kind)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from inspector.errors import InspectorError
 from inspector.storage.paths import cache_folder, data_folder, log_path
+from inspector.storage.scratch import folders_in_use
 
 
 @dataclass(frozen=True)
@@ -40,10 +41,17 @@ def uses() -> list[Use]:
 
 
 def clear(use: Use) -> None:
+    """What a model that runs from disk needs is left alone."""
     if not use.after:
         raise InspectorError(f"“{use.name}” is your work, not a cache.")
+    busy = folders_in_use()
+    if any(folder.is_relative_to(use.path.resolve() / "snapshots") for folder in busy):
+        raise InspectorError(f"{use.name} is running from these files, so they are left alone. Close it first.")
     try:
-        for each in use.path.iterdir() if use.path.is_dir() else ():  # the folder itself may be a link
-            shutil.rmtree(each) if each.is_dir() and not each.is_symlink() else each.unlink()
+        for entry in use.path.iterdir() if use.path.is_dir() else ():  # the folder itself may be a link
+            if entry.is_symlink() or not entry.is_dir():
+                entry.unlink()
+            elif entry not in busy:
+                shutil.rmtree(entry)
     except OSError as error:
         raise InspectorError(f"Cannot clear {use.path}: {error.strerror}.") from error

@@ -102,6 +102,7 @@ class Trace(Traced):
     model: str  # its identity
     swap: Swap | None = None
     logits: Logits | None = None  # with a swap
+    edits: tuple[str, ...] = ()  # the digests of those that were in force
 
     @property
     def settings(self) -> TraceSettings:

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,8 +16,6 @@ from inspector.tracing.passes import plain_pass, planned_pass
 from inspector.tracing.plan import LayerPlan, plan_layers
 from inspector.tracing.results import Floats, Grid
 from inspector.tracing.runs import CLEAN, CORRUPTED, PROBABILITY, RESTORED, Fact, Restoration, Setup
-
-T = TypeVar("T")
 
 
 class Tally:
@@ -98,7 +95,7 @@ def _chunks(
     ]
 
 
-def restore_all(
+def restore_all[T](
     model: LanguageModel, setup: Setup, restorations: Sequence[Restoration], result: Callable[[Tally], T]
 ) -> Job[T]:
     """Run each restoration on each noise sample. `result` of the tally so far gives the partial results too."""

@@ -18,7 +18,7 @@ from inspector import InspectorError, Ledger
 from inspector.benchmarks.ledger import discovery, matching, views
 from inspector.benchmarks.ledger.checkpoints import parse_words, words
 from inspector.benchmarks.store import Store
-from inspector.benchmarks.tasks import FIVE_AXES, SIX_AXES
+from inspector.benchmarks.tasks import FIVE_AXES, SIX_AXES, TASKS
 from tests import tiny
 from tests.benchmarks import evaluation
 from tests.benchmarks.made_up import checkpoint, result, scored
@@ -263,7 +263,7 @@ def test_ledgers_from_several_computers_merge_without_duplicates(ledger, lm, tmp
 
     scored("w1", "output", 1, 10, 1)
     scored("w2", "other", 3, 10, 3)
-    made = [lm.bench("perplexity", limit=2), lm.bench("zsre", method="none", limit=1, generations=0)]
+    made = [lm.bench("perplexity", limit=2), lm.bench("edit-records", method="none", limit=1, generations=0)]
     pieces = Store().pieces(made[0].run, [0, 1])
     ledger.export(file := tmp_path / "a.lmledger")
     assert b"sentence" not in file.read_bytes()
@@ -336,7 +336,7 @@ def test_a_damaged_or_newer_ledger_is_refused(ledger, tmp_path, home):
     with zipfile.ZipFile(good) as archive:
         parts = {name: archive.read(name) for name in archive.namelist()}
     for old, new, message in (
-        (b'"version": 1, "runs"', b'"version": 9, "runs"', "newer"),
+        (b'"version": 2, "runs"', b'"version": 9, "runs"', "newer"),
         (b'["a"', b'["x"', "damaged"),
         (b"-2.0", b"NaN", "damaged"),
     ):
@@ -352,11 +352,20 @@ def test_a_damaged_or_newer_ledger_is_refused(ledger, tmp_path, home):
     assert (Store().runs(), ledger.checkpoints()) == ([], [])
 
 
-def test_a_version_2_database_opens_and_its_runs_go_on(lm, ledger):
+def test_a_version_2_database_opens_with_its_results(lm, ledger):
     (store := Store()).path.parent.mkdir()
     with closing(sqlite3.connect(store.path)) as database:
         database.executescript(Path(__file__).with_name("results_v2.sql").read_text(encoding="utf-8"))
     pairs, zsre = store.summaries()
     assert (pairs.done, pairs.metrics["accuracy"].value, zsre.metrics["efficacy"].value) == (2, 0, 1)
-    assert lm.bench("pairs", limit=2).run.key == pairs.run.key
     assert len(ledger.standings().points) == 1
+    # Nothing says which tokenizer made the old result, so it is kept but not built on.
+    assert lm.bench("pairs", limit=2).run.key != pairs.run.key
+    assert (len(store.runs()), len(ledger.standings().points)) == (3, 1)
+
+
+def test_only_babylms_filtered_sets_make_an_aggregate(ledger, monkeypatch):
+    scored("w", "run", 1, 10, 7)
+    assert len(ledger.standings("five-axis").points) == 1
+    monkeypatch.setitem(TASKS, "ewok", replace(TASKS["ewok"], filtered=100))
+    assert not ledger.standings("five-axis").points

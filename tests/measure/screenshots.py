@@ -60,7 +60,7 @@ def main():
 
     for item, selection in bench.tasks.leaves:
         item.setCheckState(
-            0, Qt.CheckState.Checked if selection == Selection("counterfact") else Qt.CheckState.Unchecked
+            0, Qt.CheckState.Checked if selection == Selection("edit-records") else Qt.CheckState.Unchecked
         )
     for method in "memit", "ft", "ft+l":
         bench.editors.methods[method].setChecked(True)
@@ -81,7 +81,7 @@ def main():
         shoot(name)
     window.tabs.setCurrentWidget(bench)
     bench.run.click()
-    shoot("counterfact")
+    shoot("edit-records")
     window.show_page(history := window.workspace_tab)
     history.table.selectRow(len(history.table.rows) - 1)
     history.note.setPlainText("Both sites are clear here. Use this one on Monday.")

@@ -49,7 +49,7 @@ def sound(tmp_path_factory):
         ledger = inspector.Ledger()
         ledger.add(tiny.save(home / "run/step100"))
         ledger.score(["choices", "perplexity"], limit=2, device="cpu")
-        lm.bench("counterfact", method="ft", limit=1, generations=0)
+        lm.bench("edit-records", method="ft", limit=1, generations=0)
         ledger.export(folder / "all.lmledger")
         ledger.freeze_bank(folder / "bank.lmbank", "choices", limit=2)
         lm.train("mend", steps=1)

@@ -215,7 +215,7 @@ JOBS = {
     "card": lambda lm: lm.card(),
     "sweep": lambda lm: lm.sweep(Fact("So Rome is", "golf", "Rome"), layers=[1]),
     "bench": lambda lm: lm.bench("choices", limit=3),
-    "counterfact": lambda lm: lm.bench("counterfact", limit=1, generations=0),
+    "edit-records": lambda lm: lm.bench("edit-records", limit=1, generations=0),
     **{
         method: lambda lm, method=method: lm.edit(GOLF, method=method, steps=2, keep_harmful=True)
         for method in ("rome", "memit", "ft", "kn")

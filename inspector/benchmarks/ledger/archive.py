@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from inspector.benchmarks.edit_results import AnyResult, EditingResult, Outcome
-from inspector.benchmarks.items import Dataset, digest, item_from
+from inspector.benchmarks.items import Dataset, item_from
 from inspector.benchmarks.ledger import checkpoints, matching
 from inspector.benchmarks.ledger.checkpoints import Checkpoint
+from inspector.benchmarks.ledger.names import ELIDED
+from inspector.benchmarks.ledger.redaction import Redaction
 from inspector.benchmarks.results import Result, Run, Scored
 from inspector.benchmarks.store import Pieces, Store, check_scores
 from inspector.benchmarks.summaries import Summary
@@ -22,17 +24,23 @@ from inspector.jobs import Job, Progress
 from inspector.storage.files import drafted, require_size
 from inspector.storage.typed import MISSHAPEN, typed
 
-FORMAT, VERSION = "lm-inspector-ledger", 1
+FORMAT, VERSION = "lm-inspector-ledger", 2
 SUFFIX = ".lmledger"
 MAX_MB, MAX_PART_MB = 50_000, 1000
+HOLDS = (
+    "It holds every text and question that was scored, your own too, with the facts of any edits and the names of "
+    "files and runs, but no paths."
+)
 
 
 def export_ledger(path: Path) -> Job[str]:
+    """It replaces a file of that name, so the caller must know that this is wanted."""
     if path.suffix.lower() != SUFFIX:
         raise InspectorError(f"A ledger is exported as {SUFFIX}, not as “{path.name}”.")
     store, runs, listed = Store(), [], [each for each in checkpoints.stored() if each.identity]
     if not (stored := store.runs()):
         raise InspectorError("There are no results to export yet.")
+    private = Redaction(listed)
     with drafted(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
         written = set()
         for number, run in enumerate(stored):
@@ -50,10 +58,15 @@ def export_ledger(path: Path) -> Job[str]:
             else:
                 content = {"outcomes": list(map(vars, result.scores))}
             archive.writestr(f"runs/{run.key}.json", json.dumps(content))
-            runs.append({"run": asdict(run), "done": len(result.scores), "partial": result.partial})
-        index = {"runs": runs, "checkpoints": list(map(asdict, listed)), "adaptations": store.adaptations()}
+            runs.append({"run": asdict(private.run(run)), "done": len(result.scores), "partial": result.partial})
+        index = {
+            "runs": runs,
+            "checkpoints": [asdict(replace(each, name=private.model(each.name))) for each in listed],
+            "adaptations": {private.model(name): private.model(base) for name, base in store.adaptations().items()},
+        }
         archive.writestr("ledger.json", json.dumps({"format": FORMAT, "version": VERSION} | index, default=int))
-    return f"Exported {counted(len(runs), 'result')} and {counted(len(listed), 'checkpoint')} to {path}."
+    exported = f"Exported {counted(len(runs), 'result')} and {counted(len(listed), 'checkpoint')} to {path}."
+    return " ".join([exported, HOLDS, *store.damaged.values()])
 
 
 @contextmanager
@@ -70,8 +83,10 @@ def _part(archive: zipfile.ZipFile, name: str) -> Any:
     return json.loads(archive.read(name))
 
 
-def _result(archive: zipfile.ZipFile, run: Run, datasets: dict[str, Dataset]) -> tuple[AnyResult, list[Pieces]]:
-    content = _part(archive, f"runs/{run.key}.json")
+def _result(
+    archive: zipfile.ZipFile, run: Run, part: str, datasets: dict[str, Dataset]
+) -> tuple[AnyResult, list[Pieces]]:
+    content = _part(archive, part)
     imported = replace(run, environment=run.environment | {"imported from": Path(str(archive.filename)).name})
     if run.about.kind == "edits":
         return EditingResult(imported, typed(content["outcomes"], tuple[Outcome, ...])), []
@@ -90,11 +105,6 @@ def _result(archive: zipfile.ZipFile, run: Run, datasets: dict[str, Dataset]) ->
     return Result(imported, dataset, scores), typed(content["pieces"], list[Pieces])
 
 
-def _measurement(run: Run) -> str:
-    """Equal for the same weights on the same items by the same protocol, wherever the model and the data lay."""
-    return digest([run.contestant.key, run.about.task, run.data_digest, run.protocol, run.title])
-
-
 def import_ledger(path: Path) -> Job[str]:
     """Each result comes in whole or not at all, and importing again adds only what is missing."""
     require_size(path, MAX_MB)
@@ -108,19 +118,20 @@ def import_ledger(path: Path) -> Job[str]:
         others = typed(index["checkpoints"], list[Checkpoint])
         # A path from another computer may lead to other weights here. A hub id leads to the same.
         others = [
-            replace(each, here=each.here and not (each.name.startswith(("/", "\\")) or ":" in each.name))
+            replace(each, here=each.here and not (each.name.startswith(("/", "\\", ELIDED)) or ":" in each.name))
             for each in others
         ]
         here: dict[str, Summary] = {
-            _measurement(each.run): each for each in sorted(store.summaries(), key=lambda each: each.done)
+            each.run.measurement: each for each in sorted(store.summaries(), key=lambda each: each.done)
         }
         datasets: dict[str, Dataset] = {}
-        for number, entry in enumerate(index["runs"]):
+        parts = [name for name in archive.namelist() if name.startswith("runs/")]  # in the order of the index
+        for number, (entry, part) in enumerate(zip(index["runs"], parts, strict=True)):
             yield Progress("Importing the ledger", number / len(index["runs"]))
-            run = typed(entry["run"], Run)
-            twin = here.get(_measurement(run))
+            run = typed(entry["run"] | {"key": ""}, Run)  # a key from the file could be another result's
+            twin = here.get(run.measurement)
             if twin is None or (entry["done"], not entry["partial"]) > (twin.done, not twin.partial):
-                here[_measurement(run)] = store.put(*_result(archive, run, datasets))
+                here[run.measurement] = store.put(*_result(archive, run, part, datasets))
                 added += 1
                 if twin and twin.run.key != run.key:
                     store.delete(twin.run)

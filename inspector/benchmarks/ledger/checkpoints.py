@@ -1,5 +1,6 @@
 """The ledger's checkpoints and their labels. A recipe, a seed and a cohort belong to a whole run."""
 
+import logging
 import re
 import sqlite3
 from collections.abc import Collection, Iterator
@@ -11,6 +12,9 @@ from typing import Any
 
 from inspector.benchmarks import database as files
 from inspector.errors import InspectorError, require_range
+from inspector.storage.typed import MISSHAPEN, typed
+
+log = logging.getLogger(__name__)
 
 MAIN = "main"
 MAX_NUMBER = 2**63 - 1
@@ -74,7 +78,17 @@ class Checkpoint:
 
 
 def _read(database: sqlite3.Connection) -> list[Checkpoint]:
-    return [Checkpoint(*row[:-1], here=bool(row[-1])) for row in database.execute("SELECT * FROM checkpoints")]  # type: ignore[misc]
+    found = []
+    for number, name, run, recipe, seed, cohort, exposure, identity, here in database.execute(
+        "SELECT * FROM checkpoints"
+    ):
+        try:
+            found.append(
+                Checkpoint(number, typed(name, str), run, recipe, seed, cohort, exposure, identity, bool(here))
+            )
+        except (InspectorError, *MISSHAPEN):
+            log.warning("The ledger's checkpoint %s has damaged labels and is left out. Add its folder again.", number)
+    return found
 
 
 def stored() -> list[Checkpoint]:

@@ -52,7 +52,7 @@ def evidence(standings: Standings, entrants: Sequence[Entrant], task: str = "") 
             "Labels": f"recipe {entrant.recipe}, seed {seed}, cohort {entrant.cohort}",
             "Checkpoint": entrant.checkpoint.name,
             "Weights hash": entrant.checkpoint.identity or "not opened yet",
-        } | ({"Edit hashes": ", ".join(entrant.weights[1])} if entrant.weights[1] else {})
+        } | ({"Edit hashes": ", ".join(entrant.weights.edits)} if entrant.weights.edits else {})
         age = "an unknown exposure" if entrant.exposure is None else f"{words(entrant.exposure)} words"
         sections.append(Section(f"{entrant.run} at {age}", lines))
         sections += [of_result(summary) for name, summary in results.items() if task in ("", name)]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from inspector.benchmarks.ledger.checkpoints import Checkpoint, changing, last_part, unused
+from inspector.benchmarks.ledger.checkpoints import Checkpoint, changing, last_part, stored, unused
 from inspector.benchmarks.ledger.names import guess, likeness
 
 
@@ -21,6 +21,8 @@ def _is_earlier_place(old: Checkpoint, new: Checkpoint) -> bool:
 
 def recognise(name: str, identity: str) -> bool:
     """Tie a listed checkpoint to the weights just opened under its name. Returns whether they replace others."""
+    if not any(each.here and each.name == name and each.identity != identity for each in stored()):
+        return False  # without a write, which may not be allowed
     with changing() as rows:
         listed = next((each for each in rows if each.here and each.name == name), None)
         if listed is None or listed.identity == identity:

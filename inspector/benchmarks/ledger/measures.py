@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 from inspector.benchmarks import wording
 from inspector.benchmarks.banks import UNREVIEWED
@@ -14,11 +15,17 @@ from inspector.benchmarks.tasks import FAST, FIVE_AXES, SIX_AXES, TASKS
 from inspector.errors import InspectorError
 
 AGGREGATES = {"five-axis": FIVE_AXES, "six-axis": SIX_AXES}
-Weights = tuple[str, tuple[str, ...]]  # a model's identity, and its edits' digests
+
+
+class Weights(NamedTuple):
+    identity: str
+    edits: tuple[str, ...]  # their digests
+    setup: str  # of the tokenizer and the config; empty if it was not recorded
 
 
 def weights_of(summary: Summary) -> Weights:
-    return summary.run.contestant.identity, summary.run.contestant.edit_digests
+    model = summary.run.contestant
+    return Weights(model.identity, model.edit_digests, model.setup)
 
 
 def headline(summary: Summary) -> Estimate:
@@ -38,6 +45,11 @@ class Edition:
     def id(self) -> str:
         return digest(self.key)[:8]
 
+    def result(self, weights: Weights) -> Summary | None:
+        """One whose tokenizer and config were not recorded stands in until the same weights are scored again."""
+        own, unrecorded = self.results.get(weights), self.results.get(weights._replace(setup=""))
+        return unrecorded if own is None or (unrecorded and own.done < unrecorded.done) else own
+
     @property
     def task(self) -> str:
         return self.first.about.task
@@ -48,6 +60,8 @@ class Edition:
         whole = TASKS[self.task].subtasks
         if _is_cut(self.first):
             return f"only {self.first.total:,} of its items"
+        if 0 < (filtered := TASKS[self.task].filtered) < self.first.total:
+            return f"its data is not BabyLM's filtered set of {filtered:,} items"
         if whole and self.first.subtasks != whole:
             return f"its data has {self.first.subtasks} subtasks, not {whole}"
         return "only its fast evaluation" if self.first.about.source.endswith(FAST) else ""
@@ -122,15 +136,15 @@ class Measure:
         }
 
     def results(self, weights: Weights) -> dict[str, Summary]:
-        return {task: axis.results[weights] for task, axis in self.axes.items() if axis and weights in axis.results}
+        return {task: found for task, axis in self.axes.items() if axis and (found := axis.result(weights))}
 
     def lack(self, task: str, weights: Weights) -> str:
         """Why these weights have no score on one axis; nothing if they have."""
         axis = self.axes[task]
-        if axis is None or weights not in axis.results:
-            elsewhere = any(weights in each.results for each in self.choices[task])
+        if axis is None or (summary := axis.result(weights)) is None:
+            elsewhere = any(each.result(weights) for each in self.choices[task])
             return "scored on other data or by another protocol" if elsewhere else "not scored"
-        if (summary := axis.results[weights]).partial:
+        if summary.partial:
             return f"only {summary.done:,} of {summary.total:,} items scored"
         return axis.shortfall if self.is_aggregate or task == "bank" else ""
 

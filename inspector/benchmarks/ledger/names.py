@@ -1,14 +1,16 @@
 """What a checkpoint's path says about its run, its seed and its age."""
 
+import hashlib
 import re
+import string
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import starmap, takewhile
-from operator import eq
+from itertools import takewhile
 
 from inspector.benchmarks.ledger.checkpoints import parse_words, parts_of
 
+ELIDED = "…"  # begins a folder's mark, and a path that was cut short
 SIZE = r"(\d{1,6}(?:\.\d{1,3})?[kmbt])"
 _EDGE, _END = r"(?<![a-z0-9])(?<!\d[,.])", r"(?![a-z0-9]|[,.]\d)"
 _COUNT = r"(\d{1,3}(?:_\d{3})+|\d{1,15})"
@@ -79,7 +81,15 @@ def guess(name: str, bare_is_age: bool = True) -> Guess:
     )
 
 
+def mark(folder: str) -> str:
+    """Stands for a folder's name, and tells only whether another name is the same."""
+    if folder.startswith(ELIDED):
+        return folder
+    digest = hashlib.sha256(folder.encode(errors="surrogateescape")).digest()
+    return ELIDED + "".join(string.ascii_lowercase[byte % 26] for byte in digest[:4])
+
+
 def likeness(one: str, other: str) -> int:
     """How many of their last folders two checkpoints' recipes share. Their roots differ between computers."""
     pairs = zip(reversed(guess(one).recipe), reversed(guess(other).recipe), strict=False)
-    return len(list(takewhile(bool, starmap(eq, pairs))))
+    return len(list(takewhile(bool, (a == b or mark(a) == mark(b) for a, b in pairs))))

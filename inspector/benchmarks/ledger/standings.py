@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from inspector.benchmarks.ledger.checkpoints import Checkpoint, unused, words
-from inspector.benchmarks.ledger.measures import AGGREGATES, Measure, Weights, editions, measure_named, weights_of
+from inspector.benchmarks.ledger.measures import AGGREGATES, Measure, Weights, editions, measure_named
 from inspector.benchmarks.results import Contestant
 from inspector.benchmarks.summaries import Summary
 from inspector.errors import InspectorError
@@ -68,12 +68,24 @@ class Mean:
         return statistics.stdev(point.value for point in self.points) if len(self.points) > 1 else None
 
 
-def _entrant(checkpoint: Checkpoint, edited: Contestant | None = None) -> Entrant:
+def _entrant(checkpoint: Checkpoint, setup: str, edited: Contestant | None = None) -> Entrant:
+    weights = Weights(checkpoint.identity, edited.edit_digests if edited else (), setup)
     if edited is None:
-        return Entrant(checkpoint, (checkpoint.identity, ()), checkpoint.cohort, checkpoint.recipe, checkpoint.run)
+        return Entrant(checkpoint, weights, checkpoint.cohort, checkpoint.recipe, checkpoint.run)
     edits = " + " + "; ".join(edited.edits)
-    weights = checkpoint.identity, edited.edit_digests
     return Entrant(checkpoint, weights, checkpoint.cohort + EDITED, checkpoint.recipe + edits, checkpoint.run + edits)
+
+
+def _current_setup(scored: Sequence[Contestant], name: str) -> str:
+    """The tokenizer and config that these weights were last scored with; under this name, if they ever were."""
+    recorded = [model for model in scored if model.setup]
+    own = [model for model in recorded if model.name == name] or recorded
+    return own[-1].setup if own else ""
+
+
+def _unlisted(model: Contestant) -> Checkpoint:
+    name = display_name(model.name)
+    return Checkpoint(0, model.name, f"{name} [{model.identity[:6]}]", name, cohort=UNLISTED, identity=model.identity)
 
 
 class Standings:
@@ -159,23 +171,23 @@ class Register:
 
     def __init__(self, summaries: Sequence[Summary], checkpoints: Sequence[Checkpoint]) -> None:
         self.editions = editions(summaries)
-        scored: dict[str, dict[Weights, Contestant]] = defaultdict(dict)
-        for each in summaries:
-            if each.about.kind != "edits":
-                scored[each.run.contestant.identity][weights_of(each)] = each.run.contestant
-        entrants = list(map(_entrant, checkpoints))
-        for checkpoint in checkpoints:
-            edited = (each for each in scored.get(checkpoint.identity, {}).values() if each.edits)
-            entrants += [_entrant(checkpoint, each) for each in edited]
-        listed = {each.identity for each in checkpoints}
-        for model in (each for identity in scored if identity not in listed for each in scored[identity].values()):
-            name = display_name(model.name)
-            own = Checkpoint(0, model.name, f"{name} [{model.identity[:6]}]", name, cohort=UNLISTED)
-            entrants.append(_entrant(replace(own, identity=model.identity), model if model.edits else None))
+        scored: dict[str, list[Contestant]] = defaultdict(list)  # by identity, oldest first
+        for summary in summaries:
+            if summary.about.kind != "edits":
+                scored[summary.run.contestant.identity].append(summary.run.contestant)
+        listed, entrants = {checkpoint.identity for checkpoint in checkpoints}, []
+        unlisted = [_unlisted(models[-1]) for identity, models in scored.items() if identity not in listed]
+        for checkpoint in *checkpoints, *unlisted:
+            models = scored.get(checkpoint.identity, [])
+            setup = _current_setup(models, checkpoint.name)
+            variants = {model.edit_digests: model for model in models if model.setup in ("", setup)}
+            if checkpoint.identity in listed or () in variants:
+                entrants.append(_entrant(checkpoint, setup))
+            entrants += [_entrant(checkpoint, setup, model) for model in variants.values() if model.edits]
         # Edited models stay apart even from a cohort that was given their cohort's name.
         named = {each.cohort for each in checkpoints}
         entrants = [
-            replace(each, cohort=unused(each.cohort, named)) if each.weights[1] or not each.checkpoint.id else each
+            replace(each, cohort=unused(each.cohort, named)) if each.weights.edits or not each.checkpoint.id else each
             for each in entrants
         ]
         self.cohorts: dict[str, list[Entrant]] = defaultdict(list)
