@@ -100,7 +100,7 @@ def test_own_data_and_models_can_be_taken_off_their_lists(user, tab):
     tab.models.add("someone/else")
     tab.models.list.item(1).setCheckState(Qt.CheckState.Unchecked)
     for menu in tab.tasks.menu, tab.models.menu:
-        menu.actions()[-1].trigger()
+        next(action for action in menu.actions() if action.text().startswith("Remove")).trigger()
     user.close()
     saved = user.session.notebook.path.read_bytes()
     assert b"Rome is old." not in saved
