@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from inspector.api import Inspector, load
-    from inspector.editing.facts import Fact, Probe
+    from inspector.api.inspector import Inspector, load
+    from inspector.api.ledger import Ledger
     from inspector.errors import InspectorError
-    from inspector.ledger_api import Ledger
+    from inspector.facts.fact import Fact, Probe
     from inspector.models.decoding import Decoding
-    from inspector.models.prompts import Answer
+    from inspector.text.prompts import Answer
     from inspector.tracing.roles import compare_traces
     from inspector.tracing.summary import summarise
     from inspector.workspace.files import read_workspace
@@ -29,11 +29,11 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Answer": "models.prompts",
+    "Answer": "text.prompts",
     "read_workspace": "workspace.files",
-    "Fact": "editing.facts",
-    "Probe": "editing.facts",
-    "Ledger": "ledger_api",
+    "Fact": "facts.fact",
+    "Probe": "facts.fact",
+    "Ledger": "api.ledger",
     "Decoding": "models.decoding",
     "InspectorError": "errors",
     "compare_traces": "tracing.roles",
@@ -45,4 +45,4 @@ def __getattr__(name: str) -> Any:
     """Import on first use, so that the window and `--help` do not wait for torch."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"inspector.{_HOMES.get(name, 'api')}"), name)
+    return getattr(import_module(f"inspector.{_HOMES.get(name, 'api.inspector')}"), name)

@@ -6,15 +6,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector import Fact, InspectorError, Probe
-from inspector.editing.cards import Card, Probed
-from inspector.editing.fluency import entropy
-from inspector.editing.questions import ask, question
-from inspector.editing.records import bundled
+from inspector.editing.evaluation.fluency import entropy
+from inspector.editing.evaluation.probes import probed
+from inspector.editing.evaluation.report_card_results import Card, Probed
 from inspector.editing.results import Edit
-from inspector.editing.suggestions import probed
+from inspector.facts.ask import ask, question
+from inspector.facts.records import bundled
 from inspector.jobs import finish
 from inspector.models import likelihood
-from inspector.models.prompts import Answer
+from inspector.text.prompts import Answer
 from tests import oracles, tiny
 from tests.test_editing import edit, plain_twin
 
@@ -54,7 +54,7 @@ def test_the_card_equals_plain_passes_with_and_without_its_edit(lm):
 
 @pytest.mark.parametrize("partial_pass", [True, False])
 def test_saying_an_answer_is_greedy_generation(lm, partial_pass, monkeypatch):
-    monkeypatch.setattr("inspector.models.head._CPU_LOGITS", 1)  # so that the vocabulary comes in two parts
+    monkeypatch.setattr("inspector.models.unembedding._CPU_LOGITS", 1)  # so that the vocabulary comes in two parts
     lm.model.memo["partial pass works"] = partial_pass and likelihood.partial_pass_works(lm.model)
     asked = question(lm.model, tiny.PROMPT, "golf", ())
     ids = tuple(oracles.greedy(tiny.network(), asked.prompt.ids, 4))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from rich.console import Console
 
-from inspector.cli.grids import print_trace
+from inspector.cli.output.traces import print_trace
 from tests import tiny
 from tests.test_tracing_in_depth import known_facts
 
@@ -109,7 +109,7 @@ def test_bench_compares_and_exports(run, tmp_path):
 
 def test_a_killed_benchmark_resumes(run, folder):
     script = (
-        "import os; from inspector.benchmarks.store import Store; from inspector.cli.main import main; "
+        "import os; from inspector.benchmarks.store.store import Store; from inspector.cli.main import main; "
         "add = Store.add; Store.add = lambda *arguments: (add(*arguments), os._exit(9)); main()"
     )
     command = [sys.executable, "-c", script, "bench", "perplexity", "--model", folder, "--device", "cpu"]

@@ -6,16 +6,18 @@ import pytest
 import torch
 
 from inspector import Decoding, InspectorError
-from inspector.editing import editors, rewrite, rome, statistics
-from inspector.editing.contexts import Contexts, prefixes, subject_rows, training_prompts
-from inspector.editing.differences import mark_differences
-from inspector.editing.facts import Fact, lesson
-from inspector.editing.lookalikes import lookalikes
-from inspector.editing.methods import METHODS, OWN_LAYERS, EditSettings
+from inspector.editing import apply
+from inspector.editing.evaluation.word_diff import mark_differences
+from inspector.editing.methods import base, rome
+from inspector.editing.methods.locate_edit import covariance
+from inspector.editing.methods.locate_edit.contexts import Contexts, prefixes, subject_rows, training_prompts
+from inspector.editing.methods.locate_edit.lookalikes import lookalikes
+from inspector.editing.methods.registry import METHODS, OWN_LAYERS, EditSettings
 from inspector.editing.results import Edit, Update
+from inspector.facts.fact import Fact, lesson
 from inspector.jobs import finish
-from inspector.models import hardware
-from inspector.models.kernels import as_matrix
+from inspector.models.runtime import hardware
+from inspector.models.runtime.kernels import as_matrix
 from inspector.storage.paths import resource
 from tests import oracles, tiny
 
@@ -95,7 +97,7 @@ def plain_keys(layer, rows):
 
 def test_second_moments_of_several_layers_come_from_one_pass(lm):
     rows = np.random.RandomState(0).randint(520, size=(40, 16))
-    for layer, moment in zip((0, 2), finish(statistics.second_moments(lm.model, (0, 2), rows, 100)), strict=True):
+    for layer, moment in zip((0, 2), finish(covariance.second_moments(lm.model, (0, 2), rows, 100)), strict=True):
         keys = torch.cat(plain_keys(layer, rows))
         torch.testing.assert_close(moment, keys.T @ keys / len(keys), atol=1e-4, rtol=0)
 
@@ -112,7 +114,7 @@ def test_the_update_points_along_the_inverse_moment_of_the_key(lm, monkeypatch):
     np.testing.assert_allclose(edit(lm, statistics="none").edit.updates[0].right[0], own.mean(dim=0), atol=1e-4)
     lm.undo()
 
-    factor = finish(statistics.key_statistics(model, 1, "sampled")).double()
+    factor = finish(covariance.key_statistics(model, 1, "sampled")).double()
     c = factor @ factor.T
     unit = (own @ c.inverse() * own).sum(dim=1).mean()
     c += (rome.OWN_WEIGHT * own.T @ own + rome.OTHER_WEIGHT * other.T @ other) / unit
@@ -164,7 +166,7 @@ def test_the_weights_are_untouched_at_every_point_where_a_job_can_be_cancelled(l
     before = tiny.weights(lm.model)
     settings = EditSettings(method, layer=2, steps=3, keep_harmful=True)
     points = 0
-    for _ in rewrite.rewrite(lm.stack, Fact(tiny.PROMPT, "Rome"), settings):
+    for _ in apply.rewrite(lm.stack, Fact(tiny.PROMPT, "Rome"), settings):
         points += 1
         assert not tiny.changed(lm.model, before)
         assert len(lm.edits) == 1
@@ -185,7 +187,7 @@ def test_an_edit_that_is_not_finite_is_rolled_back(lm):
 
 def test_a_harmful_edit_is_refused(lm, monkeypatch):
     before = tiny.weights(lm.model)
-    monkeypatch.setattr(rewrite, "HARMFUL", -1)
+    monkeypatch.setattr(apply, "HARMFUL", -1)
     with pytest.raises(InspectorError, match="would raise perplexity"):
         edit(lm, keep_harmful=False, steps=2)
     assert not tiny.changed(lm.model, before)
@@ -222,7 +224,7 @@ def test_out_of_memory_uses_fewer_contexts(lm, monkeypatch):
             raise torch.OutOfMemoryError
         return Contexts(model, layer, prompts, *rest)
 
-    monkeypatch.setattr(editors, "Contexts", cramped)
+    monkeypatch.setattr(base, "Contexts", cramped)
     result = edit(lm, "golf")
     assert result.p_target_after > result.p_target_before
 
@@ -270,11 +272,11 @@ def test_statistics_are_cached_by_identity_and_layer(home):
 
 
 def test_statistics_come_from_the_original_weights(lm, monkeypatch, tmp_path):
-    expected = finish(statistics.key_statistics(tiny.inspector().model, 2, "sampled"))
+    expected = finish(covariance.key_statistics(tiny.inspector().model, 2, "sampled"))
     monkeypatch.setenv("LM_INSPECTOR_HOME", str(tmp_path / "other"))
     edit(lm, statistics="none")
     edit(lm, layer=2, steps=1)
-    assert torch.equal(finish(statistics.key_statistics(lm.model, 2, "sampled")), expected)
+    assert torch.equal(finish(covariance.key_statistics(lm.model, 2, "sampled")), expected)
 
 
 def test_an_unwritable_cache_only_costs_time(lm, home):
@@ -286,7 +288,7 @@ def test_statistics_from_a_users_text(lm, tmp_path):
     text, clean, windows = resource("unrelated.txt").read_text() * 30, tmp_path / "a.txt", tmp_path / "b.txt"
     clean.write_text(text)
     windows.write_text(text.replace("\n", " \r\n\r\n"), encoding="utf-8-sig", newline="")
-    factors = [finish(statistics.key_statistics(lm.model, 1, source)) for source in (clean, windows, "sampled")]
+    factors = [finish(covariance.key_statistics(lm.model, 1, source)) for source in (clean, windows, "sampled")]
     assert torch.equal(factors[0], factors[1])
     assert not torch.equal(factors[0], factors[2])
     for content, message in (b"Too short.", "at least 4,096"), ("Größe".encode("utf-32"), "not text in UTF-8"):
@@ -311,13 +313,13 @@ def test_comparing_in_one_padded_batch_equals_generating_alone(family, sample):
 
 
 def test_sampling_in_smaller_batches_gives_the_same_text(lm, monkeypatch, tmp_path):
-    from inspector.editing import sampling
+    from inspector.editing.methods.locate_edit import sampled_text
 
-    expected = finish(sampling.sampled_text(lm.model, 9, 6))
+    expected = finish(sampled_text.sampled_text(lm.model, 9, 6))
     monkeypatch.setenv("LM_INSPECTOR_HOME", str(tmp_path / "other"))
-    monkeypatch.setattr(sampling, "CPU_CACHE_BYTES", 20_000)
+    monkeypatch.setattr(sampled_text, "CPU_CACHE_BYTES", 20_000)
     monkeypatch.setattr(hardware, "free_bytes", lambda device: 80_000)
-    np.testing.assert_array_equal(finish(sampling.sampled_text(lm.model, 9, 6)), expected)
+    np.testing.assert_array_equal(finish(sampled_text.sampled_text(lm.model, 9, 6)), expected)
 
 
 def test_differences_are_marked_by_word():

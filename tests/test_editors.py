@@ -9,13 +9,14 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import inspector
 from inspector import Fact, InspectorError, Probe
-from inspector.editing import editors, memit, statistics
-from inspector.editing.contexts import prefixes, subject_rows
 from inspector.editing.export import export_model
-from inspector.editing.records import bundled
+from inspector.editing.methods import base, memit
+from inspector.editing.methods.locate_edit import covariance
+from inspector.editing.methods.locate_edit.contexts import prefixes, subject_rows
 from inspector.editing.results import Edit, Update
+from inspector.facts.records import bundled
 from inspector.jobs import finish
-from inspector.models.kernels import as_matrix
+from inspector.models.runtime.kernels import as_matrix
 from tests import oracles, tiny
 from tests.test_editing import edit, perplexity, plain_twin
 
@@ -52,7 +53,7 @@ def test_fine_tuning_equals_adam_on_the_plain_model(family, method, radius):
 
 def test_memit_is_the_papers_least_squares(lm, monkeypatch):
     given = []
-    monkeypatch.setattr(editors, "spread", lambda *arguments: given.append(arguments[3]) or memit.spread(*arguments))
+    monkeypatch.setattr(base, "spread", lambda *arguments: given.append(arguments[3]) or memit.spread(*arguments))
     result = lm.edit_many(FACTS, layer=2, steps=4, keep_harmful=True)
     assert result.edit.layers == [0, 1, 2]
     words, twin = finish(prefixes(lm.model)), tiny.network()
@@ -73,7 +74,7 @@ def test_memit_is_the_papers_least_squares(lm, monkeypatch):
     z = means("hidden", 2) + given[0]
     for layer in range(3):
         with lm.original():
-            factor = finish(statistics.key_statistics(lm.model, layer, "sampled")).double()
+            factor = finish(covariance.key_statistics(lm.model, layer, "sampled")).double()
         c, keys, residual = factor @ factor.T, means("projection", layer), (z - means("hidden", 2)) / (3 - layer)
         stiffness = memit.STIFFNESS * (keys @ c.inverse() * keys).sum(dim=1).mean()
         matrix(twin, layer).add_((residual.T @ keys @ (stiffness * c + keys.T @ keys).inverse()).float())

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from inspector import Fact, InspectorError, Probe
-from inspector.benchmarks.edit_data import as_records, load_edit_data, read_facts
+from inspector.benchmarks.editors.data import as_records, load_edit_data, read_facts
 from inspector.benchmarks.items import Selection
-from inspector.editing.records import read_pasted, read_records
+from inspector.facts.records import read_pasted, read_records
 from inspector.storage.tables import Row
 
 PERU = "The capital of Peru is"

@@ -8,9 +8,9 @@ import torch
 
 from inspector import Decoding, InspectorError
 from inspector.jobs import finish
-from inspector.models import partial
 from inspector.models.families import FAMILIES
 from inspector.models.likelihood import Request, packed_log_probabilities, partial_pass_works
+from inspector.models.packed import forward
 from tests import oracles, tiny
 from tests.test_editing import edit, plain_twin
 from tests.test_tracing import assert_equals_plain_hooks
@@ -36,7 +36,7 @@ def test_grids_equal_plain_hooks(family, plain):
 @every_family
 @pytest.mark.parametrize("fused", [False, True])
 def test_scores_equal_one_plain_pass_each(family, fused, monkeypatch):
-    monkeypatch.setattr(partial, "MANY_KEYS", 0 if fused else 10**6)
+    monkeypatch.setattr(forward, "MANY_KEYS", 0 if fused else 10**6)
     random = np.random.RandomState(0)
     stem = random.randint(520, size=70).tolist()
     requests = [
@@ -51,8 +51,10 @@ def test_scores_equal_one_plain_pass_each(family, fused, monkeypatch):
 @pytest.mark.parametrize("family", [name for name in tiny.VARIANTS if name != "mixtral"])
 @pytest.mark.parametrize("method", ["rome", "memit", "ft+l"])
 def test_an_edit_is_what_plain_transformers_sees(family, method, monkeypatch):
-    monkeypatch.setattr("inspector.editing.statistics.SAMPLED_ROWS", 32)
-    monkeypatch.setattr("inspector.editing.values.DECAY", 0)  # it outweighs what some random models can learn
+    monkeypatch.setattr("inspector.editing.methods.locate_edit.covariance.SAMPLED_ROWS", 32)
+    monkeypatch.setattr(
+        "inspector.editing.methods.locate_edit.value_optimisation.DECAY", 0
+    )  # it outweighs what some random models can learn
     lm = tiny.inspector(family)
     before = tiny.weights(lm.model)
     result, twin = edit(lm, "golf", method=method, steps=4), plain_twin(lm, family)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from inspector import Fact, InspectorError
-from inspector.editing import rewrite
+from inspector.editing import apply
 from tests import tiny
 
 FACTS = [
@@ -58,7 +58,7 @@ def test_other_work_does_not_go_on_from_it(lm, change):
 
 
 def test_an_edit_that_was_refused_as_harmful_is_not_learnt_again(lm, monkeypatch):
-    monkeypatch.setattr(rewrite, "HARMFUL_BROAD", -1)
+    monkeypatch.setattr(apply, "HARMFUL_BROAD", -1)
     with pytest.raises(InspectorError, match="not applied"):
         lm.edit_many(FACTS, steps=2)
     assert lm.edit_many(FACTS, steps=2, keep_harmful=True).resumed == 4

@@ -4,7 +4,7 @@ import torch
 
 import inspector
 from inspector import Decoding
-from inspector.models import hardware
+from inspector.models.runtime import hardware
 from tests import tiny
 from tests.test_editing import edit
 from tests.test_tracing import assert_equals_plain_hooks

@@ -11,8 +11,9 @@ import transformers
 
 import inspector
 from inspector import InspectorError
-from inspector.models import hardware, kernels, loading
+from inspector.models import loading
 from inspector.models.model import LanguageModel
+from inspector.models.runtime import hardware, kernels
 from tests import tiny
 from tests.test_editing import edit
 

@@ -11,16 +11,17 @@ import torch
 from safetensors import safe_open
 
 from inspector import Fact, InspectorError, Probe
-from inspector.editing import neurons, recipes, trained
-from inspector.editing.facts import lesson
-from inspector.editing.learnt import Plain
-from inspector.editing.recipes import RECIPES, editor_path, stored_training
+from inspector.editing.methods import knowledge_neurons
+from inspector.editing.methods.hypernetworks import inference, recipes
+from inspector.editing.methods.hypernetworks.networks import Plain
+from inspector.editing.methods.hypernetworks.recipes import RECIPES, editor_path, stored_training
+from inspector.editing.methods.hypernetworks.top_layers import Batch, States
+from inspector.editing.methods.hypernetworks.train_loop import settle
 from inspector.editing.results import Edit
-from inspector.editing.training import settle
-from inspector.editing.upper import Batch, States
+from inspector.facts.fact import lesson
 from inspector.jobs import finish
 from inspector.models.hooks import input_of
-from inspector.models.kernels import as_matrix
+from inspector.models.runtime.kernels import as_matrix
 from inspector.storage.tensors import write_tensors
 from tests import tiny
 from tests.test_editors import plain_answer
@@ -54,7 +55,7 @@ def loss_of(network, taught):
 def test_attributions_are_integrated_gradients(family):
     lm = tiny.inspector(family)
     prompt = lm.model.tokenizer.prompt(tiny.PROMPT)
-    found = finish(neurons.attributions(lm.model, prompt, 7))
+    found = finish(knowledge_neurons.attributions(lm.model, prompt, 7))
     for layer in 0, 3:
         twin, module = twin_of(lm, lm.model.mlp_out(layer), family)
         total = 0
@@ -73,7 +74,7 @@ def test_attributions_are_integrated_gradients(family):
 
 def test_kn_turns_exactly_the_neurons_that_it_found(lm, run):
     before, old = tiny.weights(lm.model), lm.predict(tiny.PROMPT)[0].answer.ids[0]
-    scores = finish(neurons.attributions(lm.model, lm.model.tokenizer.prompt(tiny.PROMPT), old))
+    scores = finish(knowledge_neurons.attributions(lm.model, lm.model.tokenizer.prompt(tiny.PROMPT), old))
     result = lm.edit(tiny.PROMPT, "golf", method="kn", keep_harmful=True)
     found = {(each.layer, each.index) for each in result.optimisation.neurons}
     assert found == set(map(tuple, (scores >= 0.2 * scores.max()).nonzero().tolist()))
@@ -95,9 +96,9 @@ def test_kn_turns_exactly_the_neurons_that_it_found(lm, run):
 def test_the_factors_are_the_gradient_and_training_sees_the_edit_that_is_applied(family):
     lm, recipe = tiny.inspector(family), RECIPES["mend", "published"]
     lessons = [lesson(lm.model.tokenizer, Fact(tiny.PROMPT, target)) for target in ("New York", "golf")]
-    plain, lower = Plain(trained.shapes_for(lm.model, recipe)).requires_grad_(False), States(lm.model, 1)
+    plain, lower = Plain(inference.shapes_for(lm.model, recipe)).requires_grad_(False), States(lm.model, 1)
     plain.log_steps.fill_(-5)
-    updates = trained.updates_by(plain, lm.model, lessons[0])
+    updates = inference.updates_by(plain, lm.model, lessons[0])
     assert len(updates) >= 6
     for update in updates[:3]:
         twin, module = twin_of(lm, lm.model.projection(*update.site), family)
@@ -106,23 +107,23 @@ def test_the_factors_are_the_gradient_and_training_sees_the_edit_that_is_applied
         expected = -np.exp(-5) * as_matrix(module, module.weight.grad).numpy()
         assert np.allclose(update.left @ update.right, expected, atol=1e-4 * np.abs(expected).max())
 
-    edits = [trained.wanted(lm.model, each) for each in lessons]
+    edits = [inference.wanted(lm.model, each) for each in lessons]
     batch = Batch(lower, [each.request for each in edits], [0, 1])
-    log_p = batch.log_distributions(plain(*trained.inputs_for(lower, plain.sites, edits))).gather(
+    log_p = batch.log_distributions(plain(*inference.inputs_for(lower, plain.sites, edits))).gather(
         1, batch.targets[:, None]
     )
     for taught, values in zip(lessons, log_p.split(batch.lengths), strict=True):
-        lm.stack.push(Edit((taught.fact,), "mend", tuple(trained.updates_by(plain, lm.model, taught))))
+        lm.stack.push(Edit((taught.fact,), "mend", tuple(inference.updates_by(plain, lm.model, taught))))
         assert float(loss_of(lm.model.network, taught)) == pytest.approx(-float(values.mean()), abs=1e-3)
         lm.undo()
 
 
 def test_ke_is_the_papers_formula(lm):
-    editor = trained.untrained(lm.model, "ke", RECIPES["ke", "reduced"]).requires_grad_(False)
+    editor = inference.untrained(lm.model, "ke", RECIPES["ke", "reduced"]).requires_grad_(False)
     for head in editor.heads:
         head[-1].weight.normal_()
-    wanted = trained.wanted(lm.model, lesson(lm.model.tokenizer, Fact(tiny.PROMPT, "New York")))
-    gradients, texts = trained.inputs_for(States(lm.model, 1), editor.sites, [wanted])
+    wanted = inference.wanted(lm.model, lesson(lm.model.tokenizer, Fact(tiny.PROMPT, "New York")))
+    gradients, texts = inference.inputs_for(States(lm.model, 1), editor.sites, [wanted])
     site = editor.sites[0]
     alpha, beta, gamma, delta, eta = editor.heads[0](editor.condition(editor.reader(texts[0])[1][0].flatten())).split(
         [192, 192, 48, 48, 1]
@@ -206,7 +207,7 @@ def test_an_interrupted_last_write_keeps_the_old_editor_and_the_new_training(lm,
 
     old = lm.train("mend", FACTS)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("inspector.editing.training.write_tensors", write)
+        patch.setattr("inspector.editing.methods.hypernetworks.train_loop.write_tensors", write)
         lm.train("mend", FACTS[1:], afresh=True)
     assert stored_training(lm.info.identity, "mend") == old
     assert settle(lm.model, "mend", keep=True).records == old.records - 1
@@ -229,7 +230,7 @@ def test_a_second_training_is_refused_and_one_that_fails_is_saved(lm):
 
 
 def test_ke_reads_the_models_own_answer_where_the_true_one_is_unknown(lm):
-    words = trained.wanted(lm.model, lesson(lm.model.tokenizer, Fact(tiny.PROMPT, "golf"))).words
+    words = inference.wanted(lm.model, lesson(lm.model.tokenizer, Fact(tiny.PROMPT, "golf"))).words
     assert words == lm.model.tokenizer.encode(
         f"{lm.predict(tiny.PROMPT)[0].answer.text.strip()} >> golf || {tiny.PROMPT}"
     )

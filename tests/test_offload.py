@@ -8,9 +8,9 @@ import torch
 
 import inspector
 from inspector import InspectorError
-from inspector.models import hardware, offload
 from inspector.models.likelihood import partial_pass_works
-from inspector.storage import usage
+from inspector.models.runtime import hardware, offload
+from inspector.storage import disk_usage
 from tests import tiny
 from tests.test_editing import edit
 from tests.test_editors import plain_answer
@@ -108,9 +108,9 @@ def test_clearing_caches_spares_what_a_running_model_needs(tmp_path, monkeypatch
     lm = cramped(monkeypatch, tiny.save(tmp_path / "hub/models--some--one/snapshots/a", num_hidden_layers=LAYERS))
     expected = lm.generate(tiny.PROMPT, 3)
     (home / "cache/stale").mkdir()
-    caches, *_, files = usage.uses()
-    usage.clear(caches)
+    caches, *_, files = disk_usage.uses()
+    disk_usage.clear(caches)
     assert [path.name[:8] for path in (home / "cache").iterdir()] == ["offload-"]
     with pytest.raises(InspectorError, match="running from these files"):
-        usage.clear(files)
+        disk_usage.clear(files)
     assert lm.generate(tiny.PROMPT, 3) == expected

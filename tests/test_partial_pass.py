@@ -5,10 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector.jobs import finish
-from inspector.models import kernels, partial
 from inspector.models.likelihood import Request, partial_pass_works
+from inspector.models.packed import forward
+from inspector.models.packed.prefix_tree import pack, padded, prefix_tree
+from inspector.models.runtime import kernels
 from inspector.models.scorer import Scorer
-from inspector.models.tree import pack, padded, prefix_tree
 from tests import oracles, tiny
 
 sequences = st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=9), min_size=1, max_size=30)
@@ -39,7 +40,7 @@ def test_each_slot_sees_exactly_its_ancestors(rows, data):
 
 
 def test_a_silently_wrong_partial_pass_is_caught_and_avoided(lm, monkeypatch):
-    monkeypatch.setattr(partial.PackedPass, "_mask", lambda self, stock: stock.new_zeros(1, 1, 1, 1))
+    monkeypatch.setattr(forward.PackedPass, "_mask", lambda self, stock: stock.new_zeros(1, 1, 1, 1))
     assert not partial_pass_works(lm.model)
     (values,) = finish(Scorer(lm.model).score([Request([5, 6], [7, 8, 9])]))
     assert values == pytest.approx(oracles.log_probabilities(tiny.network(), [5, 6], [7, 8, 9]), abs=1e-4)

@@ -5,8 +5,8 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from inspector import InspectorError
-from inspector.models.subjects import guess_subject, tidy
-from inspector.models.tokens import Tokenizer, repair_offsets
+from inspector.text.subjects import guess_subject, tidy
+from inspector.text.tokenizer import Tokenizer, repair_offsets
 from tests import tiny
 
 TINY = Tokenizer(tiny.tokenizer(), 160)

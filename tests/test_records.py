@@ -5,10 +5,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from inspector import Fact, InspectorError, Probe
-from inspector.benchmarks.edit_data import read_facts
-from inspector.editing.records import bundled, read_pasted
-from inspector.models.examples import examples
-from inspector.models.subjects import occurrences
+from inspector.benchmarks.editors.data import read_facts
+from inspector.facts.examples import examples
+from inspector.facts.records import bundled, read_pasted
+from inspector.text.subjects import occurrences
 from tests.conftest import shared
 
 PARAPHRASE, NEIGHBOUR = Probe("paraphrase", "Łódź lies in"), Probe("neighbour", "Kraków is in", "Poland")

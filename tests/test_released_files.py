@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 import inspector
-from inspector.benchmarks.banks import open_bank
+from inspector.benchmarks.banks.bank import open_bank
 from inspector.benchmarks.export import summary_record
-from inspector.benchmarks.store import Store
+from inspector.benchmarks.store.store import Store
 from tests import tiny
 
 RELEASED = Path(__file__).with_name("released")

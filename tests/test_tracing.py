@@ -5,10 +5,11 @@ import pytest
 import torch
 
 from inspector import InspectorError, summarise
-from inspector.models import hardware, partial
-from inspector.models.examples import opening_example
-from inspector.models.prompts import Answer
-from inspector.tracing import tally
+from inspector.facts.examples import opening_example
+from inspector.models.packed import forward
+from inspector.models.runtime import hardware
+from inspector.text.prompts import Answer
+from inspector.tracing.patching import accumulate
 from inspector.tracing.results import KINDS
 from tests import oracles, tiny
 from tests.conftest import golden
@@ -49,12 +50,12 @@ def test_the_chunk_size_changes_nothing(lm, budget, monkeypatch):
 
 
 def test_the_plain_pass_takes_over_where_the_partial_one_fails(lm, monkeypatch):
-    monkeypatch.setattr(partial.PackedPass, "block", None)
+    monkeypatch.setattr(forward.PackedPass, "block", None)
     assert_equals_plain_hooks(lm.trace(tiny.PROMPT, answer="New York", samples=2, window=3), tiny.network())
 
 
 def test_running_out_of_memory_shrinks_the_work(lm, monkeypatch):
-    planned_pass, calls = tally.planned_pass, []
+    planned_pass, calls = accumulate.planned_pass, []
 
     def cramped(model, fact, plans, noise):
         plans = list(plans)
@@ -63,13 +64,13 @@ def test_running_out_of_memory_shrinks_the_work(lm, monkeypatch):
             raise torch.OutOfMemoryError
         return planned_pass(model, fact, plans, noise)
 
-    monkeypatch.setattr(tally, "planned_pass", cramped)
+    monkeypatch.setattr(accumulate, "planned_pass", cramped)
     assert_equals_plain_hooks(lm.trace(tiny.PROMPT, samples=3), tiny.network())
     assert calls[-1] <= 20 < calls[0]
 
 
 def test_running_out_of_memory_for_good_says_what_would_fit(lm, monkeypatch):
-    monkeypatch.setattr(tally, "planned_pass", lambda *_: torch.empty(1 << 50))
+    monkeypatch.setattr(accumulate, "planned_pass", lambda *_: torch.empty(1 << 50))
     monkeypatch.setattr(hardware, "free_bytes", lambda device: 2.05e9)
     with pytest.raises(InspectorError, match=r"Memory ran out.*gpt2 would fit"):
         lm.trace(tiny.PROMPT)

@@ -9,9 +9,9 @@ import torch
 from scipy import stats
 
 from inspector import Fact, InspectorError, compare_traces
-from inspector.benchmarks.average_results import Average
-from inspector.benchmarks.edit_data import read_facts
-from inspector.editing.records import bundled_facts
+from inspector.benchmarks.editors.data import read_facts
+from inspector.facts.records import bundled_facts
+from inspector.tracing.average_results import Average
 from inspector.tracing.results import KINDS
 from inspector.tracing.roles import ROLES
 from inspector.tracing.summary import alignment, summarise

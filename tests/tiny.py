@@ -6,7 +6,7 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 
-from inspector.api import Inspector
+from inspector.api.inspector import Inspector
 from inspector.models.model import LanguageModel
 from inspector.storage.paths import resource
 

@@ -9,9 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from inspector.benchmarks import intervals
-from inspector.benchmarks.intervals import Estimate
+from inspector import stats
 from inspector.benchmarks.results import Columns, Result
+from inspector.stats import Estimate
 
 Keys = frozenset[str] | None  # the items to use; None is all that each side has, unpaired
 
@@ -38,8 +38,8 @@ class Difference:
     def estimate(self) -> Estimate:
         before, after = self.sides
         if self.after.about.is_text:
-            return intervals.ratio_difference(before.bits_and_bytes, after.bits_and_bytes, paired=self.keys is not None)
-        return intervals.paired_proportions(before.hits(self.normalised), after.hits(self.normalised), after.weights)
+            return stats.ratio_difference(before.bits_and_bytes, after.bits_and_bytes, paired=self.keys is not None)
+        return stats.paired_proportions(before.hits(self.normalised), after.hits(self.normalised), after.weights)
 
     @property
     def perplexity_ratio(self) -> Estimate | None:
@@ -47,7 +47,7 @@ class Difference:
         if self.kind != "edited" or not self.after.about.is_text:
             return None
         before, after = self.sides
-        return intervals.ratio_difference((before.loss, before.tokens), (after.loss, after.tokens), paired=True).exp()
+        return stats.ratio_difference((before.loss, before.tokens), (after.loss, after.tokens), paired=True).exp()
 
     @cached_property
     def changes(self) -> list[tuple[str, float]]:
@@ -172,8 +172,8 @@ def panels(results: Iterable[Result], bases: Mapping[str, str], normalised: bool
         bars = []
         for result in sorted(chosen, key=lambda each: (each.run.contestant.label, each.about.language != "en")):
             columns = result.columns.of(keys[result])
-            estimate = intervals.ratio(*columns.bits_and_bytes) if result.about.is_text else columns.accuracy(by_length)
-            median = intervals.median(columns.perplexities) if result.about.kind == "sentences" else None
+            estimate = stats.ratio(*columns.bits_and_bytes) if result.about.is_text else columns.accuracy(by_length)
+            median = stats.median(columns.perplexities) if result.about.kind == "sentences" else None
             bars.append(Bar(result, estimate, median, len(columns.keys)))
         metric = "bits_per_byte" if chosen[0].about.is_text else "accuracy_norm" if by_length else "accuracy"
         charts.append(Panel(title, metric, bars, list(filter(None, _differences(chosen, keys, bases, by_length)))))

@@ -7,11 +7,11 @@ from itertools import islice
 from typing import NamedTuple
 
 from inspector.benchmarks.items import Dataset, Item
-from inspector.benchmarks.requests import Prepared, window_ranges
+from inspector.benchmarks.tokenize import Prepared, window_ranges
 from inspector.jobs import Steps
 from inspector.models.likelihood import Request
-from inspector.models.subjects import Span
-from inspector.models.tokens import Tokenizer
+from inspector.text.subjects import Span
+from inspector.text.tokenizer import Tokenizer
 
 PIECE = 50_000  # characters
 MARGIN = 200  # tokens on either side of a piece, so that its own come out as in the whole text

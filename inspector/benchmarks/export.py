@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from inspector.benchmarks.comparisons import Difference
-from inspector.benchmarks.edit_results import AnyResult, EditingResult, Outcome
-from inspector.benchmarks.edit_table import published
-from inspector.benchmarks.intervals import Estimate
+from inspector.benchmarks.editors.results import AnyResult, EditingResult, Outcome
+from inspector.benchmarks.editors.table import published
 from inspector.benchmarks.results import Result
 from inspector.errors import InspectorError
+from inspector.stats import Estimate
 from inspector.storage.files import check_destination, write_atomically, write_csv
 from inspector.storage.paths import user_path
 

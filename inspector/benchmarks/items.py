@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from inspector.editing.methods import MAX_LAYER, METHODS, method_named
+from inspector.editing.methods.registry import MAX_LAYER, METHODS, method_named
 from inspector.errors import InspectorError, require_range
 from inspector.models.decoding import MAX_SEED
 

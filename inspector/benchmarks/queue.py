@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
-from inspector.benchmarks.edit_data import EditData
-from inspector.benchmarks.edit_results import EditingResult
-from inspector.benchmarks.edit_running import benchmark_editor
+from inspector.benchmarks.editors.data import EditData
+from inspector.benchmarks.editors.results import EditingResult
+from inspector.benchmarks.editors.runner import benchmark_editor
 from inspector.benchmarks.items import Dataset, Selection
-from inspector.benchmarks.loading import load_data
 from inspector.benchmarks.results import Result
-from inspector.benchmarks.running import benchmark
+from inspector.benchmarks.runner import benchmark
+from inspector.benchmarks.tasks.loading import load_data
 from inspector.editing.results import Edit
 from inspector.editing.stack import EditStack
 from inspector.errors import InspectorError

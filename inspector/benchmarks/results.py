@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from inspector.benchmarks import intervals
-from inspector.benchmarks.intervals import Estimate, Flags, Floats
+from inspector import stats
 from inspector.benchmarks.items import About, Dataset, Item, Selection, digest
-from inspector.benchmarks.tasks import TASKS
+from inspector.benchmarks.tasks.registry import TASKS
 from inspector.models.catalog import display_name
+from inspector.stats import Estimate, Flags, Floats
 
 STARTER_NOTE = "The starter pack is model-written. Its scores are not comparable with published ones."
 
@@ -151,7 +151,7 @@ class Columns:
         return shares[rows]
 
     def accuracy(self, normalised: bool = False) -> Estimate:
-        return intervals.proportion(self.hits(normalised), self.weights)
+        return stats.proportion(self.hits(normalised), self.weights)
 
     @property
     def bits_and_bytes(self) -> tuple[Floats, Floats]:
@@ -214,9 +214,9 @@ class Result:
         if not self.about.is_text:
             names = {"accuracy": False} | ({"accuracy_norm": True} if kind == "questions" else {})
             return {name: columns.accuracy(normalised) for name, normalised in names.items()}
-        return ({"median_perplexity": intervals.median(columns.perplexities)} if kind == "sentences" else {}) | {
-            "perplexity": intervals.ratio(columns.loss, columns.tokens).exp(),
-            "bits_per_byte": intervals.ratio(*columns.bits_and_bytes),
+        return ({"median_perplexity": stats.median(columns.perplexities)} if kind == "sentences" else {}) | {
+            "perplexity": stats.ratio(columns.loss, columns.tokens).exp(),
+            "bits_per_byte": stats.ratio(*columns.bits_and_bytes),
         }
 
     @cached_property
@@ -234,7 +234,7 @@ class Result:
         for row, item in enumerate(self.items):
             rows[item.group].append(row)
         hits = self.columns.hits(normalised)
-        return {group: (intervals.proportion(hits[rows[group]]), len(rows[group])) for group in sorted(rows) if group}
+        return {group: (stats.proportion(hits[rows[group]]), len(rows[group])) for group in sorted(rows) if group}
 
     @property
     def notes(self) -> list[str]:

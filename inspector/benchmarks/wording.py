@@ -3,8 +3,8 @@
 import math
 
 from inspector.benchmarks.comparisons import Bar, Difference, Panel, outliers
-from inspector.benchmarks.intervals import Estimate
-from inspector.benchmarks.summaries import Summary
+from inspector.benchmarks.store.summaries import Summary
+from inspector.stats import Estimate
 
 METRICS = {
     "accuracy": "Accuracy",

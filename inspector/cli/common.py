@@ -20,8 +20,8 @@ from inspector.jobs import Progress
 from inspector.storage.paths import user_path
 
 if TYPE_CHECKING:
-    from inspector.api import Inspector
-    from inspector.ledger_api import Ledger
+    from inspector.api.inspector import Inspector
+    from inspector.api.ledger import Ledger
 
 
 LOG_SECONDS = 30  # between lines of progress where there is no terminal, so that a short command prints none
@@ -105,7 +105,7 @@ def watching() -> Iterator[Callable[[Progress], None]]:
 
 @contextmanager
 def ledger() -> Iterator[Ledger]:
-    from inspector.ledger_api import Ledger
+    from inspector.api.ledger import Ledger
 
     with watching() as show:
         yield Ledger(show)
@@ -114,7 +114,7 @@ def ledger() -> Iterator[Ledger]:
 @contextmanager
 def opened(model: str | None, device: str | None, edits: Path | None) -> Iterator[Inspector]:
     with watching() as show:
-        from inspector.api import load  # torch takes seconds to import
+        from inspector.api.inspector import load
 
         inspector = load(model, device, on_progress=show)
         if edits:

@@ -8,13 +8,15 @@ from typing import Annotated
 
 import typer
 
-from inspector.cli import bank, common, desk, ledger
-from inspector.cli.bench import bench, results
-from inspector.cli.edit import card, edit, edit_many, export
-from inspector.cli.generate import generate
-from inspector.cli.studies import editors, sweep
-from inspector.cli.trace import trace, trace_average
-from inspector.cli.train import train
+from inspector.cli import common
+from inspector.cli.commands import app as desk
+from inspector.cli.commands import bank, ledger
+from inspector.cli.commands.bench import bench, results
+from inspector.cli.commands.edit import card, edit, edit_many, export
+from inspector.cli.commands.experiments import editors, sweep
+from inspector.cli.commands.generate import generate
+from inspector.cli.commands.trace import trace, trace_average
+from inspector.cli.commands.train import train
 from inspector.errors import InspectorError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

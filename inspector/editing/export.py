@@ -7,12 +7,12 @@ from pathlib import Path
 from safetensors import SafetensorError
 from tokenizers import processors
 
-from inspector.editing.facts import lesson
 from inspector.editing.stack import EditStack
 from inspector.errors import InspectorError, first_line
+from inspector.facts.fact import lesson
 from inspector.jobs import Job, Progress, in_background
-from inspector.models.tokens import Tokenizer
 from inspector.storage.files import new_folder
+from inspector.text.tokenizer import Tokenizer
 
 START_NOTE = "Its tokenizer adds the start token, which the edit of a one-token subject needs."
 

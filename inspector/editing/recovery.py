@@ -11,12 +11,12 @@ from pathlib import Path
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
-from inspector.editing.edit_files import describe, edits_from, load_edits, save_edits
+from inspector.editing.files import describe, edits_from, load_edits, save_edits
 from inspector.editing.results import Edit
 from inspector.errors import InspectorError
 from inspector.models.info import ModelInfo
 from inspector.storage.paths import data_folder
-from inspector.storage.typed import MISSHAPEN
+from inspector.storage.serialization import MISSHAPEN
 
 MAX_OFFERED = 30
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from inspector.editing.facts import Fact, subjects_of
-from inspector.editing.methods import METHODS
+from inspector.editing.methods.registry import METHODS
 from inspector.errors import counted
-from inspector.models.prompts import Prompt, percent
-from inspector.models.spacing import splits_word
+from inspector.facts.fact import Fact, subjects_of
+from inspector.text.prompts import Prompt, percent
+from inspector.text.spacing import splits_word
 
 NOTABLE_HARM = 0.05  # a rise in perplexity
 

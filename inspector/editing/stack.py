@@ -16,9 +16,9 @@ from torch import Tensor, nn
 
 from inspector.editing.results import Edit, Site, Update, edited_subjects, switched_on
 from inspector.errors import InspectorError
-from inspector.models.kernels import as_matrix
 from inspector.models.model import LanguageModel
-from inspector.models.offload import keep_on_device
+from inspector.models.runtime.kernels import as_matrix
+from inspector.models.runtime.offload import keep_on_device
 
 Weights = Mapping[Site, nn.Parameter]  # the projections that differ from the original
 ORIGINAL: Weights = {}

@@ -16,9 +16,9 @@ from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
 from inspector.errors import InspectorError
-from inspector.gui import theme
-from inspector.gui.session import Session
+from inspector.gui.core.session import Session
 from inspector.gui.shell import preferences
+from inspector.gui.style import theme
 from inspector.gui.window import MainWindow
 from inspector.storage.paths import APP_ID, log_path, resource
 from inspector.workspace.files import SUFFIX

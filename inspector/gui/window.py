@@ -17,18 +17,18 @@ from PySide6.QtWidgets import (
 )
 
 from inspector.errors import InspectorError
-from inspector.gui import theme
 from inspector.gui.bench_tab.tab import BenchTab
+from inspector.gui.core.session import Session
+from inspector.gui.core.window_state import WindowStateSaver
 from inspector.gui.edit_tab.tab import EditTab
-from inspector.gui.model_bar import WeightsSwitch
 from inspector.gui.prompt_bar.bar import PromptBar
-from inspector.gui.session import Session
+from inspector.gui.prompt_bar.model_bar import WeightsSwitch
 from inspector.gui.shell import preferences
-from inspector.gui.shell.desk import WindowStateSaver
 from inspector.gui.shell.documents import Documents
+from inspector.gui.shell.export_actions import Outputs
 from inspector.gui.shell.lesson_bar import LessonBar
 from inspector.gui.shell.menus import add_menus
-from inspector.gui.shell.outputs import Outputs
+from inspector.gui.style import theme
 from inspector.gui.trace_tab.tab import TraceTab
 from inspector.gui.widgets.basic import Advanced, Notice, button, column, control, fill, flat_menu, row
 from inspector.gui.widgets.status import JobStatus

@@ -7,12 +7,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from inspector.benchmarks.results import Result
-from inspector.editing.cards import Card, Contest
-from inspector.editing.facts import NEIGHBOUR, PARAPHRASE
-from inspector.editing.methods import METHODS
+from inspector.editing.evaluation.report_card_results import Card, Contest
+from inspector.editing.methods.registry import METHODS
 from inspector.editing.results import Comparison, signed_percent
 from inspector.errors import InspectorError
-from inspector.models.prompts import percent
+from inspector.facts.fact import NEIGHBOUR, PARAPHRASE
+from inspector.text.prompts import percent
 from inspector.tracing.results import KINDS, Lens, Severed, Trace
 from inspector.tracing.roles import TraceDifference
 

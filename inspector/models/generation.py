@@ -14,8 +14,8 @@ from inspector.errors import InspectorError
 from inspector.jobs import Job, Progress
 from inspector.models.decoding import Decoding
 from inspector.models.model import LanguageModel
-from inspector.models.prompts import Prompt
-from inspector.models.tokens import BROKEN
+from inspector.text.prompts import Prompt
+from inspector.text.tokenizer import BROKEN
 
 Around = Callable[[], AbstractContextManager[object]]  # entered for each forward pass
 

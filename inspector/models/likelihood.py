@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from inspector.jobs import Steps, finish
-from inspector.models import head
+from inspector.models import unembedding
 from inspector.models.families import FAMILIES
-from inspector.models.hardware import is_out_of_memory
 from inspector.models.model import LanguageModel
-from inspector.models.partial import KeyValues, PackedPass, embed
-from inspector.models.tree import Ints, Tree, pack, padded, prefix_tree
+from inspector.models.packed.forward import KeyValues, PackedPass, embed
+from inspector.models.packed.prefix_tree import Ints, Tree, pack, padded, prefix_tree
+from inspector.models.runtime.hardware import is_out_of_memory
 
 Floats = NDArray[np.float64]
 
@@ -90,7 +90,9 @@ def packed_log_probabilities(
     if prefix and keep:
         prefix.ids, prefix.layers = shared, kept
     tokens = model.tensor([token for request in requests for token in request.continuation])
-    values = head.log_probabilities(model, hidden[0, model.tensor(read)], model.tensor(states), tokens, likeliest)
+    values = unembedding.log_probabilities(
+        model, hidden[0, model.tensor(read)], model.tensor(states), tokens, likeliest
+    )
     return _split(values, requests)
 
 

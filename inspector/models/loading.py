@@ -15,12 +15,13 @@ from transformers.models.auto import modeling_auto
 
 from inspector.errors import InspectorError, first_line, require_range
 from inspector.jobs import Job, Progress, Steps, labelled
-from inspector.models import hardware, hub, offload
+from inspector.models import hub
 from inspector.models.catalog import canonical_name, short_name
-from inspector.models.hub_kernels import no_hub_kernels
 from inspector.models.info import format_bytes, format_count
 from inspector.models.likelihood import partial_pass_works
 from inspector.models.model import LanguageModel
+from inspector.models.runtime import hardware, offload
+from inspector.models.runtime.hub_kernels import no_hub_kernels
 from inspector.storage.paths import cache_folder
 from inspector.storage.scratch import Scratch
 

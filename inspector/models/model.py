@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from inspector.errors import InspectorError
-from inspector.models import hardware, kernels, offload
 from inspector.models.families import FAMILIES, Family
 from inspector.models.info import ModelInfo
-from inspector.models.tokens import Tokenizer
+from inspector.models.runtime import hardware, kernels, offload
+from inspector.text.tokenizer import Tokenizer
 
 IDENTITY_SAMPLE = 4096  # values read from each tensor
 MAX_CONTEXT = 4096  # eager attention needs memory in the square of this

@@ -7,8 +7,8 @@ from torch import Tensor
 
 from inspector.errors import InspectorError, require_range
 from inspector.models.model import LanguageModel
-from inspector.models.prompts import Answer, Prediction, Prompt, is_filler
-from inspector.models.tokens import BROKEN
+from inspector.text.prompts import Answer, Prediction, Prompt, is_filler
+from inspector.text.tokenizer import BROKEN
 
 MAX_CHARACTER_BYTES = 4
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 
 from inspector.jobs import Steps, scaled
-from inspector.models import hardware
 from inspector.models.likelihood import (
     Floats,
     Prefix,
@@ -14,6 +13,7 @@ from inspector.models.likelihood import (
     plain_log_probabilities,
 )
 from inspector.models.model import LanguageModel
+from inspector.models.runtime import hardware
 
 LONG_PREFIX = 128  # tokens; a batch ends where its requests stop sharing this many
 

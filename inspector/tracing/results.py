@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from inspector.errors import InspectorError, require_range
 from inspector.models.decoding import MAX_SEED
-from inspector.models.prompts import Answer, Prediction, Prompt
+from inspector.text.prompts import Answer, Prediction, Prompt
 
 Floats = NDArray[np.float64]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from inspector.errors import InspectorError
-from inspector.models.prompts import Prompt, visible
+from inspector.text.prompts import Prompt, visible
 from inspector.tracing.results import KINDS, Floats, Trace
 
 ROLES = (

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inspector.models.prompts import is_filler, percent, visible
+from inspector.text.prompts import is_filler, percent, visible
 from inspector.tracing.results import Heads, Lens, Severed, Trace
 from inspector.tracing.roles import TraceDifference
 

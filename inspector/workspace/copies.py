@@ -7,7 +7,7 @@ from inspector.editing import recovery
 from inspector.errors import InspectorError
 from inspector.storage.paths import data_folder
 from inspector.workspace.entries import Weights
-from inspector.workspace.records import edit_key
+from inspector.workspace.from_results import edit_key
 
 
 def script_path(weights: Weights) -> Path:

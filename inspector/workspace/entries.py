@@ -6,8 +6,8 @@ from typing import Any
 
 from inspector.models.catalog import display_name
 from inspector.models.decoding import Decoding
+from inspector.tracing.heatmaps import Sheet, trace_sheets
 from inspector.tracing.results import Trace, TraceSettings
-from inspector.tracing.sheets import Sheet, trace_sheets
 
 
 @dataclass(frozen=True)

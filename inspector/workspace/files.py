@@ -13,12 +13,12 @@ from typing import Any
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from inspector.editing import edit_files
+from inspector.editing import files
 from inspector.editing.results import Edit
 from inspector.errors import InspectorError
 from inspector.storage.files import draft_path, require_size
 from inspector.storage.paths import PathLike
-from inspector.storage.typed import MISSHAPEN, plain, typed
+from inspector.storage.serialization import MISSHAPEN, plain, typed
 from inspector.workspace.entries import Entry
 from inspector.workspace.state import WindowState
 
@@ -163,7 +163,7 @@ def readable_edits(path: Path, digests: Sequence[str]) -> list[Edit]:
             query = "SELECT CAST(description AS BLOB), tensors FROM edits WHERE digest = ?"
             with suppress(*_BAD_ROW):
                 description, tensors = database.execute(query, (digest,)).fetchone()
-                (edit,) = edit_files.edits_from(json.loads(description), safetensors.numpy.load(tensors))
+                (edit,) = files.edits_from(json.loads(description), safetensors.numpy.load(tensors))
                 if edit.digest == digest:
                     edits.append(edit)
     return edits
@@ -209,9 +209,9 @@ def write(
             [(entry.key, _dumps(entry)) for entry in entries],
         )
         for edit in edits:
-            row = edit_files.describe([edit]), edit.digest
+            row = files.describe([edit]), edit.digest
             if not database.execute("UPDATE edits SET description = ? WHERE digest = ?", row).rowcount:
-                tensors = safetensors.numpy.save(edit_files.tensors_of([edit]))
+                tensors = safetensors.numpy.save(files.tensors_of([edit]))
                 database.execute("INSERT INTO edits (description, digest, tensors) VALUES (?, ?, ?)", (*row, tensors))
         if state:
             database.execute("INSERT OR REPLACE INTO desk VALUES (1, ?)", (_dumps(state),))

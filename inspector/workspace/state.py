@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import Self
 
 from inspector.benchmarks.items import Selection
-from inspector.editing.facts import Fact
-from inspector.editing.methods import METHODS, TRAINED, EditSettings
+from inspector.editing.methods.registry import METHODS, TRAINED, EditSettings
+from inspector.facts.fact import Fact
 from inspector.models.decoding import Decoding
 from inspector.workspace.entries import FormValues, Weights
 

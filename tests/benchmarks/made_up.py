@@ -1,11 +1,11 @@
 """Stored results with chosen scores, for testing the ledger's rules without a model."""
 
 from inspector.benchmarks.items import About, Dataset, Item, Selection, content_digest
-from inspector.benchmarks.ledger import checkpoints
-from inspector.benchmarks.ledger.checkpoints import Checkpoint
 from inspector.benchmarks.results import Contestant, Result, Run, Scored
-from inspector.benchmarks.store import Store
-from inspector.benchmarks.tasks import FIVE_AXES, TASKS
+from inspector.benchmarks.store.store import Store
+from inspector.benchmarks.tasks.registry import FIVE_AXES, TASKS
+from inspector.ledger import checkpoints
+from inspector.ledger.checkpoints import Checkpoint
 
 
 def result(

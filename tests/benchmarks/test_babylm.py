@@ -7,10 +7,10 @@ import pytest
 
 from inspector import InspectorError
 from inspector.benchmarks.items import Selection
-from inspector.benchmarks.loading import load_dataset
-from inspector.benchmarks.sources import tasks_in
-from inspector.benchmarks.store import Store
-from inspector.benchmarks.tasks import SIX_AXES
+from inspector.benchmarks.store.store import Store
+from inspector.benchmarks.tasks.loading import load_dataset
+from inspector.benchmarks.tasks.registry import SIX_AXES
+from inspector.benchmarks.tasks.sources import tasks_in
 from tests import tiny
 from tests.benchmarks import evaluation
 from tests.benchmarks.evaluation import write_rows

@@ -4,8 +4,8 @@ import gzip
 import pytest
 
 from inspector import InspectorError, Ledger
-from inspector.benchmarks.banks import open_bank
-from inspector.benchmarks.ledger import views
+from inspector.benchmarks.banks.bank import open_bank
+from inspector.ledger import views
 from tests import tiny
 from tests.benchmarks import evaluation
 

@@ -11,10 +11,11 @@ import pytest
 from scipy import stats
 
 from inspector import InspectorError
-from inspector.benchmarks import intervals, wording
+from inspector import stats as intervals
+from inspector.benchmarks import wording
 from inspector.benchmarks.comparisons import panels
 from inspector.benchmarks.export import export
-from inspector.benchmarks.store import Store
+from inspector.benchmarks.store.store import Store
 from inspector.storage.paths import resource
 from tests import tiny
 from tests.test_editing import edit

@@ -13,14 +13,15 @@ import numpy as np
 import pytest
 import torch
 
-from inspector import Fact, InspectorError
-from inspector.benchmarks import edit_data, edit_running, intervals
-from inspector.benchmarks.edit_data import Consistency, read_facts
-from inspector.benchmarks.edit_table import boards
+from inspector import Fact, InspectorError, stats
+from inspector.benchmarks.editors import data as edit_data
+from inspector.benchmarks.editors import runner
+from inspector.benchmarks.editors.data import Consistency, read_facts
+from inspector.benchmarks.editors.table import boards
 from inspector.benchmarks.items import Selection
-from inspector.benchmarks.store import Store
-from inspector.benchmarks.tasks import Hub
-from inspector.editing.fluency import entropy
+from inspector.benchmarks.store.store import Store
+from inspector.benchmarks.tasks.registry import Hub
+from inspector.editing.evaluation.fluency import entropy
 from tests import oracles, tiny
 from tests.conftest import shared
 from tests.test_cards import FACT, plain
@@ -114,7 +115,7 @@ def test_in_sequence_all_records_are_scored_on_one_model(lm, data, method):
 
 def test_texts_are_the_same_in_any_batch_and_come_from_each_records_edit(lm, data, monkeypatch):
     together = lm.bench("counterfact", data, method="ft", generations=3)
-    monkeypatch.setattr(edit_running, "GROUP_ROWS", 1)
+    monkeypatch.setattr(runner, "GROUP_ROWS", 1)
     alone, unedited = (lm.bench("counterfact", data, method=each, generations=3) for each in ("ft", "none"))
     assert [each.texts for each in together.scores] == [each.texts for each in alone.scores]
     texts = [each.texts[0] for each in together.scores if each.texts]
@@ -148,12 +149,12 @@ def test_the_scores_interval_is_near_the_bootstraps():
     random = np.random.RandomState(0)
     columns = (random.rand(3, 400) < [[0.95], [0.8], [0.6]]).astype(float)
     resampled = [statistics.harmonic_mean(columns[:, random.randint(400, size=400)].mean(axis=1)) for _ in range(2000)]
-    estimate = intervals.harmonic_mean(list(columns))
+    estimate = stats.harmonic_mean(list(columns))
     assert (estimate.low, estimate.high) == pytest.approx(np.quantile(resampled, [0.025, 0.975]), abs=0.004)
 
 
 def test_an_interrupted_run_goes_on_to_the_same_result(lm, data, monkeypatch):
-    monkeypatch.setattr(edit_running, "REPORT_SECONDS", 0)
+    monkeypatch.setattr(runner, "REPORT_SECONDS", 0)
 
     def stop(progress):
         if progress.partial and len(progress.partial.scores) == 3:
@@ -179,7 +180,7 @@ def test_records_that_cannot_be_used_are_named(lm, tmp_path):
     result = lm.bench("counterfact", path, method="ft", generations=0)
     notes = " ".join(result.notes)
     assert all(words in notes for words in ("item 2: The subject “Nobody”", "has no true answer", "the limit is"))
-    assert result.metrics["efficacy"] == intervals.proportion(np.array([result.scores[0].success("prompt") == 1]))
+    assert result.metrics["efficacy"] == stats.proportion(np.array([result.scores[0].success("prompt") == 1]))
 
 
 @pytest.mark.parametrize("hub", [False, True])

@@ -9,9 +9,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from inspector import InspectorError
-from inspector.benchmarks.banks import frozen, open_bank
+from inspector.benchmarks.banks.bank import frozen, open_bank
 from inspector.benchmarks.items import Selection
-from inspector.benchmarks.loading import load_dataset
+from inspector.benchmarks.tasks.loading import load_dataset
 from inspector.storage.tables import literal
 from inspector.storage.text import read_text
 

@@ -15,10 +15,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector import InspectorError, Ledger
-from inspector.benchmarks.ledger import discovery, matching, views
-from inspector.benchmarks.ledger.checkpoints import parse_words, words
-from inspector.benchmarks.store import Store
-from inspector.benchmarks.tasks import FIVE_AXES, SIX_AXES, TASKS
+from inspector.benchmarks.store.store import Store
+from inspector.benchmarks.tasks.registry import FIVE_AXES, SIX_AXES, TASKS
+from inspector.ledger import discovery, merging, views
+from inspector.ledger.checkpoints import parse_words, words
 from tests import tiny
 from tests.benchmarks import evaluation
 from tests.benchmarks.made_up import checkpoint, result, scored
@@ -285,7 +285,7 @@ def test_ledgers_from_several_computers_merge_without_duplicates(ledger, lm, tmp
 def listed(weights, **labels):
     """Adds checkpoints by name, as if each had been opened with these weights."""
     for each in discovery.add(list(weights), **labels):
-        matching.recognise(each.name, weights[each.name])
+        merging.recognise(each.name, weights[each.name])
     return Ledger().checkpoints()
 
 
@@ -302,7 +302,7 @@ def runs(ledger):
 def test_an_imported_run_joins_the_recipe_whose_path_is_most_like_it(ledger):
     listed({"/x/adam/lr3/seed1/chck_1M": "a"})
     listed({"/x/muon/lr3/seed1/chck_1M": "b"})
-    assert matching.merge(elsewhere({"/y/muon/lr3/seed2/chck_1M": "c"})).joined == ["muon/lr3"]
+    assert merging.merge(elsewhere({"/y/muon/lr3/seed2/chck_1M": "c"})).joined == ["muon/lr3"]
     assert set(runs(ledger)) == {("lr3", 1, "main"), ("muon/lr3", 1, "main"), ("muon/lr3", 2, "main")}
 
 
@@ -312,12 +312,12 @@ def test_runs_that_share_their_start_stay_apart_in_a_merge(ledger, seed, cohort,
     other = elsewhere(
         {f"/y/{recipe}/seed{seed}/chck_1M": "start", f"/y/{recipe}/seed{seed}/chck_2M": "b"}, cohort=cohort
     )
-    assert [matching.merge(other).added for _ in range(2)] == [2, 0]
+    assert [merging.merge(other).added for _ in range(2)] == [2, 0]
     assert runs(ledger) == {("base", 1, "main"): 2, (recipe, seed, cohort or "main"): 2}
 
 
 def test_folders_added_after_an_import_join_its_runs_and_recipes(ledger):
-    matching.merge(elsewhere({"/y/base/seed2/chck_1M": "a", "/y/muon/seed1/chck_0M": "start"}))
+    merging.merge(elsewhere({"/y/base/seed2/chck_1M": "a", "/y/muon/seed1/chck_0M": "start"}))
     listed({"/x/base/seed2/chck_1M": "a", "/x/base/seed2/chck_2M": "b", "/x/base/seed1/chck_0M": "start"})
     assert runs(ledger) == {("base", 2, "main"): 2, ("base", 1, "main"): 1, ("muon", 1, "main"): 1}
     assert len({each.run for each in ledger.checkpoints()}) == 3

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from inspector.benchmarks.edit_data import read_facts
-from inspector.benchmarks.edit_table import boards
-from inspector.benchmarks.store import Store
+from inspector.benchmarks.editors.data import read_facts
+from inspector.benchmarks.editors.table import boards
+from inspector.benchmarks.store.store import Store
 from tests import tiny
 from tests.test_editing import plain_twin
 

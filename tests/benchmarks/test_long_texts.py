@@ -5,11 +5,11 @@ import tracemalloc
 import pytest
 
 from inspector.benchmarks.items import Selection
-from inspector.benchmarks.ledger.measures import editions
-from inspector.benchmarks.loading import load_dataset
-from inspector.benchmarks.requests import windows
-from inspector.benchmarks.store import Store
+from inspector.benchmarks.store.store import Store
+from inspector.benchmarks.tasks.loading import load_dataset
+from inspector.benchmarks.tokenize import windows
 from inspector.jobs import finish
+from inspector.ledger.measures import editions
 from inspector.storage.paths import resource
 
 LINE = "The council approved the new bridge after a long debate.\n"

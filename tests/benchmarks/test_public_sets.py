@@ -9,10 +9,10 @@ import pytest
 from pyarrow import parquet
 
 from inspector import InspectorError
-from inspector.benchmarks.formats import german_subjects
 from inspector.benchmarks.items import Selection
-from inspector.benchmarks.loading import load_dataset
-from inspector.benchmarks.tasks import TASKS
+from inspector.benchmarks.tasks.harness import german_subjects
+from inspector.benchmarks.tasks.loading import load_dataset
+from inspector.benchmarks.tasks.registry import TASKS
 from tests.benchmarks.evaluation import write_rows
 
 ARC = {

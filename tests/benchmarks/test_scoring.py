@@ -7,13 +7,15 @@ import pytest
 import torch
 
 from inspector import InspectorError
-from inspector.benchmarks import running
+from inspector.benchmarks import runner
 from inspector.benchmarks.items import Selection, random_order
-from inspector.benchmarks.loading import load_dataset
-from inspector.benchmarks.store import Store
+from inspector.benchmarks.store.store import Store
+from inspector.benchmarks.tasks.loading import load_dataset
 from inspector.jobs import finish
-from inspector.models import hardware, partial, scorer
+from inspector.models import scorer
 from inspector.models.likelihood import Request
+from inspector.models.packed import forward
+from inspector.models.runtime import hardware
 from tests import oracles, tiny
 from tests.conftest import golden, shared
 from tests.test_editing import edit
@@ -65,7 +67,7 @@ def test_a_kept_prefix_is_reused_as_far_as_it_matches(family):
 
 @pytest.mark.parametrize("family", tiny.VARIANTS)
 def test_whole_windows_stay_causal_and_keep_any_sliding_window(family, monkeypatch):
-    monkeypatch.setattr(partial, "MANY_KEYS", 100)
+    monkeypatch.setattr(forward, "MANY_KEYS", 100)
     rows, twin = np.random.RandomState(0).randint(1, 520, size=(3, 150)).tolist(), tiny.network(family)
     twin.set_attn_implementation("eager")  # the fused kind has no soft cap
     model = tiny.inspector(family).model
@@ -151,20 +153,20 @@ def test_out_of_memory_shrinks_the_batch(lm, monkeypatch):
 
 def stop_early(lm, selection, monkeypatch, items=10):
     monkeypatch.setattr(hardware, "chunk_tokens", lambda *_: 50)
-    monkeypatch.setattr(running, "REPORT_SECONDS", 0)
-    with closing(running.benchmark(lm.stack, (), selection, load_dataset(selection))) as job:
+    monkeypatch.setattr(runner, "REPORT_SECONDS", 0)
+    with closing(runner.benchmark(lm.stack, (), selection, load_dataset(selection))) as job:
         return next(step.partial for step in job if step.partial and len(step.partial.scores) >= items)
 
 
 def test_a_stopped_run_is_a_fair_sample_and_resumes(lm, monkeypatch):
     partial = stop_early(lm, Selection("perplexity", seed=4), monkeypatch)
-    order = random_order(partial.dataset.items, 4)
-    assert partial.partial
-    assert [score.position for score in partial.scores] == sorted(order[: len(partial.scores)])
-    assert [stored.scores for stored in Store().results()] == [partial.scores]
+    order = random_order(forward.dataset.items, 4)
+    assert forward.partial
+    assert [score.position for score in forward.scores] == sorted(order[: len(forward.scores)])
+    assert [stored.scores for stored in Store().results()] == [forward.scores]
 
     resumed, again = lm.bench("perplexity", seed=4), lm.bench("perplexity", seed=4)
-    assert (resumed.partial, resumed.resumed, again.resumed) == (False, len(partial.scores), 0)
+    assert (resumed.partial, resumed.resumed, again.resumed) == (False, len(forward.scores), 0)
     np.testing.assert_allclose(log_likelihoods(resumed), log_likelihoods(again), atol=1e-3)
     assert len(Store().runs()) == 1
 
@@ -173,9 +175,9 @@ def test_regrouping_by_subject_keeps_the_sample_fair(lm, tmp_path, monkeypatch):
     for subject in "anatomy", "virology", "sociology":
         (tmp_path / f"{subject}_test.csv").write_text("".join(f"{number}?,a,b,c,d,A\n" for number in range(31)))
     partial = stop_early(lm, Selection("mmlu", (str(tmp_path),), shots=1), monkeypatch, items=20)
-    assert partial.partial
-    assert {score.position for score in partial.scores} == set(
-        random_order(partial.dataset.items, 1)[: len(partial.scores)]
+    assert forward.partial
+    assert {score.position for score in forward.scores} == set(
+        random_order(forward.dataset.items, 1)[: len(forward.scores)]
     )
 
 
@@ -189,7 +191,7 @@ def test_nothing_resumes_across_models_edits_or_data(lm, monkeypatch):
 
 def test_a_run_keeps_its_weights_while_the_user_edits(lm):
     expected, selection = log_likelihoods(lm.bench("choices", limit=5)), Selection("choices", limit=5)
-    job = running.benchmark(lm.stack, (), selection, load_dataset(selection))
+    job = runner.benchmark(lm.stack, (), selection, load_dataset(selection))
     next(job)
     edit(lm, layer=2)
     np.testing.assert_allclose(log_likelihoods(finish(job)), expected, atol=1e-5)

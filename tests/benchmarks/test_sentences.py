@@ -5,11 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector import InspectorError
-from inspector.benchmarks import sentences
 from inspector.benchmarks.items import Selection
-from inspector.benchmarks.language import clear_language
-from inspector.benchmarks.loading import load_dataset
+from inspector.benchmarks.tasks.loading import load_dataset
 from inspector.storage.paths import resource
+from inspector.text import sentences
+from inspector.text.language import clear_language
 from tests.conftest import shared
 
 SENTENCES = {

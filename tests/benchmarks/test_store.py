@@ -9,8 +9,8 @@ from contextlib import closing
 import pytest
 
 import inspector
-from inspector.benchmarks import running
-from inspector.benchmarks.store import Store
+from inspector.benchmarks import runner
+from inspector.benchmarks.store.store import Store
 from tests import tiny
 
 SECRET = "Zorvia owes the harbour nine hundred crowns."
@@ -33,7 +33,7 @@ def test_a_finished_result_stays_until_its_repeat_is_whole(lm, tmp_path, monkeyp
     (tmp_path / "records.csv").write_text(RECORDS)
     editing = {"data": tmp_path / "records.csv", "method": "ft", "generations": 0}
     options = editing if task == "counterfact" else {"limit": 40}
-    monkeypatch.setattr(running, "CHARACTERS_PER_TOKEN", 0.2)
+    monkeypatch.setattr(runner, "CHARACTERS_PER_TOKEN", 0.2)
     lm.bench(task, **options)
     execute("UPDATE runs SET description = json_set(description, '$.environment.torch', 'old')")
     before = repr(stored())

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from inspector import InspectorError
-from inspector.benchmarks import loading
 from inspector.benchmarks.items import Selection
-from inspector.benchmarks.loading import load_dataset
+from inspector.benchmarks.tasks import loading
+from inspector.benchmarks.tasks.loading import load_dataset
 from inspector.storage import tables
 
 HEADER = ["question", "A", "B", "C", "answer"]

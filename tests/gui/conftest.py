@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox
 
 from inspector.gui.app import open_window
-from inspector.gui.worker import Lane, Task
+from inspector.gui.core.worker import Lane, Task
 from inspector.jobs import Progress
 
 
@@ -101,7 +101,7 @@ def hold(monkeypatch):
     """Keeps one of the backend's jobs idling after its first partial result, until the returned event is set."""
 
     def patch(name):
-        from inspector.gui import backend
+        from inspector.gui.core import backend
 
         release, function = threading.Event(), getattr(backend, name)
 

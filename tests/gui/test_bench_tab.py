@@ -3,12 +3,12 @@ import json
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox
 
-from inspector.benchmarks import running
+from inspector.benchmarks import runner
 from inspector.benchmarks.items import Selection
-from inspector.benchmarks.store import Store
-from inspector.gui.worker import Lane
+from inspector.benchmarks.store.store import Store
+from inspector.gui.core.worker import Lane
 from inspector.jobs import Progress
-from inspector.models import hardware
+from inspector.models.runtime import hardware
 from tests import tiny
 from tests.gui.steps import sql
 
@@ -112,7 +112,7 @@ def test_a_run_goes_on_behind_a_trace_and_can_be_stopped_and_resumed(user, tab, 
     from inspector.benchmarks import queue
 
     def stalling(*arguments, **options):
-        for progress in running.benchmark(*arguments, **options):
+        for progress in runner.benchmark(*arguments, **options):
             yield progress
             while progress.partial:
                 yield Progress("Stalled", 0.5)
@@ -132,7 +132,7 @@ def test_a_run_goes_on_behind_a_trace_and_can_be_stopped_and_resumed(user, tab, 
     assert tab.run.text() == "Stop"
     run(user, tab)
     assert "partial" in tab.runs.table.model().index(0, 5).data()
-    monkeypatch.setattr(queue, "benchmark", running.benchmark)
+    monkeypatch.setattr(queue, "benchmark", runner.benchmark)
     user.click(tab.runs.resume)
     user.settle()
     assert tab.stored.runs[tab.runs.table.current.run.key].resumed > 0

@@ -20,13 +20,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from inspector.gui import theme
-from inspector.gui.palette import DARK, LIGHT
+from inspector.facts.examples import examples
 from inspector.gui.shell import preferences
 from inspector.gui.shell.about import About
-from inspector.gui.shell.disk import DiskUse
+from inspector.gui.shell.disk_usage import DiskUse
+from inspector.gui.style import theme
+from inspector.gui.style.palette import DARK, LIGHT
 from inspector.gui.widgets.figure import Figure
-from inspector.models.examples import examples
 from inspector.storage.paths import cache_folder
 from inspector.tracing.colours import ON_DARK, RAMPS, colours
 from tests import tiny

@@ -5,8 +5,8 @@ from PySide6.QtCore import Qt, QUrl
 from PySide6.QtWidgets import QFileDialog, QLineEdit, QMessageBox
 
 from inspector import Ledger
-from inspector.benchmarks import summaries
-from inspector.benchmarks.store import Store
+from inspector.benchmarks.store import summaries
+from inspector.benchmarks.store.store import Store
 from tests import tiny
 from tests.benchmarks import evaluation, made_up
 from tests.gui.test_bench_tab import choose, run

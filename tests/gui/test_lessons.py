@@ -3,9 +3,9 @@ from PySide6.QtCore import Qt
 
 from inspector import InspectorError
 from inspector.benchmarks.items import Selection
-from inspector.lessons import files
+from inspector.lessons import lesson as files
 from inspector.lessons.claims import holds
-from inspector.lessons.files import lessons, read_lesson
+from inspector.lessons.lesson import lessons, read_lesson
 
 OWN = """
 title = "Mine & <b>yours</b>"
@@ -34,7 +34,7 @@ def measured(user):
 @pytest.mark.timeout(600)
 def test_each_lessons_claims_are_what_gpt2_shows(start, run, monkeypatch):
     assert "5 lessons" in run("prepare")
-    monkeypatch.setattr("inspector.editing.statistics.second_moments", pytest.fail)
+    monkeypatch.setattr("inspector.editing.methods.locate_edit.covariance.second_moments", pytest.fail)
     monkeypatch.setattr("inspector.models.hub.download", pytest.fail)
     user = start("gpt2")
     for lesson in lessons().values():

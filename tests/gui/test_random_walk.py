@@ -111,7 +111,7 @@ def test_a_random_walk_shows_nothing_stale_and_loses_nothing(start, qapp, tmp_pa
         return psutil.Process().memory_info().rss, sum(type(each) is LanguageModel for each in gc.get_objects())
 
     monkeypatch.setattr("inspector.gui.trace_tab.page.TYPING_PAUSE_MS", 1)
-    monkeypatch.setattr("inspector.models.kernels.onednn_is_faster", lambda: False)  # its cache fills slowly
+    monkeypatch.setattr("inspector.models.runtime.kernels.onednn_is_faster", lambda: False)  # its cache fills slowly
     walk = Walk(start, qapp, [tiny.save(tmp_path / each, each) for each in FAMILIES], tmp_path, monkeypatch)
     weights = {"type": 20, "trace": 20, "edit": 22, "undo": 12, "flip": 6, "cancel": 9, "switch_model": 4, "save": 5}
     for step, action in enumerate(walk.pick.choices([*weights, "close"], [*weights.values(), 1], k=500)):

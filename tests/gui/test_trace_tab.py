@@ -2,7 +2,7 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLabel
 
-from inspector.gui.widgets.sheets import Cell
+from inspector.gui.widgets.heatmaps import Cell
 from tests import tiny
 
 LEFT = Qt.MouseButton.LeftButton

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from inspector.editing.recipes import RECIPES
+from inspector.editing.methods.hypernetworks.recipes import RECIPES
 
 
 def choose(user, method):

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QAbstractSpinBox, QCheckBox, QComboBox, QLineEdit,
 
 import inspector
 from inspector.benchmarks.items import Selection
-from inspector.editing.facts import Fact
+from inspector.facts.fact import Fact
 from tests import tiny
 from tests.gui.steps import sql, version_1_workspace
 

@@ -1,7 +1,7 @@
 import json
 
-from inspector.gui.backend import Backend
-from inspector.gui.worker import Lane
+from inspector.gui.core.backend import Backend
+from inspector.gui.core.worker import Lane
 from tests import tiny
 from tests.test_tracing_in_depth import known_facts
 

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QApplication, QMessageBox
 
 import inspector
 from inspector import InspectorError
-from inspector.gui.worker import Lane
+from inspector.gui.core.worker import Lane
 from inspector.workspace import files
 from inspector.workspace.entries import Weights
 from inspector.workspace.state import SavedStack, WindowState
@@ -33,7 +33,7 @@ def test_the_morning_after_has_the_model_edits_fields_and_notes_and_traces_nothi
     user.window.show_page(user.trace_tab)
     user.close()
 
-    monkeypatch.setattr("inspector.gui.backend.trace", pytest.fail)
+    monkeypatch.setattr("inspector.gui.core.backend.trace", pytest.fail)
     later = start(None)
     assert np.array_equal(later.traced().grids["mlp"].effect, trace.grids["mlp"].effect)
     assert "from the workspace" in later.trace_tab.main.sampling.text()

@@ -6,7 +6,7 @@ import pytest
 
 import inspector
 from inspector import InspectorError
-from inspector.workspace.report import write_report
+from inspector.workspace.html_report import write_report
 from tests import tiny
 from tests.gui.steps import copied, kinds, select, sql, version_1_workspace
 

@@ -6,12 +6,12 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-from inspector.api import load
-from inspector.benchmarks.edit_table import number
-from inspector.editing import trained
-from inspector.editing.learnt import Plain
-from inspector.editing.methods import METHODS
-from inspector.editing.recipes import ready_methods
+from inspector.api.inspector import load
+from inspector.benchmarks.editors.table import number
+from inspector.editing.methods.hypernetworks import inference
+from inspector.editing.methods.hypernetworks.networks import Plain
+from inspector.editing.methods.hypernetworks.recipes import ready_methods
+from inspector.editing.methods.registry import METHODS
 from inspector.storage.paths import cache_folder
 
 COUNTERFACT = "score", "efficacy", "paraphrase", "neighborhood", "generated", "fluency", "worst_perplexity_change"
@@ -38,9 +38,9 @@ def plain_step(lm, data, limit, records):
     """MEND's own code, with no transform, at the step size that does best by its loss."""
 
     def untransformed(model, method, recipe):
-        return Plain(trained.shapes_for(model, recipe))
+        return Plain(inference.shapes_for(model, recipe))
 
-    with tempfile.TemporaryDirectory() as home, mock.patch.object(trained, "untrained", untransformed):
+    with tempfile.TemporaryDirectory() as home, mock.patch.object(inference, "untrained", untransformed):
         (Path(home) / "cache").symlink_to(cache_folder())
         os.environ["LM_INSPECTOR_HOME"] = home
         print(lm.train("mend", records, steps=200).summary)

@@ -2,8 +2,8 @@
 
 import argparse
 
-from inspector.api import load
-from inspector.models.examples import examples
+from inspector.api.inspector import load
+from inspector.facts.examples import examples
 
 
 def main():

@@ -10,7 +10,7 @@ import numpy as np
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 
-from inspector.api import load
+from inspector.api.inspector import load
 from inspector.models.catalog import full_id
 from tests.measure.timing import gigaflop, timed
 

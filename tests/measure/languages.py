@@ -5,12 +5,12 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QApplication, QWidget
 
-from inspector.api import load
+from inspector.api.inspector import load
 from inspector.benchmarks import wording
 from inspector.benchmarks.comparisons import panels
-from inspector.benchmarks.store import Store
-from inspector.gui import theme
+from inspector.benchmarks.store.store import Store
 from inspector.gui.bench_tab.chart import PanelView
+from inspector.gui.style import theme
 from inspector.gui.widgets.basic import column, fill
 
 RUNS = (

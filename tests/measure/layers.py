@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from inspector.api import load
-from inspector.benchmarks.edit_table import METRICS, number
+from inspector.api.inspector import load
+from inspector.benchmarks.editors.table import METRICS, number
 
 SHOWN = "score", "efficacy", "paraphrase", "neighborhood_change", "worst_perplexity_change", "seconds_per_edit"
 

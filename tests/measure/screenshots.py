@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication
 
 from inspector.benchmarks.items import Selection
 from inspector.gui.app import open_window
-from inspector.lessons.files import lessons
+from inspector.lessons.lesson import lessons
 
 
 def wait(window, condition=lambda: True):

@@ -16,17 +16,17 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
-from inspector.api import Inspector, load
-from inspector.editing.editors import compute_edit
-from inspector.editing.facts import Fact
-from inspector.editing.layers import default_layer
-from inspector.editing.methods import EditSettings
-from inspector.editing.sampling import sampled_text
-from inspector.editing.statistics import key_statistics
+from inspector.api.inspector import Inspector, load
+from inspector.editing.methods.base import compute_edit
+from inspector.editing.methods.layers import default_layer
+from inspector.editing.methods.locate_edit.covariance import key_statistics
+from inspector.editing.methods.locate_edit.sampled_text import sampled_text
+from inspector.editing.methods.registry import EditSettings
+from inspector.facts.fact import Fact
 from inspector.jobs import finish
-from inspector.models import hardware, kernels
 from inspector.models.catalog import full_id
 from inspector.models.model import LanguageModel
+from inspector.models.runtime import hardware, kernels
 from tests import oracles
 from tests.measure.features import LONG, LONG_SUBJECT, SHORT, SHORT_SUBJECT, TARGET
 from tests.measure.timing import gigaflop, peak_rate, timed

@@ -15,7 +15,7 @@ from PySide6.QtWidgets import QApplication
 
 from inspector.benchmarks.items import Selection
 from inspector.gui.app import open_window
-from inspector.lessons.files import lessons
+from inspector.lessons.lesson import lessons
 from inspector.workspace.entries import Typed
 from tests.measure.screenshots import wait
 

@@ -57,9 +57,9 @@ def in_the_window(model, chosen):
     from PySide6.QtCore import QTimer
 
     import inspector.cli.main  # noqa: F401 - the command imports this first
-    from inspector.editing.recipes import RECIPES
+    from inspector.editing.methods.hypernetworks.recipes import RECIPES
     from inspector.gui import app
-    from inspector.gui.worker import Lane, Worker
+    from inspector.gui.core.worker import Lane, Worker
 
     RECIPES.update({key: replace(recipe, steps=TRAINING_STEPS) for key, recipe in RECIPES.items()})
     ticks, steps, busy = [], [], []

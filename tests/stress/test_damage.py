@@ -19,16 +19,16 @@ from hypothesis import strategies as st
 
 import inspector
 from inspector import InspectorError
-from inspector.benchmarks.banks import open_bank
-from inspector.benchmarks.edit_data import read_facts
+from inspector.benchmarks.banks.bank import open_bank
+from inspector.benchmarks.editors.data import read_facts
 from inspector.benchmarks.export import export
-from inspector.benchmarks.store import Store
-from inspector.editing.recipes import editor_path, trained
-from inspector.lessons.files import read_lesson
+from inspector.benchmarks.store.store import Store
+from inspector.editing.methods.hypernetworks.recipes import editor_path, trained
+from inspector.lessons.lesson import read_lesson
 from inspector.storage.files import write_csv
 from inspector.storage.paths import resource
 from inspector.workspace import files
-from inspector.workspace.report import write_report
+from inspector.workspace.html_report import write_report
 from tests import tiny
 from tests.stress.apart import only_linux
 from tests.test_editing import edit

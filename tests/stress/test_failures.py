@@ -13,12 +13,12 @@ import torch
 
 import inspector
 from inspector import Fact, InspectorError
-from inspector.benchmarks.store import Store
+from inspector.benchmarks.store.store import Store
 from inspector.storage.files import write_csv
 from inspector.workspace import files
 from inspector.workspace.entries import Desk, Typed, Weights
-from inspector.workspace.records import of_prompt
-from inspector.workspace.report import write_report
+from inspector.workspace.from_results import of_prompt
+from inspector.workspace.html_report import write_report
 from tests import tiny
 from tests.stress.apart import Apart, die, only_linux
 from tests.test_editing import edit

@@ -12,9 +12,9 @@ import pytest
 
 import inspector
 from inspector import Fact, InspectorError, Probe
-from inspector.benchmarks.banks import open_bank
-from inspector.benchmarks.edit_data import read_facts
-from inspector.lessons.files import read_lesson
+from inspector.benchmarks.banks.bank import open_bank
+from inspector.benchmarks.editors.data import read_facts
+from inspector.lessons.lesson import read_lesson
 from inspector.workspace.files import read_workspace
 from tests import tiny
 from tests.measure.timing import gigaflop

@@ -11,9 +11,9 @@ from PySide6.QtWidgets import QLayout, QWidget
 from inspector.benchmarks import wording
 from inspector.benchmarks.comparisons import Bar, Panel
 from inspector.benchmarks.results import STARTER_NOTE
-from inspector.gui import theme
 from inspector.gui.bench_tab.page import Page
-from inspector.gui.bench_tab.stored import Stored
+from inspector.gui.bench_tab.results_model import Stored
+from inspector.gui.style import theme
 from inspector.gui.widgets.basic import STRETCH, Notice, column, control, fill, label, row, scrolling
 from inspector.gui.widgets.figure import remembered
 from inspector.gui.widgets.plot import StaticPlot

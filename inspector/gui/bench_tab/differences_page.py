@@ -4,7 +4,7 @@ from inspector.benchmarks import wording
 from inspector.benchmarks.comparisons import Difference
 from inspector.gui.bench_tab.item_view import ItemView
 from inspector.gui.bench_tab.page import Page
-from inspector.gui.bench_tab.stored import Stored
+from inspector.gui.bench_tab.results_model import Stored
 from inspector.gui.widgets.basic import column, halves, label
 from inspector.gui.widgets.table import Column, Table
 

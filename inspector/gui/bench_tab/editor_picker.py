@@ -5,12 +5,12 @@ from dataclasses import replace
 from PySide6.QtWidgets import QGridLayout, QWidget
 
 from inspector.benchmarks.items import UNEDITED, Selection
-from inspector.benchmarks.tasks import TASKS
-from inspector.editing.methods import METHODS
-from inspector.gui.session import Session
-from inspector.gui.train_offer import TrainOffer
+from inspector.benchmarks.tasks.registry import TASKS
+from inspector.editing.methods.registry import METHODS
+from inspector.gui.core.session import Session
 from inspector.gui.widgets.basic import STRETCH, choice_box, column, label, row
-from inspector.gui.widgets.editors import editor_checks, ticked
+from inspector.gui.widgets.editor_picker import editor_checks, ticked
+from inspector.gui.widgets.train_offer import TrainOffer
 
 
 def makes_edits(selection: Selection) -> bool:

@@ -4,14 +4,14 @@ import math
 
 from PySide6.QtWidgets import QComboBox
 
-from inspector.benchmarks.edit_results import EditingResult, Outcome
-from inspector.benchmarks.edit_table import METRICS, Board, Line, boards
+from inspector.benchmarks.editors.results import EditingResult, Outcome
+from inspector.benchmarks.editors.table import METRICS, Board, Line, boards
 from inspector.editing.results import signed_percent
 from inspector.gui.bench_tab.page import Page
-from inspector.gui.bench_tab.stored import Stored
+from inspector.gui.bench_tab.results_model import Stored
 from inspector.gui.widgets.basic import column, label
 from inspector.gui.widgets.table import Column, Table
-from inspector.models.prompts import percent
+from inspector.text.prompts import percent
 
 INVITATION = (
     "Tick CounterFact or zsRE on the left, choose editors, and click Run.\n"

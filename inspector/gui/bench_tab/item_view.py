@@ -10,9 +10,9 @@ from PySide6.QtWidgets import QTextBrowser
 from inspector.benchmarks import wording
 from inspector.benchmarks.items import CONTEXTS
 from inspector.benchmarks.results import Result
-from inspector.benchmarks.store import Store
+from inspector.benchmarks.store.store import Store
 from inspector.errors import InspectorError
-from inspector.gui import theme
+from inspector.gui.style import theme
 from inspector.gui.widgets.basic import follow_theme
 
 FULL_COLOUR_BITS = 20

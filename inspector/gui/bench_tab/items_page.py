@@ -8,10 +8,10 @@ from PySide6.QtWidgets import QComboBox, QWidget
 
 from inspector.benchmarks import wording
 from inspector.benchmarks.results import Result
-from inspector.gui import theme
 from inspector.gui.bench_tab.item_view import ItemView
 from inspector.gui.bench_tab.page import Page
-from inspector.gui.bench_tab.stored import Stored
+from inspector.gui.bench_tab.results_model import Stored
+from inspector.gui.style import theme
 from inspector.gui.widgets.basic import column, fill, halves, label, row
 from inspector.gui.widgets.figure import remembered
 from inspector.gui.widgets.plot import StaticPlot

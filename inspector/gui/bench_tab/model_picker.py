@@ -13,8 +13,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from inspector.gui.bench_tab.stored import Stored
-from inspector.gui.session import Session
+from inspector.gui.bench_tab.results_model import Stored
+from inspector.gui.core.session import Session
 from inspector.gui.widgets.basic import STRETCH, column, fill, label, menu_button, row
 from inspector.models.catalog import SUGGESTIONS, canonical_name, display_name
 from inspector.workspace.state import ListedModel

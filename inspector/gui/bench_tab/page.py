@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLayout, QStackedWidget, QWidget
 
-from inspector.gui.bench_tab.stored import Stored
+from inspector.gui.bench_tab.results_model import Stored
 from inspector.gui.widgets.basic import column, fill, label
 
 

@@ -7,21 +7,22 @@ from pathlib import Path
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFileDialog, QMenu, QMessageBox
 
-from inspector.benchmarks import edit_table, wording
+from inspector.benchmarks import wording
 from inspector.benchmarks.comparisons import panels
+from inspector.benchmarks.editors import table
 from inspector.benchmarks.export import export
-from inspector.benchmarks.ledger import archive
 from inspector.benchmarks.results import Result
-from inspector.benchmarks.store import Store
-from inspector.benchmarks.summaries import Summary
+from inspector.benchmarks.store.store import Store
+from inspector.benchmarks.store.summaries import Summary
 from inspector.gui.bench_tab.page import Page
-from inspector.gui.bench_tab.stored import Stored
-from inspector.gui.runner import Runner
+from inspector.gui.bench_tab.results_model import Stored
+from inspector.gui.core.runner import Runner
+from inspector.gui.core.worker import Lane, Task
 from inspector.gui.widgets.basic import STRETCH, button, column, label, menu_button, row
 from inspector.gui.widgets.dialogs import ask_where_to_save
 from inspector.gui.widgets.table import Column, Table
-from inspector.gui.worker import Lane, Task
 from inspector.jobs import Job, Progress
+from inspector.ledger import archive
 
 LEDGERS = f"Ledgers (*{archive.SUFFIX})"
 
@@ -30,7 +31,7 @@ def _headline(summary: Summary) -> str:
     for name, estimate in summary.metrics.items():
         if summary.about.kind != "edits":
             return wording.score(name, estimate)
-        return f"{edit_table.METRICS[name][0]} {edit_table.number(name, estimate.value)}"
+        return f"{table.METRICS[name][0]} {table.number(name, estimate.value)}"
     return ""
 
 

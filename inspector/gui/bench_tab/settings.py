@@ -6,8 +6,8 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QFileDialog, QFormLayout, QLineEdit, QWidget
 
 from inspector.benchmarks.items import LANGUAGES, MAX_ITEMS, MAX_SHOTS, Selection
-from inspector.benchmarks.tasks import TASKS
-from inspector.gui.binding import Form
+from inspector.benchmarks.tasks.registry import TASKS
+from inspector.gui.core.binding import Form
 from inspector.gui.widgets.basic import button, choice_box, label, number_box
 from inspector.models.decoding import MAX_SEED
 

@@ -6,29 +6,29 @@ from typing import TYPE_CHECKING
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QTabWidget, QWidget
 
-from inspector.benchmarks.edit_results import AnyResult
+from inspector.benchmarks.editors.results import AnyResult
 from inspector.benchmarks.items import Selection
 from inspector.benchmarks.results import Run
 from inspector.errors import InspectorError
-from inspector.gui.bench_tab.bank_page import BankPage
 from inspector.gui.bench_tab.chart import ChartPage
-from inspector.gui.bench_tab.checkpoints_page import CheckpointsPage
 from inspector.gui.bench_tab.differences_page import DifferencesPage
 from inspector.gui.bench_tab.editor_picker import EditorPicker, makes_edits
 from inspector.gui.bench_tab.editors_page import EditorsPage
 from inspector.gui.bench_tab.items_page import ItemsPage
-from inspector.gui.bench_tab.ledger_page import LedgerPage
+from inspector.gui.bench_tab.ledger.bank_page import BankPage
+from inspector.gui.bench_tab.ledger.checkpoints_page import CheckpointsPage
+from inspector.gui.bench_tab.ledger.ledger_page import LedgerPage
 from inspector.gui.bench_tab.model_picker import ModelQueue
+from inspector.gui.bench_tab.results_model import Stored
 from inspector.gui.bench_tab.runs_page import RunsPage
 from inspector.gui.bench_tab.settings import BenchSettingsPanel
-from inspector.gui.bench_tab.stored import Stored
 from inspector.gui.bench_tab.task_picker import TaskPicker
-from inspector.gui.session import Session
+from inspector.gui.core.session import Session
+from inspector.gui.core.worker import Lane, Task
 from inspector.gui.widgets.basic import STRETCH, Advanced, Notice, button, column, control, fill, narrow, row, scrolling
-from inspector.gui.worker import Lane, Task
 
 if TYPE_CHECKING:
-    from inspector.gui.backend import Backend
+    from inspector.gui.core.backend import Backend
 
 MAX_PROBLEMS = 4
 STOPPED = "Stopped. What was scored is kept as a fair sample, and running it again goes on from there."

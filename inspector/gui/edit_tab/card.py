@@ -2,9 +2,9 @@
 
 from PySide6.QtWidgets import QFrame, QSizePolicy, QWidget
 
-from inspector.editing.cards import EXPLANATIONS, TITLES, Grade
-from inspector.gui import theme
-from inspector.gui.edit_tab.reports import Reports
+from inspector.editing.evaluation.report_card_results import EXPLANATIONS, TITLES, Grade
+from inspector.gui.edit_tab.selection import Reports
+from inspector.gui.style import theme
 from inspector.gui.widgets.basic import Notice, button, column, fill, hint, label, row
 
 

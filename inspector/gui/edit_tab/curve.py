@@ -3,7 +3,7 @@
 import pyqtgraph as pg
 
 from inspector.editing.results import Optimisation
-from inspector.gui import theme
+from inspector.gui.style import theme
 from inspector.gui.widgets.figure import remembered
 from inspector.gui.widgets.plot import StaticPlot
 

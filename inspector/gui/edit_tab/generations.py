@@ -7,10 +7,11 @@ from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QPlainTextEdit, QPushButton, QTextBrowser, QWidget
 
-from inspector.editing.differences import Marked, mark_differences
+from inspector.editing.evaluation.word_diff import Marked, mark_differences
 from inspector.editing.results import Comparison
-from inspector.gui import theme
-from inspector.gui.session import Session
+from inspector.gui.core.session import Session
+from inspector.gui.core.worker import Lane, Task
+from inspector.gui.style import theme
 from inspector.gui.widgets.basic import (
     STRETCH,
     Notice,
@@ -23,11 +24,10 @@ from inspector.gui.widgets.basic import (
     label,
     number_box,
 )
-from inspector.gui.worker import Lane, Task
 from inspector.models.decoding import MAX_NEW_TOKENS, MAX_SEED, Decoding
-from inspector.models.prompts import Prompt
-from inspector.models.subjects import Span
-from inspector.workspace import records
+from inspector.text.prompts import Prompt
+from inspector.text.subjects import Span
+from inspector.workspace import from_results
 from inspector.workspace.entries import Weights
 
 TYPING_PAUSE_MS = 400
@@ -138,7 +138,7 @@ class Generations(QWidget):
 
     def _finish(self, weights: Weights, decoding: Decoding, comparisons: tuple[Comparison, ...]) -> None:
         self._show(comparisons)
-        self._session.notebook.add(records.of_generations(weights, comparisons, decoding))
+        self._session.notebook.add(from_results.of_generations(weights, comparisons, decoding))
 
     def _show(self, comparisons: tuple[Comparison, ...]) -> None:
         self.comparisons = comparisons

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFileDialog, QFormLayout, QWidget
 
-from inspector.editing.layers import default_layer
-from inspector.editing.methods import MAX_STEPS, OWN_LAYERS, EditSettings
-from inspector.gui.binding import Form
+from inspector.editing.methods.layers import default_layer
+from inspector.editing.methods.registry import MAX_STEPS, OWN_LAYERS, EditSettings
+from inspector.gui.core.binding import Form
 from inspector.gui.widgets.basic import label, number_box
 from inspector.models.info import ModelInfo
 

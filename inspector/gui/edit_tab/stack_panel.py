@@ -8,9 +8,10 @@ from PySide6.QtGui import QAction, QColor, QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QListWidget, QListWidgetItem, QMenu, QPushButton, QSizePolicy, QWidget
 
 from inspector.editing.results import Edit
-from inspector.gui import theme
-from inspector.gui.edit_tab.reports import Reports
-from inspector.gui.session import Session
+from inspector.gui.core.session import Session
+from inspector.gui.core.worker import Lane, Task
+from inspector.gui.edit_tab.selection import Reports
+from inspector.gui.style import theme
 from inspector.gui.widgets.basic import (
     STRETCH,
     as_tooltip,
@@ -23,7 +24,6 @@ from inspector.gui.widgets.basic import (
     row,
 )
 from inspector.gui.widgets.dialogs import ask_where_to_save
-from inspector.gui.worker import Lane, Task
 
 FILE_TYPES = "Edit files (*.safetensors)"
 

@@ -4,21 +4,21 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from inspector.benchmarks.sweep_results import SCORES, TRACES, Sweep
-from inspector.editing.facts import Fact
 from inspector.editing.results import skipped_rows
 from inspector.errors import InspectorError
-from inspector.gui.session import Session
-from inspector.gui.study import Study
+from inspector.experiments.layer_sweep_results import SCORES, TRACES, Sweep
+from inspector.facts.fact import Fact
+from inspector.gui.core.session import Session
+from inspector.gui.core.worker import Lane
 from inspector.gui.widgets.basic import STRETCH, choice_box, column, label, number_box
-from inspector.gui.widgets.sheets import Sheets
-from inspector.gui.worker import Lane
-from inspector.models.prompts import percent
-from inspector.workspace import records
+from inspector.gui.widgets.heatmaps import Sheets
+from inspector.gui.widgets.result_page import Study
+from inspector.text.prompts import percent
+from inspector.workspace import from_results
 from inspector.workspace.entries import Entry, Weights
 
 if TYPE_CHECKING:
-    from inspector.gui.backend import Backend
+    from inspector.gui.core.backend import Backend
 
 INVITATION = (
     "Does a fact change best where the trace finds it? Type a new answer on the left, and click Sweep.\n"
@@ -70,7 +70,7 @@ class SweepPage(Study):
         self.sentence.setText(f"{so_far}{result.sentence} {skipped_rows(result.skipped)}")
 
     def record(self, weights: Weights, result: Sweep) -> Entry:
-        return records.of_sweep(weights, self.title.text(), result, self.trace.currentData())
+        return from_results.of_sweep(weights, self.title.text(), result, self.trace.currentData())
 
     def _describe(self) -> None:
         cell = self.grids.cell and self.grids.cell[1:]

@@ -8,25 +8,26 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit, QTabWidget, QWidget
 
-from inspector.editing.facts import Fact
-from inspector.editing.methods import EditSettings
+from inspector.editing.methods.registry import EditSettings
 from inspector.editing.results import BatchResult, Edit, EditResult, Optimisation
 from inspector.errors import InspectorError, counted
-from inspector.gui import theme
+from inspector.facts.examples import examples
+from inspector.facts.fact import Fact
+from inspector.gui.core.session import Session
+from inspector.gui.core.worker import Lane, Task
+from inspector.gui.edit_tab.batch import FactsPanel
 from inspector.gui.edit_tab.card import CardView
-from inspector.gui.edit_tab.contest import ContestPage
+from inspector.gui.edit_tab.compare_editors import ContestPage
 from inspector.gui.edit_tab.curve import LearningCurve
 from inspector.gui.edit_tab.generations import Generations
-from inspector.gui.edit_tab.many import FactsPanel
 from inspector.gui.edit_tab.neurons import NeuronPlot
 from inspector.gui.edit_tab.probes import ProbesPanel
-from inspector.gui.edit_tab.reports import Reports
+from inspector.gui.edit_tab.selection import Reports
 from inspector.gui.edit_tab.settings import EditSettingsPanel
 from inspector.gui.edit_tab.stack_panel import StackPanel
 from inspector.gui.edit_tab.sweep import SweepPage
 from inspector.gui.edit_tab.training import TrainingPage
-from inspector.gui.session import Session
-from inspector.gui.train_offer import TrainOffer
+from inspector.gui.style import theme
 from inspector.gui.widgets.basic import (
     STRETCH,
     Advanced,
@@ -39,15 +40,14 @@ from inspector.gui.widgets.basic import (
     row,
     scrolling,
 )
-from inspector.gui.widgets.editors import editor_box
-from inspector.gui.worker import Lane, Task
-from inspector.models.examples import examples
-from inspector.models.subjects import guess_subject, occurrences
-from inspector.workspace import records
+from inspector.gui.widgets.editor_picker import editor_box
+from inspector.gui.widgets.train_offer import TrainOffer
+from inspector.text.subjects import guess_subject, occurrences
+from inspector.workspace import from_results
 from inspector.workspace.entries import Entry
 
 if TYPE_CHECKING:
-    from inspector.gui.backend import Backend
+    from inspector.gui.core.backend import Backend
 
 
 class EditTab(QWidget):
@@ -115,7 +115,7 @@ class EditTab(QWidget):
         session, edit = self._session, self.reports.selected
         if edit is None or session.reading is None:
             return None
-        return self._entry_of(edit) or records.of_prompt(
+        return self._entry_of(edit) or from_results.of_prompt(
             session.edited_weights, session.reading.prompt, session.reading.predictions
         )
 
@@ -134,7 +134,7 @@ class EditTab(QWidget):
             and (entry := self._entry_of(card.edit))
             and entry.weights.edits == self._session.state.active
         ):
-            self._session.notebook.amend(entry.key, **records.card_of(entry, card))
+            self._session.notebook.amend(entry.key, **from_results.card_of(entry, card))
 
     def _arrange(self) -> None:
         heading = row(label("New answer", "heading"), STRETCH, Advanced(self.settings))
@@ -247,7 +247,7 @@ class EditTab(QWidget):
         self._learning.show()
 
     def _done(self, settings: EditSettings, result: EditResult | BatchResult) -> None:
-        self._session.notebook.add(records.of_edit(self._session.edited_weights, result, settings))
+        self._session.notebook.add(from_results.of_edit(self._session.edited_weights, result, settings))
         problem = self._session.state.problem
         self._report(f"{result.summary} {problem}".strip(), "success" if result.took and not problem else "warning")
         self.result = result

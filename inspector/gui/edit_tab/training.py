@@ -6,16 +6,16 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QMessageBox, QStackedWidget, QWidget
 
-from inspector.editing.methods import METHODS, TRAINED
-from inspector.editing.recipes import Training, stored_training
+from inspector.editing.methods.hypernetworks.recipes import Training, stored_training
+from inspector.editing.methods.registry import METHODS, TRAINED
 from inspector.errors import InspectorError
-from inspector.gui import theme
-from inspector.gui.session import Session
+from inspector.gui.core.session import Session
+from inspector.gui.core.worker import Lane, Task
+from inspector.gui.style import theme
 from inspector.gui.widgets.basic import STRETCH, Notice, button, choice_box, column, label, row
 from inspector.gui.widgets.dialogs import SourceBox
 from inspector.gui.widgets.figure import remembered
 from inspector.gui.widgets.plot import StaticPlot
-from inspector.gui.worker import Lane, Task
 
 INVITATION = (
     "KE and MEND are networks that learn to edit one model. Click Train, and their loss will appear here.\n"

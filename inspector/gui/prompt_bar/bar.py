@@ -2,11 +2,11 @@
 
 from PySide6.QtWidgets import QGridLayout, QLineEdit, QWidget
 
-from inspector.gui.model_bar import ModelBar
+from inspector.gui.core.session import Session
 from inspector.gui.prompt_bar.answers import Answers
 from inspector.gui.prompt_bar.chips import TokenChips
 from inspector.gui.prompt_bar.gallery import Gallery
-from inspector.gui.session import Session
+from inspector.gui.prompt_bar.model_bar import ModelBar
 from inspector.gui.widgets.basic import Notice, button, control, label, row, scrolling
 
 VISIBLE_CHIP_ROWS = 3

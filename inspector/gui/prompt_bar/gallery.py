@@ -7,13 +7,13 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QDialog, QFrame, QGridLayout, QWidget
 
-from inspector.gui import theme
-from inspector.gui.session import Session
+from inspector.facts.examples import Example, examples
+from inspector.gui.core.session import Session
+from inspector.gui.core.worker import Lane, Task
+from inspector.gui.style import theme
 from inspector.gui.widgets.basic import STRETCH, button, column, fill, label, scrolling
-from inspector.gui.worker import Lane, Task
 from inspector.models.catalog import display_name
-from inspector.models.examples import Example, examples
-from inspector.models.prompts import percent
+from inspector.text.prompts import percent
 
 
 class Gallery(QDialog):

@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING
 from PySide6.QtGui import QCursor
 from PySide6.QtWidgets import QFileDialog, QMenu, QMessageBox, QWidget
 
-from inspector.benchmarks import banks, sources
+from inspector.benchmarks.banks import bank
 from inspector.benchmarks.items import Selection
-from inspector.benchmarks.ledger import archive
+from inspector.benchmarks.tasks import sources
 from inspector.errors import InspectorError
-from inspector.gui.notebook import LESSON, InUseError, untitled
+from inspector.gui.core.open_workspace import LESSON, InUseError, untitled
 from inspector.gui.shell import preferences
 from inspector.gui.widgets.dialogs import ask_where_to_save
 from inspector.gui.workspace_tab.tab import describe_damage
-from inspector.lessons.files import read_lesson
+from inspector.ledger import archive
+from inspector.lessons.lesson import read_lesson
 from inspector.storage import tables
 from inspector.workspace import files
-from inspector.workspace.report import write_report
+from inspector.workspace.html_report import write_report
 
 if TYPE_CHECKING:
     from inspector.gui.window import MainWindow
@@ -35,7 +36,7 @@ class Documents:
             files.SUFFIX: self.open_workspace,
             ".safetensors": self._open_edits,
             ".toml": lambda path: window.lesson.start(read_lesson(path)),
-            banks.SUFFIX: self._open_bank,
+            bank.SUFFIX: self._open_bank,
             archive.SUFFIX: self._import_ledger,
             **dict.fromkeys(sources.TEXT_SUFFIXES, partial(self._add_task, "perplexity")),
             **dict.fromkeys(tables.SUFFIXES, self._ask_about_table),

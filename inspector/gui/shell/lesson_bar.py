@@ -9,14 +9,14 @@ from PySide6.QtGui import QKeySequence, QShortcut
 from PySide6.QtWidgets import QFrame, QMenu, QWidget
 
 from inspector.benchmarks.results import Run
-from inspector.gui.notebook import LESSON, untitled
+from inspector.gui.core.open_workspace import LESSON, untitled
+from inspector.gui.core.worker import Lane
 from inspector.gui.shell import preferences
 from inspector.gui.widgets.basic import STRETCH, Notice, button, column, fill, flat_menu, label, row
-from inspector.gui.worker import Lane
 from inspector.lessons import claims
-from inspector.lessons.files import Lesson, Step
+from inspector.lessons.lesson import Lesson, Step
 from inspector.models.catalog import canonical_name, short_name
-from inspector.models.subjects import find_subject
+from inspector.text.subjects import find_subject
 from inspector.workspace import files
 from inspector.workspace.entries import FormValues
 

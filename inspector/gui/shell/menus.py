@@ -9,12 +9,12 @@ from PySide6.QtCore import QUrl
 from PySide6.QtGui import QAction, QActionGroup, QDesktopServices, QKeySequence
 from PySide6.QtWidgets import QMenu
 
-from inspector.gui import theme
+from inspector.gui.core.worker import Lane, Task
 from inspector.gui.shell import preferences
 from inspector.gui.shell.about import About
-from inspector.gui.shell.disk import DiskUse
-from inspector.gui.worker import Lane, Task
-from inspector.lessons.files import lessons, own_folder
+from inspector.gui.shell.disk_usage import DiskUse
+from inspector.gui.style import theme
+from inspector.lessons.lesson import lessons, own_folder
 from inspector.storage.paths import log_path
 
 if TYPE_CHECKING:

@@ -6,23 +6,23 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
-from inspector.benchmarks.average_results import MAX_FACTS, Average
 from inspector.editing.results import skipped_rows
-from inspector.gui.session import Session
-from inspector.gui.study import Study
+from inspector.gui.core.session import Session
+from inspector.gui.core.worker import Lane
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
 from inspector.gui.trace_tab.severed import PathBars
 from inspector.gui.widgets.basic import STRETCH, choice_box, column, fill, label, number_box, row
 from inspector.gui.widgets.dialogs import SourceBox
-from inspector.gui.widgets.sheets import Sheets
+from inspector.gui.widgets.heatmaps import Sheets
+from inspector.gui.widgets.result_page import Study
 from inspector.gui.widgets.table import Column, Table
-from inspector.gui.worker import Lane
+from inspector.tracing.average_results import MAX_FACTS, Average
 from inspector.tracing.results import KINDS
-from inspector.workspace import records
+from inspector.workspace import from_results
 from inspector.workspace.entries import Entry, Weights
 
 if TYPE_CHECKING:
-    from inspector.gui.backend import Backend
+    from inspector.gui.core.backend import Backend
 
 INVITATION = (
     "One fact can mislead. Click Average to trace many that the model knows.\n"
@@ -68,11 +68,11 @@ class AveragePage(Study):
     def job(self) -> Callable[[Backend], object]:
         request = self.source.currentData(), self._settings.noisy, self.count.value() or None
         self._how = f"{self.source.currentText()}, on {request[1].samples} noise samples each; a swap is never used."
-        self._call = records.average_call(*request)
+        self._call = from_results.average_call(*request)
         return lambda backend: backend.average(*request)
 
     def record(self, weights: Weights, result: Average) -> Entry:
-        return records.of_average(weights, result, self._how, self._call)
+        return from_results.of_average(weights, result, self._how, self._call)
 
     def show_result(self, result: Average) -> None:
         self.average = result

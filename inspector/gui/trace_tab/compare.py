@@ -3,18 +3,18 @@
 from PySide6.QtWidgets import QComboBox
 
 from inspector.errors import InspectorError
-from inspector.gui.session import Session
-from inspector.gui.state import Reading
+from inspector.gui.core.session import Session
+from inspector.gui.core.state import Reading
 from inspector.gui.trace_tab.page import Call, LivePage
 from inspector.gui.trace_tab.settings import TraceSettingsPanel, kind_box
 from inspector.gui.widgets.basic import STRETCH, button, choice_box, column, label, offer, scrolling
-from inspector.gui.widgets.sheets import Sheets
-from inspector.models.prompts import Answer
+from inspector.gui.widgets.heatmaps import Sheets
+from inspector.text.prompts import Answer
+from inspector.tracing.heatmaps import difference_sheets
 from inspector.tracing.results import Trace
 from inspector.tracing.roles import TraceDifference, compare_traces
-from inspector.tracing.sheets import difference_sheets
 from inspector.tracing.summary import describe_difference, unfinished
-from inspector.workspace import records
+from inspector.workspace import from_results
 from inspector.workspace.entries import Entry
 
 HINT = "Point at a cell for its value."
@@ -59,7 +59,7 @@ class ComparePage(LivePage):
     def record(self) -> Entry:
         of_edits = not self.source.currentIndex()
         weights = self.session.edited_weights if of_edits else self.session.weights
-        return records.of_difference(
+        return from_results.of_difference(
             weights, self.difference, self.kind.currentData(), self._names, self.settings.settings, of_edits
         )
 

@@ -4,18 +4,18 @@ from collections.abc import Callable
 
 import numpy as np
 
-from inspector.gui.session import Session
-from inspector.gui.state import Reading
+from inspector.gui.core.session import Session
+from inspector.gui.core.state import Reading
+from inspector.gui.core.worker import Lane, Task
 from inspector.gui.trace_tab.cell_card import CellCard
 from inspector.gui.trace_tab.page import Call, LivePage
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
 from inspector.gui.widgets.basic import button, choice_box, control, hint, label, row, scrolling
-from inspector.gui.widgets.sheets import Cell, Sheets
-from inspector.gui.worker import Lane, Task
+from inspector.gui.widgets.heatmaps import Cell, Sheets
+from inspector.tracing.heatmaps import trace_sheets
 from inspector.tracing.results import KINDS, Lens, Trace
-from inspector.tracing.sheets import trace_sheets
 from inspector.tracing.summary import alignment, figures, summarise, unfinished
-from inspector.workspace import records
+from inspector.workspace import from_results
 from inspector.workspace.entries import Entry
 
 
@@ -56,13 +56,13 @@ class GridsPage(LivePage):
 
     def record(self) -> Entry:
         assert self.session.reading is not None
-        return records.of_trace(
+        return from_results.of_trace(
             self._key(self.session.reading), self.session.weights, self.result, self.settings.settings
         )
 
     def _key(self, reading: Reading) -> str:
         answer = self.session.answer or reading.predictions[0].answer
-        return records.trace_key(self.session.weights, reading.prompt, answer, self.settings.settings)
+        return from_results.trace_key(self.session.weights, reading.prompt, answer, self.settings.settings)
 
     def outdate(self) -> None:
         super().outdate()

@@ -1,16 +1,16 @@
 """The logit lens as a grid of words."""
 
-from inspector.gui.session import Session
-from inspector.gui.state import Reading
+from inspector.gui.core.session import Session
+from inspector.gui.core.state import Reading
 from inspector.gui.trace_tab.page import Call, LivePage
 from inspector.gui.trace_tab.settings import TraceSettingsPanel, kind_box
 from inspector.gui.widgets.basic import choice_box, hint
-from inspector.gui.widgets.shaded import Shaded, ShadedTable
-from inspector.models.prompts import percent, visible
+from inspector.gui.widgets.shaded_table import Shaded, ShadedTable
+from inspector.text.prompts import percent, visible
 from inspector.tracing.results import Lens
 from inspector.tracing.roles import token_labels
 from inspector.tracing.summary import describe_lens, words
-from inspector.workspace import records
+from inspector.workspace import from_results
 from inspector.workspace.entries import Entry
 
 
@@ -47,6 +47,6 @@ class LensPage(LivePage):
         self.sentence.setText(describe_lens(lens))
 
     def record(self) -> Entry:
-        return records.of_detail(
+        return from_results.of_detail(
             "lens", self.session.weights, self.result.prompt, self.result.answer, self.settings.noisy
         )

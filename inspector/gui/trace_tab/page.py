@@ -8,16 +8,16 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QGraphicsOpacityEffect, QLayout, QStackedWidget, QWidget
 
 from inspector.errors import InspectorError
-from inspector.gui.session import Session
-from inspector.gui.state import Reading
+from inspector.gui.core.session import Session
+from inspector.gui.core.state import Reading
+from inspector.gui.core.worker import Lane, Task
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
 from inspector.gui.widgets.basic import Notice, Part, button, column, control, fill, label, row
 from inspector.gui.widgets.figure import set_captions
-from inspector.gui.worker import Lane, Task
 from inspector.workspace.entries import Entry
 
 if TYPE_CHECKING:
-    from inspector.gui.backend import Backend
+    from inspector.gui.core.backend import Backend
 
 TYPING_PAUSE_MS = 250
 Call = Callable[["Backend"], object]

@@ -5,7 +5,7 @@ from dataclasses import replace
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QLineEdit, QSpinBox, QWidget
 
-from inspector.gui.binding import Form
+from inspector.gui.core.binding import Form
 from inspector.gui.widgets.basic import label, number_box, row
 from inspector.models.decoding import MAX_SEED
 from inspector.tracing.results import MAX_NOISE, MAX_SAMPLES, MAX_WINDOW, TITLES, TraceSettings

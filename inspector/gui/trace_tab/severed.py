@@ -7,19 +7,19 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QComboBox
 
-from inspector.gui import theme
-from inspector.gui.session import Session
-from inspector.gui.state import Reading
+from inspector.gui.core.session import Session
+from inspector.gui.core.state import Reading
+from inspector.gui.style import theme
 from inspector.gui.trace_tab.page import Call, LivePage
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
 from inspector.gui.widgets.basic import hint, label
 from inspector.gui.widgets.figure import remembered
 from inspector.gui.widgets.plot import StaticPlot
-from inspector.models.prompts import Prompt
+from inspector.text.prompts import Prompt
 from inspector.tracing.results import PATH_TITLES, PATHS, Floats, Severed
 from inspector.tracing.roles import token_labels
 from inspector.tracing.summary import describe_severed, unfinished
-from inspector.workspace import records
+from inspector.workspace import from_results
 from inspector.workspace.entries import Entry
 
 
@@ -103,4 +103,4 @@ class SeveredPage(LivePage):
         self.sentence.setText(unfinished(result.complete) + describe_severed(result))
 
     def record(self) -> Entry:
-        return records.of_severed(self.session.weights, self.result, self.settings.settings)
+        return from_results.of_severed(self.session.weights, self.result, self.settings.settings)

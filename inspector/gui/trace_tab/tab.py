@@ -3,16 +3,16 @@
 from PySide6.QtCore import QModelIndex, Signal
 from PySide6.QtWidgets import QTabWidget, QToolButton, QWidget
 
-from inspector.gui.session import Session
+from inspector.gui.core.session import Session
 from inspector.gui.trace_tab.average import AveragePage
 from inspector.gui.trace_tab.compare import ComparePage
 from inspector.gui.trace_tab.grids import GridsPage
-from inspector.gui.trace_tab.inside import InsidePage
+from inspector.gui.trace_tab.heads import InsidePage
 from inspector.gui.trace_tab.lens import LensPage
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
 from inspector.gui.trace_tab.severed import SeveredPage
 from inspector.gui.widgets.basic import Advanced, column, control, fill, row
-from inspector.models.prompts import Prompt
+from inspector.text.prompts import Prompt
 from inspector.workspace.entries import Entry
 
 

@@ -22,7 +22,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from inspector.gui import theme
+from inspector.gui.style import theme
 
 STRETCH = None
 Part = QWidget | QLayout | int | None  # a number is a gap in pixels

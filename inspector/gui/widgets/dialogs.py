@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QComboBox, QFileDialog, QMessageBox, QWidget
 
-from inspector.gui.binding import Form
+from inspector.gui.core.binding import Form
 from inspector.storage.tables import SUFFIXES
 
 TABLES = f"Tables ({' '.join('*' + suffix for suffix in SUFFIXES)});;All files (*)"

@@ -22,7 +22,7 @@ from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QWidget
 
 from inspector.errors import InspectorError
-from inspector.gui import theme
+from inspector.gui.style import theme
 from inspector.storage.files import write_atomically, write_csv
 
 TYPES = "PDF (*.pdf);;SVG (*.svg);;PNG (*.png);;Its numbers (*.csv)"

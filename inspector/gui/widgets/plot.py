@@ -4,7 +4,7 @@ import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
-from inspector.gui import theme
+from inspector.gui.style import theme
 from inspector.gui.widgets.figure import Numbers, SceneFigure
 
 

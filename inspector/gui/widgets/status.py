@@ -5,8 +5,8 @@ import time
 
 from PySide6.QtWidgets import QProgressBar, QWidget
 
-from inspector.gui import theme
-from inspector.gui.runner import Runner
+from inspector.gui.core.runner import Runner
+from inspector.gui.style import theme
 from inspector.gui.widgets.basic import button, follow_theme, hint, label, row
 
 STEPS = 1000

@@ -8,7 +8,7 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelInd
 from PySide6.QtGui import QFontMetrics
 from PySide6.QtWidgets import QApplication, QHeaderView, QTableView
 
-from inspector.gui import theme
+from inspector.gui.style import theme
 from inspector.gui.widgets.basic import as_tooltip, follow_theme
 
 Index = QModelIndex | QPersistentModelIndex

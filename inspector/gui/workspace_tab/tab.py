@@ -7,14 +7,14 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QLineEdit, QMessageBox, QPlainTextEdit, QPushButton, QStackedWidget, QTableView, QWidget
 
 from inspector.errors import counted
-from inspector.gui import theme
-from inspector.gui.session import Session
+from inspector.gui.core.session import Session
+from inspector.gui.style import theme
 from inspector.gui.widgets.basic import STRETCH, button, column, controls, fill, halves, hint, label, row, scrolling
 from inspector.gui.widgets.figure import set_captions
-from inspector.gui.widgets.sheets import Sheets
+from inspector.gui.widgets.heatmaps import Sheets
 from inspector.gui.widgets.table import Column, Table
 from inspector.workspace.entries import Entry
-from inspector.workspace.report import words_of
+from inspector.workspace.html_report import words_of
 
 INVITATION = (
     "Your prompts, traces, edits and comparisons will be listed here, saved as you go, each with room for a note."

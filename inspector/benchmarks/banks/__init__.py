@@ -1,0 +1,1 @@
+"""Clear-answer banks, and their review."""

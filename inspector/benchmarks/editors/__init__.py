@@ -1,0 +1,1 @@
+"""Scoring editors on CounterFact, zsRE and KnowEdit."""

@@ -1,0 +1,55 @@
+"""The commands around the window: opening files in it, reports, preparing lessons, and the menu entry."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from inspector.cli import common
+from inspector.jobs import finish
+
+
+def open_files(
+    files: Annotated[
+        list[Path] | None, Argument(parser=common.existing_path, help="Workspaces, edit files, lessons, data.")
+    ] = None,
+    model: common.Model = None,
+    device: common.Device = None,
+) -> None:
+    """Open the window on files, as if they were dropped on it."""
+    from inspector.gui.app import run
+
+    raise typer.Exit(run(model, device, files or ()))
+
+
+def report(
+    workspace: Annotated[Path, Argument(parser=common.existing_path, help="A .lmspace file.")],
+    out: Annotated[Path, Option(parser=common.path, help="The HTML file to write.", show_default=False)],
+    replace: common.Replace = False,
+    as_json: common.AsJson = False,
+) -> None:
+    """Write a workspace as one HTML file. It needs no model."""
+    from inspector.workspace.files import read_workspace
+    from inspector.workspace.html_report import write_report
+
+    write_report(out, workspace.stem, list(read_workspace(workspace).entries.values()))
+    common.say(f"Wrote {out}.", as_json)
+
+
+def prepare(device: common.Device = None, as_json: common.AsJson = False) -> None:
+    """Download and compute all that the lessons need, so that they run offline."""
+    with common.watching() as show:
+        from inspector.lessons import prepare as preparing
+
+        message = finish(preparing.prepare(device), show)
+    common.say(message, as_json)
+
+
+def install_desktop(
+    remove: Annotated[bool, Option("--remove", help="Take them away again.")] = False, as_json: common.AsJson = False
+) -> None:
+    """Add LM Inspector to the Linux desktop's menu, with its icon and file type."""
+    from inspector.gui.desktop_entry import install
+
+    common.say("\n".join(f"{'Removed' if remove else 'Wrote'} {path}" for path in install(remove)), as_json)

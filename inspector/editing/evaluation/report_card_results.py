@@ -1,0 +1,134 @@
+"""An edit's report card, and how it is worded. Nothing here needs torch."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from inspector.editing.methods.registry import METHODS
+from inspector.editing.results import Edit, signed_percent
+from inspector.facts.fact import NEIGHBOUR, PARAPHRASE, Fact, Probe
+
+MAX_PERPLEXITY_RISE = 0.02
+MIN_FLUENCY = 0.85  # of what it was; sampling alone moves it by several percent
+MOST = 0.9  # the share of many facts or neighbours that must pass
+TITLES = ("Took", "Paraphrases", "Neighbours", "Fluency", "Perplexity")
+EXPLANATIONS = (
+    "Whether the model's own greedy text begins with the new answer",
+    "Other wordings on which the new answer beats the old one; good from two in three",
+    "Similar subjects that did not turn towards the new answer; good from nine in ten",
+    f"How varied sampled text about the subject is, against before; good from {MIN_FLUENCY:.0%}",
+    f"The change on unrelated text; good up to +{MAX_PERPLEXITY_RISE:.0%}",
+)
+
+
+@dataclass(frozen=True)
+class Probed:
+    fact: Fact
+    probe: Probe
+    before: float  # the new answer's probability
+    after: float
+    passed: bool
+
+
+def _repeats(each: Probed) -> bool:
+    return each.probe.prompt.lower().endswith(each.fact.prompt.lower())
+
+
+class Grade(NamedTuple):
+    title: str
+    figure: str
+    good: bool | None  # None where there is nothing to judge, or not yet
+
+    def __str__(self) -> str:
+        return {True: "✓ ", False: "✗ ", None: ""}[self.good] + self.figure
+
+
+@dataclass(frozen=True)
+class Card:
+    """The stack with an edit, against the stack without it. A partial card has None for what is still to come."""
+
+    edit: Edit  # with the probes that were used
+    held: tuple[bool, ...]  # for each fact, whether greedy text begins with its target
+    probes: tuple[Probed, ...] | None = None
+    perplexity_change: float | None = None
+    fluency: tuple[float, float] | None = None  # before and after
+    texts: tuple[tuple[str, str], ...] = ()  # that the fluency was measured on
+
+    def of_kind(self, kind: str) -> list[Probed]:
+        return [each for each in self.probes or () if each.probe.kind == kind]
+
+    @property
+    def grades(self) -> list[Grade]:
+        held, change = self.held, self.perplexity_change
+        took = ("Yes" if held[0] else "No") if len(held) == 1 else f"{sum(held):,} of {len(held):,}"
+        kept = self.fluency and (self.fluency[1] / self.fluency[0] if self.fluency[0] else 1)
+        figures = (
+            (took, sum(held) >= MOST * len(held)),
+            self._share(PARAPHRASE, "hold", 2 / 3),
+            self._share(NEIGHBOUR, "stay", MOST),
+            ("…", None) if kept is None else (f"{kept:.0%}", kept >= MIN_FLUENCY),
+            ("…", None) if change is None else (signed_percent(change), change <= MAX_PERPLEXITY_RISE),
+        )
+        return [Grade(title, *figure) for title, figure in zip(TITLES, figures, strict=True)]
+
+    @property
+    def failures(self) -> str:
+        """The probes that failed, or that test little, in words."""
+        lines = []
+        for kind, verb in (NEIGHBOUR, "Moved too"), (PARAPHRASE, "Did not hold"):
+            if failed := [f"“{each.probe.prompt}”" for each in self.of_kind(kind) if not each.passed]:
+                lines.append(f"{verb}: {failed[0]}" + f" and {len(failed) - 1} more" * (len(failed) > 1) + ".")
+        if (paraphrases := self.of_kind(PARAPHRASE)) and all(map(_repeats, paraphrases)):
+            lines.append("The paraphrases only repeat the prompt behind other words, so add real ones to the probes.")
+        return " ".join(lines)
+
+    def _share(self, kind: str, verb: str, enough: float) -> tuple[str, bool | None]:
+        passed = [each.passed for each in self.of_kind(kind)]
+        if not passed:
+            return "…" if self.probes is None else "No probes", None
+        good = sum(passed) / len(passed) >= enough
+        tests_little = kind == PARAPHRASE and all(map(_repeats, self.of_kind(kind)))
+        return f"{sum(passed)} of {len(passed)} {verb}", None if good and tests_little else good
+
+
+@dataclass(frozen=True)
+class Standing:
+    """How an edit's facts fare under the whole stack."""
+
+    digest: str
+    held: int
+    checked: int  # the facts that no later edit has replaced
+
+    @property
+    def good(self) -> bool:
+        return self.held >= MOST * self.checked
+
+    def __str__(self) -> str:
+        if self.checked <= 1:
+            return "replaced" if not self.checked else "holds" if self.held else "does not hold"
+        return f"{self.held:,} of {self.checked:,} hold"
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One editor's try at a fact, on the original weights."""
+
+    method: str
+    seconds: float = 0.0
+    card: Card | None = None
+    texts: tuple[str, ...] = ()  # greedy continuations
+    problem: str = ""  # why there is no edit
+    recipe: str = ""  # by which it was trained
+
+    @property
+    def title(self) -> str:
+        return METHODS[self.method] + f" ({self.recipe})" * bool(self.recipe)
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Several editors on one fact."""
+
+    fact: Fact
+    prompts: tuple[str, ...]
+    unedited: tuple[str, ...]  # their greedy continuations
+    attempts: tuple[Attempt, ...]

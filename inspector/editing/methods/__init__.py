@@ -1,0 +1,1 @@
+"""The editors, one module each."""

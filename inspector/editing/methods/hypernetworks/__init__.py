@@ -1,0 +1,1 @@
+"""The networks behind KE and MEND, and their training."""

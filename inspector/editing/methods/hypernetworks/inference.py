@@ -1,0 +1,93 @@
+"""Building, loading and applying a trained editor."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+from torch import Tensor
+
+from inspector.editing.methods.hypernetworks.networks import KnowledgeEditor, Mend, Plain, Shapes
+from inspector.editing.methods.hypernetworks.recipes import LAYERS, Recipe, editor_path, trained
+from inspector.editing.methods.hypernetworks.top_layers import Batch, Changes, States
+from inspector.editing.methods.registry import METHODS
+from inspector.editing.results import Site, Update
+from inspector.errors import InspectorError
+from inspector.facts.fact import Lesson
+from inspector.models.likelihood import Request
+from inspector.models.model import LanguageModel
+from inspector.models.prediction import predict
+from inspector.models.runtime.kernels import as_matrix
+from inspector.text.prompts import Answer
+
+
+class Wanted(NamedTuple):
+    """An edit as these editors take it."""
+
+    request: Request
+    words: Sequence[int]  # that KE reads
+
+
+def replaced_answer(model: LanguageModel, taught: Lesson) -> Answer:
+    """The true answer if it is known, and otherwise the live weights' own."""
+    true = taught.fact.true.strip()
+    return model.tokenizer.answer(taught.prompt, true) if true else predict(model, taught.prompt)[0].answer
+
+
+def wanted(model: LanguageModel, taught: Lesson) -> Wanted:
+    text = (
+        f"{replaced_answer(model, taught).text.strip()} >> {taught.target.text.strip()} || {taught.prompt.text}".strip()
+    )
+    return Wanted(Request(taught.prompt.ids, taught.target.ids), model.tokenizer.encode(text))
+
+
+def first_layer(model: LanguageModel) -> int:
+    return max(model.info.layers - LAYERS, 0)
+
+
+def shapes_for(model: LanguageModel, recipe: Recipe) -> Shapes:
+    parts = range(len(model.mlp_projections(0)) if recipe.whole_mlp else 1)
+    sites = [Site(layer, part) for layer in range(first_layer(model), model.info.layers) for part in parts]
+    matrices = (as_matrix(each, each.get_parameter("weight")) for each in (model.projection(*site) for site in sites))
+    return {site: (len(matrix), matrix.shape[1]) for site, matrix in zip(sites, matrices, strict=True)}
+
+
+def untrained(model: LanguageModel, method: str, recipe: Recipe) -> Plain:
+    shapes = shapes_for(model, recipe)
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(0)
+        editor = (
+            Mend(shapes, recipe.rank) if method == "mend" else KnowledgeEditor(shapes, model.embedding.embedding_dim)
+        )
+    return editor.to(model.device)
+
+
+def loaded(model: LanguageModel, method: str) -> Plain:
+    """Kept in memory until its file changes."""
+    path = editor_path(model.info.identity, method)
+    stamp = path.stat().st_mtime_ns if path.exists() else None
+    if stamp is None or model.memo.get(("editor", method), (None,))[0] != stamp:
+        editor = untrained(model, method, trained(model.info.identity, method).recipe)
+        try:
+            editor.load_state_dict(safetensors.torch.load_file(path))
+        except (OSError, SafetensorError, RuntimeError) as error:
+            raise InspectorError(f"{path} is damaged. Train {METHODS[method]} afresh to replace it.") from error
+        model.memo["editor", method] = stamp, editor.requires_grad_(False)
+    found: Plain = model.memo["editor", method][1]
+    return found
+
+
+def inputs_for(lower: States, sites: Sequence[Site], edits: Sequence[Wanted]) -> tuple[Changes, list[Tensor]]:
+    """What an editor is given: each edit's gradient under the live weights, and its words."""
+    model = lower.model
+    gradients = Batch(lower, [each.request for each in edits], range(len(edits))).gradients(sites)
+    return gradients, [model.embedding.weight[model.tensor(each.words)].float() for each in edits]
+
+
+def updates_by(editor: Plain, model: LanguageModel, taught: Lesson) -> list[Update]:
+    changes = editor(*inputs_for(States(model, first_layer(model)), editor.sites, [wanted(model, taught)]))
+    return [
+        Update(site.layer, each.outputs.T.contiguous().cpu().numpy(), each.inputs.contiguous().cpu().numpy(), site.part)
+        for site, each in sorted(changes.items())
+    ]

@@ -1,0 +1,1 @@
+"""What ROME and MEMIT share: keys, their covariance, and the optimisation of values."""

@@ -1,0 +1,139 @@
+"""The prompts that an edit is trained on, and the partial pass over them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, suppress
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from inspector.editing.methods.locate_edit.sampled_text import sampled_text
+from inspector.errors import InspectorError
+from inspector.facts.fact import Lesson
+from inspector.jobs import Steps
+from inspector.models import unembedding
+from inspector.models.hooks import changed_output
+from inspector.models.likelihood import Request, read_nodes
+from inspector.models.model import LanguageModel
+from inspector.models.packed.forward import KeyValues, PackedPass, embed
+from inspector.models.packed.prefix_tree import pack, padded, prefix_tree
+from inspector.text.prompts import Answer, Prompt
+from inspector.text.subjects import Span, tidy
+from inspector.text.tokenizer import BROKEN
+
+PREFIX_LENGTHS = (5, 10) * 5
+TRAINED_PREFIXES, KEY_PREFIXES = 3, 6
+ASSOCIATION = " is associated with"
+
+
+def prefixes(model: LanguageModel) -> Steps[list[str]]:
+    """A few words each, which the model wrote. Call it with the original weights live."""
+    if "prefixes" not in model.memo:
+        rows = yield from sampled_text(model, len(PREFIX_LENGTHS), max(PREFIX_LENGTHS))
+        texts = (
+            model.tokenizer.decode([token for token in row[:length] if token not in model.end_ids])
+            for row, length in zip(rows.tolist(), PREFIX_LENGTHS, strict=True)
+        )
+        model.memo["prefixes"] = [
+            tidy(" ".join(text.replace(BROKEN, "").split())).rstrip(".") or "So" for text in texts
+        ]
+    return list(model.memo["prefixes"])
+
+
+def _behind(model: LanguageModel, leads: Iterable[str], text: str, subject: Span) -> list[Prompt]:
+    prompts = []
+    for lead in leads:
+        with suppress(InspectorError):  # a prompt at the length limit goes without
+            prompts.append(model.tokenizer.prompt(lead + text, (len(lead) + subject[0], len(lead) + subject[1])))
+    return prompts
+
+
+def _as_sentence(model: LanguageModel, prompt: Prompt, words: Sequence[str]) -> list[Prompt]:
+    assert prompt.subject_chars is not None
+    return [prompt, *_behind(model, (f"{each}. " for each in words), prompt.text, prompt.subject_chars)]
+
+
+def training_prompts(model: LanguageModel, taught: Lesson, words: Sequence[str]) -> list[Prompt]:
+    """The prompt itself, then the prompt behind prefixes."""
+    prompts = _as_sentence(model, taught.prompt, words[:TRAINED_PREFIXES])
+    return [each for each in prompts if len(each.ids) + len(taught.target.ids) <= model.info.context]
+
+
+def aiding_prompts(model: LanguageModel, taught: Lesson, words: Sequence[str]) -> tuple[Prompt, ...]:
+    """One wording that fits any fact, and the prompt once more, for a weakened edit. Neither if one is too long."""
+    subject = taught.prompt.subject
+    loose = _behind(model, [f"{words[-2]}. "], subject + ASSOCIATION, (0, len(subject)))
+    prompts = (*loose, *_as_sentence(model, taught.prompt, words[-1:])[1:])
+    fitting = [each for each in prompts if len(each.ids) + len(taught.target.ids) <= model.info.context]
+    return prompts if len(fitting) == 2 else ()
+
+
+def subject_rows(model: LanguageModel, prompt: Prompt, words: Sequence[str]) -> list[Sequence[int]]:
+    """Tokens up to the subject's last: first in the prompt, then opening a text or a sentence, and inside one."""
+    leads = ["", *(f"{each}. " for each in words[:3]), *(f"{each} " for each in words[: KEY_PREFIXES + 1])]
+    prompts = _as_sentence(model, prompt, words[:KEY_PREFIXES]) + _behind(
+        model, leads, prompt.subject, (0, len(prompt.subject))
+    )
+    return [each.ids[: each.subject_span[1]] for each in prompts]
+
+
+class Contexts:
+    """Runs the contexts again and again with one projection's output changed.
+
+    Only the layers from `layer` up are run, and only the tokens from the subject's last one on: an update barely
+    touches the others, which are recorded once. The first prompt, the user's own, is run whole and so is exact.
+    """
+
+    def __init__(
+        self, model: LanguageModel, layer: int, prompts: Sequence[Prompt], target: Answer, aids: Sequence[Prompt] = ()
+    ) -> None:
+        self.model, self.layer, self.taught = model, layer, len(prompts)
+        prompts = [*prompts, *aids]
+        # The paper reads "{subject} is a" at the subject's last token, where the words after it play no part.
+        essence = model.tokenizer.prompt(prompts[0].subject, (0, len(prompts[0].subject)))
+        requests = [Request(prompt.ids, target.ids) for prompt in prompts]
+        self._tree = tree = prefix_tree(padded([*(request.inputs for request in requests), essence.ids]))
+        last_subject = np.array([prompt.subject_span[1] - 1 for prompt in (*prompts, essence)])
+        self._subject_nodes = tree.node[np.arange(len(last_subject)), last_subject]
+        first_changing = np.append(0, last_subject[1:])
+        changing = np.unique(tree.node[np.arange(tree.node.shape[1]) >= first_changing[:, None]])
+        suffix = pack(tree, changing[changing >= 0])
+        read = suffix.slot(np.append(read_nodes(tree, requests), self._subject_nodes[-1]))
+        skippable = read if layer < model.info.layers - 1 else None  # the edited MLP must see every slot
+        self._suffix, self._read_slots = PackedPass(model, suffix, read=skippable), model.tensor(read)
+        self.at_subject = model.tensor(np.isin(suffix.nodes, self._subject_nodes)).float()  # by slot
+        last_aid = tree.node[-2, last_subject[-2] :] if aids else np.empty(0)
+        self.in_last_aid = model.tensor(np.isin(suffix.nodes, last_aid)).float()
+        self._targets = model.tensor([target.ids] * len(prompts))[:, :, None]
+        self._recorded: dict[int, KeyValues] = {}
+
+    def record(self) -> Steps[None]:
+        """One whole pass, which sets `keys` and `states`: [context, width] at the subject's last token."""
+        model, tree = self.model, self._tree
+        whole, subjects = PackedPass(model, pack(tree)), model.tensor(self._subject_nodes[:-1])
+
+        def note(keys: Tensor, values: Tensor) -> Tensor:
+            self.keys = keys.flatten(0, -2)[subjects].float()
+            return values
+
+        hidden = embed(model, tree.value[whole.packing.nodes], whole.packing.positions)[None]
+        for layer in range(model.info.layers):
+            with ExitStack() as stack:
+                if layer == self.layer:
+                    self._input = hidden[:, model.tensor(self._suffix.packing.nodes)]
+                    stack.enter_context(changed_output(model.mlp_out(layer), note))
+                hidden, key_values = whole.block(layer, hidden)
+            if layer == self.layer:
+                self.states = hidden[0, subjects].float()
+            if layer >= self.layer:
+                self._recorded[layer] = key_values
+            yield (layer + 1) / model.info.layers
+
+    def run(self, change: Callable[[Tensor, Tensor], Tensor]) -> tuple[Tensor, Tensor]:
+        """The target's log-probabilities, [context, token], and the log-distribution after the subject alone."""
+        hidden = self._input
+        with changed_output(self.model.mlp_out(self.layer), change):
+            for layer, recorded in self._recorded.items():
+                hidden, _ = self._suffix.block(layer, hidden, recorded)
+        log_p = unembedding.log_distribution(self.model, hidden[0, self._read_slots])
+        return torch.gather(log_p[:-1].unflatten(0, self._targets.shape[:2]), 2, self._targets)[:, :, 0], log_p[-1]

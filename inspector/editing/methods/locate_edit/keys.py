@@ -1,0 +1,54 @@
+"""Reading keys, the inputs of an MLP's output projection, at the ends of token sequences."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from inspector.jobs import Steps
+from inspector.models.hooks import changed_output
+from inspector.models.model import LanguageModel
+from inspector.models.packed.forward import PackedPass, embed
+from inspector.models.packed.prefix_tree import pack, padded, prefix_tree
+from inspector.models.runtime import hardware
+
+Row = Sequence[int]
+
+
+def _read(model: LanguageModel, rows: Sequence[Row], layer: int, last_layer: int) -> tuple[Tensor, Tensor]:
+    tree, keys = prefix_tree(padded(rows)), []
+    run, ends = PackedPass(model, pack(tree)), model.tensor(tree.node.max(axis=1))
+
+    def note(inputs: Tensor, values: Tensor) -> Tensor:
+        keys.append(inputs.flatten(0, -2)[ends])
+        return values
+
+    hidden = embed(model, tree.value[run.packing.nodes], run.packing.positions)[None]
+    with changed_output(model.mlp_out(layer), note):
+        for each in range(last_layer + 1):
+            hidden, _ = run.block(each, hidden)
+    return keys[0].float(), hidden[0, ends].float()
+
+
+def read_ends(
+    model: LanguageModel, rows: Sequence[Row], layer: int, last_layer: int | None = None
+) -> Steps[tuple[Tensor, Tensor]]:
+    """At each row's last token, the key in `layer` and the hidden state after `last_layer`, by default the same."""
+    step, parts = max(hardware.chunk_tokens(model.device, model.info.width) // max(map(len, rows)), 1) * 2, []
+    for start in range(0, len(rows), step):
+        parts.append(_read(model, rows[start : start + step], layer, layer if last_layer is None else last_layer))
+        yield min((start + step) / len(rows), 1)
+    keys, states = map(torch.cat, zip(*parts, strict=True))
+    return keys, states
+
+
+def whitened(factor: Tensor, keys: Tensor) -> Tensor:
+    """L⁻¹k for each of [key, width], where C = L Lᵀ: in these coordinates C is the identity."""
+    columns: Tensor = torch.linalg.solve_triangular(factor, keys.T, upper=False)
+    return columns.T
+
+
+def unwhitened(factor: Tensor, directions: Tensor) -> Tensor:
+    """L⁻ᵀz for each of [direction, width], so that a whitened key k becomes C⁻¹k."""
+    columns: Tensor = torch.linalg.solve_triangular(factor.T, directions.T, upper=True)
+    return columns.T

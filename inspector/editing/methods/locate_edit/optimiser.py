@@ -1,0 +1,53 @@
+"""The gradient descent that all editors share: step until the target is learnt."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from inspector.editing.results import Optimisation
+from inspector.errors import InspectorError
+from inspector.jobs import Job, Progress
+from inspector.models.model import LanguageModel
+from inspector.models.runtime.cuda_graphs import repeatedly
+
+
+def descend(
+    model: LanguageModel,
+    parameter: Tensor,
+    objective: Callable[[], tuple[Tensor, Tensor]],
+    constrain: Callable[[Tensor], object],
+    rate: float,
+    steps: int,
+    learnt: float,
+) -> Job[Optimisation]:
+    """Run Adam on `parameter`, in place, until the target's loss per token is under `learnt`.
+
+    `objective` gives the loss, and the target's log-probabilities as [context, token] with the user's prompt first.
+    `constrain` brings the parameter back within its bounds after each step.
+    """
+    optimiser = torch.optim.Adam([parameter.requires_grad_()], lr=rate, fused=not parameter.is_mps)
+
+    @torch.enable_grad()
+    def evaluate() -> tuple[Tensor, Tensor]:
+        loss, target = objective()
+        return target.detach(), loss if parameter.is_cpu else torch.autograd.grad(loss, parameter)[0]
+
+    history = []
+    for step, (target, pending) in enumerate(repeatedly(evaluate, model)):
+        per_context = target.mean(dim=1).tolist()
+        if not all(map(math.isfinite, per_context)):
+            raise InspectorError("The optimisation gave numbers that are not finite, so nothing was changed.")
+        mean = sum(per_context) / len(per_context)
+        history.append(math.exp(mean * target.shape[1]))
+        so_far = Optimisation(tuple(history), steps)
+        if step == steps or (step > 0 and -min(mean, per_context[0]) < learnt):
+            break
+        # A GPU replays both passes as one graph. A CPU is spared the backward pass of the last step.
+        parameter.grad = torch.autograd.grad(pending, parameter)[0] if parameter.is_cpu else pending
+        optimiser.step()
+        constrain(parameter.data)
+        yield Progress(f"Learning the new answer, step {step + 1}", (step + 1) / steps, so_far)
+    parameter.requires_grad_(False)
+    return so_far

@@ -1,0 +1,99 @@
+"""Putting questions to the live weights: how likely an answer is, and whether the model would say it."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from inspector.editing.stack import EditStack, Weights
+from inspector.facts.fact import Fact, Lesson, lesson
+from inspector.jobs import Job, Steps, labelled
+from inspector.models.likelihood import Floats, Request
+from inspector.models.model import LanguageModel
+from inspector.models.scorer import Scorer
+from inspector.storage.paths import resource
+from inspector.text.prompts import Answer, Prompt
+from inspector.text.spacing import splits_word
+
+
+class Question(NamedTuple):
+    prompt: Prompt
+    answer: Answer
+    whole_word: bool = False  # also look at the token after the answer: Niger is not Nigeria
+
+
+class Reply(NamedTuple):
+    log_probabilities: Floats  # of the answer's tokens
+    likeliest: float  # the share of them that are the model's first choice, given those before
+    said: bool  # whether greedy text begins with the answer
+    instead: tuple[int, ...] = ()  # if not, its tokens up to the first that differs
+
+    @property
+    def probability(self) -> float:
+        return math.exp(self.log_probabilities.sum())
+
+    @property
+    def mean(self) -> float:
+        """What the paper compares answers by."""
+        return float(self.log_probabilities.mean())
+
+
+def question(model: LanguageModel, prompt: str, answer: str, edited: Sequence[str]) -> Question:
+    """`edited` are the subjects of the edits in force."""
+    tokenized = model.tokenizer.free_prompt(prompt, edited)
+    return Question(tokenized, model.tokenizer.answer(tokenized, answer))
+
+
+def own_question(taught: Lesson) -> Question:
+    return Question(taught.prompt, taught.target, whole_word=True)
+
+
+def ask(model: LanguageModel, questions: Sequence[Question]) -> Steps[list[Reply]]:
+    """All in one teacher-forced pass. Greedy text begins with an answer exactly if each token is the first choice."""
+    requests = [Request(each.prompt.ids, each.answer.ids + (0,) * each.whole_word) for each in questions]
+    replies = []
+    for each, values in zip(questions, (yield from Scorer(model, likeliest=True).score(requests)), strict=True):
+        ids, chosen = each.answer.ids, values[:, 1].astype(int).tolist()
+        hits = np.equal(ids, chosen[: len(ids)])
+        following = model.tokenizer.continuation(ids, chosen[len(ids) :]) if each.whole_word else ""
+        said = bool(hits.all()) and not splits_word(each.answer.text, following)
+        instead = chosen[: int(np.append(hits, False).argmin()) + 1]
+        replies.append(Reply(values[: len(ids), 0], float(hits.mean()), said, () if said else tuple(instead)))
+    return replies
+
+
+def hold(model: LanguageModel, facts: Sequence[Fact], edited: Sequence[str]) -> Steps[list[bool]]:
+    """For each fact, whether greedy text begins with its target."""
+    replies = yield from ask(model, [own_question(lesson(model.tokenizer, fact, edited)) for fact in facts])
+    return [reply.said for reply in replies]
+
+
+@cache
+def _unrelated_sentences() -> list[str]:
+    return resource("unrelated.txt").read_text(encoding="utf-8").splitlines()
+
+
+def unrelated_loss(model: LanguageModel) -> Steps[float]:
+    """The mean loss per token on sentences that no edit is about."""
+    requests = []
+    for index, sentence in enumerate(_unrelated_sentences()):
+        # Half go without a start token where prompts do: an edit can break position 0 alone.
+        start = [model.tokenizer.start_id] if model.tokenizer.adds_start or index % 2 else []
+        ids = [*start, *model.tokenizer.encode(sentence)][: model.info.context]
+        requests.append(Request(ids[:1], ids[1:]))
+    return -float(np.concatenate((yield from Scorer(model).score(requests))).mean())
+
+
+def unrelated_losses(stack: EditStack, sides: Sequence[Weights], message: str) -> Job[list[float]]:
+    """`unrelated_loss` under each set of weights."""
+    losses = []
+    for weights in sides:
+        losses.append((yield from stack.run_on(weights, labelled(unrelated_loss(stack.model), message))))
+    return losses
+
+
+def perplexity_change(loss_before: float, loss_after: float) -> float:
+    """0.01 is a rise of 1%."""
+    return math.expm1(min(loss_after - loss_before, 50))

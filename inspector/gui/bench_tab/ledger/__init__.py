@@ -1,0 +1,1 @@
+"""The pages for checkpoints, their scores and banks."""

@@ -1,0 +1,77 @@
+"""The window's side of the worker: it hands tasks over and routes back what they report."""
+
+from PySide6.QtCore import QObject, Signal
+
+from inspector.gui.core.worker import Done, Failed, Lane, Outcome, Task, Worker
+from inspector.jobs import Progress
+
+
+class Runner(QObject):
+    changed = Signal()  # a task began, moved on or ended
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.worker = Worker()
+        self.worker.reported.connect(self._receive)
+        self._progress: dict[Task, Progress] = {}  # the tasks whose reports are still wanted
+
+    def submit(self, task: Task) -> None:
+        if task.lane not in (Lane.COMMAND, Lane.EDIT_FILE):
+            self.discard(task.lane)
+        self._progress[task] = Progress(task.title)
+        self.worker.add(task)
+        self.changed.emit()
+
+    def discard(self, *lanes: Lane) -> None:
+        """Stop these lanes' tasks and forget them, because their results would be stale."""
+        self.forget(*(task for task in self._progress if task.lane in lanes))
+
+    def forget(self, *tasks: Task | None) -> None:
+        for task in tasks:
+            if task in self._progress:
+                task.cancelled = True
+                del self._progress[task]
+        self.changed.emit()
+
+    def cancel(self, lane: Lane | None = None) -> None:
+        """Ask a lane's task, or else the one on show, to stop. One that has just finished still reports its result."""
+        for task in self._progress:
+            if task.lane is lane if lane else task is self._on_show:
+                task.cancelled = True
+                self._progress[task] = Progress("Cancelling")
+        self.changed.emit()
+
+    def is_busy(self, *lanes: Lane) -> bool:
+        return any(task.lane in (lanes or Lane) for task in self._progress)
+
+    @property
+    def _on_show(self) -> Task | None:
+        return min((task for task in self._progress if task.title), key=lambda task: task.lane, default=None)
+
+    @property
+    def visible(self) -> Progress | None:
+        """The progress of the task that is running, among those with a title."""
+        return self._progress[self._on_show] if self._on_show else None
+
+    def _receive(self, task: Task, report: Progress | Outcome) -> None:
+        if task not in self._progress:
+            return
+        try:
+            self._route(task, report)
+        finally:  # an error in showing a result must not leave the window looking busy
+            self.changed.emit()
+
+    def _route(self, task: Task, report: Progress | Outcome) -> None:
+        if isinstance(report, Progress):
+            if not task.cancelled:
+                self._progress[task] = report
+                if report.partial is not None:
+                    task.on_partial(report.partial)
+        else:
+            del self._progress[task]
+            if isinstance(report, Done):
+                task.on_done(report.result)
+            elif isinstance(report, Failed):
+                task.on_error(report.message)
+            else:
+                task.on_cancelled()

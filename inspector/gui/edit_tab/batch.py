@@ -1,0 +1,145 @@
+"""A table of facts, typed, pasted or read from files, to write as one edit."""
+
+import csv
+from dataclasses import replace
+from pathlib import Path
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QGuiApplication, QKeySequence, QShortcut
+from PySide6.QtWidgets import QFileDialog, QMenu, QTableWidgetItem, QWidget
+
+from inspector.benchmarks.editors.data import read_facts
+from inspector.editing.methods.registry import MAX_FACTS
+from inspector.editing.results import skipped_rows
+from inspector.errors import InspectorError
+from inspector.facts.fact import NEIGHBOUR, Fact
+from inspector.facts.records import Records, bundled, read_pasted
+from inspector.gui.core.session import Session
+from inspector.gui.core.worker import Lane, Task
+from inspector.gui.edit_tab.selection import Reports
+from inspector.gui.widgets.basic import STRETCH, Notice, button, column, label, menu_button, number_box, row
+from inspector.gui.widgets.dialogs import TABLES
+from inspector.gui.widgets.editable_table import EditableTable
+from inspector.gui.widgets.editor_picker import editor_box
+from inspector.jobs import Progress, in_background
+
+PROMPT, SUBJECT, TARGET, STATE = range(4)
+HELP = (
+    "Type facts, paste rows from a spreadsheet (prompt, subject, new answer), or add a file: a table with those "
+    "columns, CounterFact, zsRE or KnowEdit. An empty subject is guessed."
+)
+
+
+class FactsPanel(QWidget):
+    changed = Signal()
+    applied = Signal()
+
+    def __init__(self, session: Session, reports: Reports) -> None:
+        super().__init__()
+        self._session, self._reports = session, reports
+        self._facts: list[Fact] = []  # one for each row
+        self.table = EditableTable("Facts", ["Prompt", "Subject", "New answer", ""], PROMPT)
+        for at, width in (SUBJECT, 170), (TARGET, 130), (STATE, 120):
+            self.table.setColumnWidth(at, width)
+        self.sources = QMenu(self)
+        self.sources.addAction("An empty row", self._add_row)
+        self.sources.addAction("Rows from the clipboard", self.paste)
+        self.sources.addAction(
+            "A file…", lambda: self.add_file(QFileDialog.getOpenFileName(self, "A file of facts", "", TABLES)[0])
+        )
+        self.sources.addAction("The starter pack (model-written)", lambda: self._add(bundled()))
+        self.remove = button("Remove", self._remove, tip="Remove the selected rows")
+        self.limit = number_box(0, MAX_FACTS, 0, "Use only this many of the first rows")
+        self.limit.setAccessibleName("Rows")
+        self.limit.setSpecialValueText("All")
+        self.method = editor_box("memit")
+        self.apply = button("Apply", self.applied.emit, "primary", "Write these facts as one edit")
+        self.notice = Notice()
+        options = label("Rows", "muted"), self.limit, self.method, self.apply
+        top = row(menu_button("Add", self.sources), self.remove, STRETCH, *options)
+        self.setLayout(column(top, self.notice, self.table, label(HELP, "muted", wrap=True), stretch=self.table))
+
+        QShortcut(QKeySequence.StandardKey.Paste, self.table, self.paste, context=Qt.ShortcutContext.WidgetShortcut)
+        self.table.itemChanged.connect(self._take_typing)
+        self.limit.valueChanged.connect(self.changed)
+        self.changed.connect(self._count)
+        reports.changed.connect(self._show_states)
+        session.form.link("edit.many_facts", lambda: tuple(self._facts), self._show_facts, self.changed)
+        session.form.bind("edit.many_limit", self.limit)
+        session.form.bind("edit.many_method", self.method)
+        self._count()
+
+    @property
+    def facts(self) -> list[Fact]:
+        return [fact for fact in self._facts if fact.prompt or fact.target][: self.limit.value() or None]
+
+    @property
+    def has_facts(self) -> bool:
+        return any(fact.prompt or fact.target for fact in self._facts)
+
+    def paste(self) -> None:
+        try:
+            self._add(read_pasted(QGuiApplication.clipboard().text()))
+        except (InspectorError, csv.Error) as error:
+            self.notice.say(str(error))
+
+    def _add_row(self) -> None:
+        self._append([Fact("", "")])
+        self.table.type_in(len(self._facts) - 1, PROMPT)
+
+    def add_file(self, name: str) -> None:
+        if name:
+            job = in_background(lambda: read_facts([Path(name)]), lambda: Progress("Reading the facts"))
+            self._session.runner.submit(Task(Lane.FILE, lambda _: job, "Reading", self._add, on_error=self.notice.say))
+
+    def _add(self, records: Records) -> None:
+        self._append(records.facts, " ".join([*records.notes, skipped_rows(records.skipped)]).strip())
+
+    def _append(self, facts: list[Fact], note: str = "") -> None:
+        start, room = len(self._facts), MAX_FACTS - len(self._facts)
+        full = f" The table holds {MAX_FACTS:,} facts, so the last {len(facts) - room:,} were left out."
+        self.notice.say((note + full * (len(facts) > room)).strip(), "warning")
+        self._facts += facts[:room]
+        self.table.setRowCount(len(self._facts))
+        for at, fact in enumerate(self._facts[start:], start):
+            for place, text in enumerate((fact.prompt, fact.subject or "", fact.target)):
+                self.table.put(at, place, text, editable=True)
+        self._show_states()
+        self.changed.emit()
+
+    def _take_typing(self, item: QTableWidgetItem) -> None:
+        at = item.row()
+        prompt, subject, target = (self.table.text(at, place) for place in (PROMPT, SUBJECT, TARGET))
+        fact = self._facts[at]
+        if item.column() != TARGET:
+            fact = replace(fact, prompt=prompt, subject=subject or None, subject_at=None)
+        if (old := self._facts[at].subject) and subject not in ("", old) and fact.probes:  # they follow their subject
+            probes = (
+                each if each.kind == NEIGHBOUR else replace(each, prompt=each.prompt.replace(old, subject))
+                for each in fact.probes
+            )
+            fact = replace(fact, probes=tuple(probes))
+        self._facts[at] = replace(fact, target=target)
+        self.table.put(at, STATE, "")
+        self.changed.emit()
+
+    def _remove(self) -> None:
+        gone = set(self.table.selected_rows)
+        self._show_facts(tuple(fact for at, fact in enumerate(self._facts) if at not in gone))
+
+    def _show_facts(self, facts: tuple[Fact, ...]) -> None:
+        self._facts = []
+        self.table.setRowCount(0)
+        self._append(list(facts))
+
+    def _count(self) -> None:
+        self.apply.setText(f"Apply {len(self.facts):,} fact{'s' * (len(self.facts) != 1)}")
+
+    def _show_states(self) -> None:
+        card = self._reports.card
+        pairs = zip(card.edit.facts, card.held, strict=True) if card and card.edit.on else ()
+        states = {(fact.prompt, fact.target.strip()): "✓ holds" if held else "✗ does not hold" for fact, held in pairs}
+        for at, fact in enumerate(self._facts):
+            state = states.get((fact.prompt, fact.target), "")
+            if self.table.item(at, STATE) is None or self.table.text(at, STATE) != state:
+                self.table.put(at, STATE, state)

@@ -1,0 +1,247 @@
+"""Several grids of rows by layers, side by side with their colour bars, and a cell that the user points at."""
+
+import html
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QKeyEvent, QMouseEvent, QPaintEngine, QPainter, QResizeEvent
+from PySide6.QtWidgets import QApplication, QGraphicsRectItem
+
+from inspector.gui.style import theme
+from inspector.gui.widgets.figure import Numbers, SceneFigure, remembered
+from inspector.tracing.heatmaps import Sheet
+
+MAX_ROW, FURNITURE = 56, 118  # pixels: for each row, and for titles, axes and colour bars
+SMALLEST_FONT = 9  # and so the lowest row: where they do not fit, the grids scroll
+GAP = 16
+
+
+class Cell(NamedTuple):
+    kind: str  # its sheet's key
+    token: int
+    layer: int
+
+
+def _axis(side: str, view: Any) -> Any:
+    axis = pg.AxisItem(side, linkView=view, pen=pg.mkPen(None))
+    axis.setStyle(tickLength=0, hideOverlappingLabels=False, textFillLimits=[(0, 2)])
+    return axis
+
+
+class _Cells(pg.ImageItem):  # type: ignore[misc]
+    """An image on screen. In a PDF or an SVG it is rectangles, because viewers blur small images."""
+
+    def __init__(self) -> None:
+        super().__init__(axisOrder="row-major")
+
+    def paint(self, painter: QPainter, *others: object) -> None:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+        if self.image is None or painter.paintEngine().type() == QPaintEngine.Type.Raster:
+            super().paint(painter, *others)
+            return
+        height, width, _ = self.image.shape
+        for row, column in np.ndindex(height, width):  # each reaches under the next, so that no seam shows
+            cell = QRectF(column, row, 1 + 0.5 * (column < width - 1), 1 + 0.5 * (row < height - 1))
+            painter.fillRect(cell, QColor(*self.image[row, column].tolist()))
+
+
+class _Panel:
+    """One grid: its title, row labels, cells, layer axis and colour bar."""
+
+    def __init__(self, layout: Any, index: int) -> None:
+        column = 2 * index + 1
+        self._looks: object = None
+        self.title = layout.addLabel(row=0, col=column)
+        self.title.setMinimumWidth(0)
+        options = {"enableMouse": False, "enableMenu": False, "defaultPadding": 0}
+        self.view = layout.addViewBox(row=1, col=column, invertY=True, **options)
+        self.image, self._ramp = _Cells(), _Cells()
+        self.marker = QGraphicsRectItem()
+        self.view.addItem(self.image)
+        self.view.addItem(self.marker, ignoreBounds=True)
+        self.rows, self.layers = _axis("left", self.view), _axis("bottom", self.view)
+        self.layers.setLabel("layer")
+        layout.addItem(self.rows, row=1, col=column - 1)
+        layout.addItem(self.layers, row=2, col=column)
+
+        self._bar = bar = layout.addViewBox(row=3, col=column, **options)
+        bar.setFixedHeight(10)
+        bar.addItem(self._ramp)
+        bar.setRange(QRectF(0, 0, 128, 1))
+        self.scale = _axis("bottom", bar)
+        layout.addItem(self.scale, row=4, col=column)
+
+    def show(self, sheet: Sheet) -> None:
+        self._restyle()
+        pixels, layers = sheet.colours(sheet.values, theme.now.is_dark), sheet.columns
+        pixels[np.isnan(sheet.values)] = bytearray.fromhex(theme.now.pending[1:])
+        self.image.setImage(pixels, levels=(0, 255))
+        self._ramp.setImage(
+            sheet.colours(np.linspace(sheet.lowest, sheet.top, 128)[None], theme.now.is_dark), levels=(0, 255)
+        )
+        self.view.setRange(QRectF(0, 0, len(layers), len(sheet.rows)))
+        every = next(step for step in (1, 2, 5, 10, 20, len(layers)) if len(layers) / step <= 8)
+        self.layers.setTicks([[(at + 0.5, str(layers[at])) for at in range(0, len(layers), every)]])
+        low, top = sheet.number(sheet.lowest) if sheet.lowest else "0", sheet.number(sheet.top)
+        self.scale.setTicks([[(3 * len(low), low), (64, sheet.unit), (128 - 3 * len(top), top)]])  # ends stay inside
+        detail = f' <span style="color: {theme.now.muted}">{html.escape(sheet.detail)}</span>'
+        self.title.setText(f"<b>{html.escape(sheet.title)}</b>{detail}", color=theme.now.text)
+
+    def _restyle(self) -> None:
+        if self._looks == (looks := (theme.now, theme.scale)):
+            return
+        self._looks, font = looks, QApplication.font()
+        self.marker.setPen(pg.mkPen(theme.now.text, width=2))
+        self.title.item.setFont(font)
+        for view in self.view, self._bar:
+            view.setBorder(theme.now.border)
+        for axis in self.rows, self.layers, self.scale:
+            axis.label.setFont(font)
+            axis.setTickFont(font)
+            axis.setTextPen(theme.now.text if axis is self.rows else theme.now.muted)
+        self.layers.setHeight(theme.scaled(38))
+        self.scale.setHeight(theme.scaled(22))
+
+    def label_rows(self, rows: Sequence[str], font: QFont) -> int:
+        """Returns the width that they take."""
+        metrics = QFontMetrics(font)
+        texts = [metrics.elidedText(row, Qt.TextElideMode.ElideMiddle, theme.scaled(150)) for row in rows]
+        width = max(map(metrics.horizontalAdvance, texts)) + 10 if texts else 0
+        self.rows.setStyle(tickFont=font)
+        self.rows.setTicks([[(at + 0.5, text) for at, text in enumerate(texts)]])
+        self.rows.setWidth(width)
+        return width
+
+
+class Sheets(SceneFigure, pg.GraphicsLayoutWidget):  # type: ignore[misc]
+    cell_changed = Signal()
+    opened = Signal()  # by a double click or Enter
+
+    def __init__(self, name: str, count: int) -> None:
+        self.sheets: dict[str, Sheet] = {}
+        super().__init__()
+        self.setBackground(theme.now.surface)
+        theme.events.changed.connect(self.restyle)
+        self.setMouseTracking(True)
+        self.setAccessibleName(name)
+        self.hovered: Cell | None = None
+        self.selected: Cell | None = None
+        self.default: Cell | None = None
+        self.panels = [_Panel(self.ci, index) for index in range(count)]
+        layout = self.ci.layout
+        layout.setContentsMargins(0, 0, 8, 0)
+        layout.setVerticalSpacing(3)
+        for column in range(2 * count - 1):
+            layout.setColumnSpacing(column, GAP if column % 2 else 0)
+
+    @property
+    def cell(self) -> Cell | None:
+        return self.hovered or self.selected or self.default
+
+    def numbers(self) -> Numbers:
+        return [record for sheet in self.sheets.values() for record in sheet.records()]
+
+    def draw(self, painter: QPainter) -> None:
+        for panel in self.panels:
+            panel.marker.hide()
+        super().draw(painter)
+
+    @remembered
+    def show_sheets(self, sheets: Sequence[Sheet], default: Cell | None = None) -> None:
+        def frame(these: Sequence[Sheet]) -> list[object]:
+            return [(sheet.key, sheet.rows, sheet.values.shape) for sheet in these]
+
+        if frame(sheets) != frame(list(self.sheets.values())):
+            self.hovered = self.selected = None
+        self.setBackground(theme.now.surface)
+        self.sheets, self.default = {sheet.key: sheet for sheet in sheets}, default
+        for panel, sheet in zip(self.panels, sheets, strict=True):
+            panel.show(sheet)
+        rows = max(len(sheet.rows) for sheet in sheets)
+        self.setMinimumHeight(theme.scaled(FURNITURE) + SMALLEST_FONT * rows)
+        self.setMaximumHeight(theme.scaled(FURNITURE) + theme.scaled(MAX_ROW) * rows)
+        self._fit()
+        self._mark()
+
+    def centre_of(self, cell: Cell) -> QPointF:
+        view = self.panels[list(self.sheets).index(cell.kind)].view
+        return QPointF(self.mapFromScene(view.mapViewToScene(QPointF(cell.layer + 0.5, cell.token + 0.5))))
+
+    def describe(self, cell: Cell) -> str:
+        sheet = self.sheets[cell.kind]
+        value = sheet.values[cell.token, cell.layer]
+        figure = "no value" if np.isnan(value) else sheet.number(value)
+        return f"{sheet.title}, {sheet.rows[cell.token]}, layer {sheet.columns[cell.layer]}: {figure}"
+
+    def _fit(self) -> None:
+        """Label every row, but only once where neighbouring grids have the same."""
+        taken, previous = 0, None
+        for panel, sheet in zip(self.panels, self.sheets.values(), strict=False):
+            row, font = (self.height() - theme.scaled(FURNITURE)) / len(sheet.rows), self.font()
+            if row < self.fontMetrics().height():
+                font.setPixelSize(max(min(int(row) - 2, self.fontInfo().pixelSize()), SMALLEST_FONT))
+            taken += panel.label_rows(() if sheet.rows == previous else sheet.rows, font)
+            previous = sheet.rows
+        width = (self.width() - taken - 12 + GAP) / len(self.panels) - GAP
+        for index in range(len(self.sheets)):
+            self.ci.layout.setColumnFixedWidth(2 * index + 1, max(width, 10))
+
+    def _mark(self) -> None:
+        cell = self.cell
+        for key, panel in zip(self.sheets, self.panels, strict=False):
+            panel.marker.setVisible(cell is not None and cell.kind == key)
+            if cell:
+                panel.marker.setRect(cell.layer, cell.token, 1, 1)
+        self.setAccessibleDescription(self.describe(cell) if cell else "")
+        self.cell_changed.emit()
+
+    def _cell_at(self, position: QPointF) -> Cell | None:
+        for sheet, panel in zip(self.sheets.values(), self.panels, strict=False):
+            point = panel.view.mapSceneToView(self.mapToScene(position.toPoint()))
+            if 0 <= point.x() < len(sheet.columns) and 0 <= point.y() < len(sheet.rows):
+                return Cell(sheet.key, int(point.y()), int(point.x()))
+        return None
+
+    def resizeEvent(self, event: QResizeEvent | None) -> None:
+        if self.sheets:
+            self._fit()
+        super().resizeEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if (cell := self._cell_at(event.position())) != self.hovered:
+            self.hovered = cell
+            self._mark()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.selected = self._cell_at(event.position())
+        self._mark()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        self.mousePressEvent(event)
+        if self.selected:
+            self.opened.emit()
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self.hovered = None
+        self._mark()
+
+    def wheelEvent(self, event: QEvent) -> None:
+        event.ignore()  # the scroll area around a long prompt's grids takes it
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        moves = {Qt.Key.Key_Left: (0, -1), Qt.Key.Key_Right: (0, 1), Qt.Key.Key_Up: (-1, 0), Qt.Key.Key_Down: (1, 0)}
+        if self.cell and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            self.opened.emit()
+        elif self.sheets and event.key() in moves:
+            # The grids are one long row, so the arrows pass from one into the next.
+            columns = [(key, layer) for key, sheet in self.sheets.items() for layer in range(len(sheet.columns))]
+            cell, (down, right) = self.cell or Cell(columns[0][0], 0, 0), moves[Qt.Key(event.key())]
+            key, layer = columns[min(max(columns.index((cell.kind, cell.layer)) + right, 0), len(columns) - 1)]
+            row = min(max(cell.token + down, 0), len(self.sheets[key].rows) - 1)
+            self.hovered, self.selected = None, Cell(key, row, layer)
+            self._mark()
+        else:
+            event.ignore()

@@ -1,0 +1,148 @@
+"""The whole ledger in one file, and merging such a file into this one. See docs/formats.md."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from inspector.benchmarks.editors.results import AnyResult, EditingResult, Outcome
+from inspector.benchmarks.items import Dataset, item_from
+from inspector.benchmarks.results import Result, Run, Scored
+from inspector.benchmarks.store.store import Pieces, Store, check_scores
+from inspector.benchmarks.store.summaries import Summary
+from inspector.benchmarks.tasks.registry import TASKS
+from inspector.errors import InspectorError, counted
+from inspector.jobs import Job, Progress
+from inspector.ledger import checkpoints, merging
+from inspector.ledger.checkpoints import Checkpoint
+from inspector.ledger.path_labels import ELIDED
+from inspector.ledger.redaction import Redaction
+from inspector.storage.files import drafted, require_size
+from inspector.storage.serialization import MISSHAPEN, typed
+
+FORMAT, VERSION = "lm-inspector-ledger", 2
+SUFFIX = ".lmledger"
+MAX_MB, MAX_PART_MB = 50_000, 1000
+HOLDS = (
+    "It holds every text and question that was scored, your own too, with the facts of any edits and the names of "
+    "files and runs, but no paths."
+)
+
+
+def export_ledger(path: Path) -> Job[str]:
+    """It replaces a file of that name, so the caller must know that this is wanted."""
+    if path.suffix.lower() != SUFFIX:
+        raise InspectorError(f"A ledger is exported as {SUFFIX}, not as “{path.name}”.")
+    store, runs, listed = Store(), [], [each for each in checkpoints.stored() if each.identity]
+    if not (stored := store.runs()):
+        raise InspectorError("There are no results to export yet.")
+    private = Redaction(listed)
+    with drafted(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
+        written = set()
+        for number, run in enumerate(stored):
+            yield Progress("Exporting the ledger", number / len(stored))
+            if (result := store.result(run)) is None:
+                continue
+            if isinstance(result, Result):
+                if run.data_digest not in written:
+                    written.add(run.data_digest)
+                    archive.writestr(
+                        f"data/{run.data_digest}.json", json.dumps([result.dataset.items, result.dataset.examples])
+                    )
+                pieces = store.pieces(run, [each.position for each in result.scores]) if run.about.is_text else []
+                content: dict[str, Any] = {"scores": result.scores, "pieces": pieces}
+            else:
+                content = {"outcomes": list(map(vars, result.scores))}
+            archive.writestr(f"runs/{run.key}.json", json.dumps(content))
+            runs.append({"run": asdict(private.run(run)), "done": len(result.scores), "partial": result.partial})
+        index = {
+            "runs": runs,
+            "checkpoints": [asdict(replace(each, name=private.model(each.name))) for each in listed],
+            "adaptations": {private.model(name): private.model(base) for name, base in store.adaptations().items()},
+        }
+        archive.writestr("ledger.json", json.dumps({"format": FORMAT, "version": VERSION} | index, default=int))
+    exported = f"Exported {counted(len(runs), 'result')} and {counted(len(listed), 'checkpoint')} to {path}."
+    return " ".join([exported, HOLDS, *store.damaged.values()])
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeError, *MISSHAPEN) as error:
+        raise InspectorError(f"{path.name} is not an exported ledger ({SUFFIX}), or it is damaged.") from error
+
+
+def _part(archive: zipfile.ZipFile, name: str) -> Any:
+    if archive.getinfo(name).file_size > MAX_PART_MB * 1e6:
+        raise InspectorError(f"One result in this file is larger than the limit of {MAX_PART_MB:,} MB.")
+    return json.loads(archive.read(name))
+
+
+def _result(
+    archive: zipfile.ZipFile, run: Run, part: str, datasets: dict[str, Dataset]
+) -> tuple[AnyResult, list[Pieces]]:
+    content = _part(archive, part)
+    imported = replace(run, environment=run.environment | {"imported from": Path(str(archive.filename)).name})
+    if run.about.kind == "edits":
+        return EditingResult(imported, typed(content["outcomes"], tuple[Outcome, ...])), []
+    if run.data_digest not in datasets:
+        items, examples = _part(archive, f"data/{run.data_digest}.json")
+        datasets[run.data_digest] = Dataset(run.about, tuple(map(item_from, items)), examples)
+    dataset = datasets[run.data_digest]
+    scores = tuple(
+        Scored(int(at), tuple(map(float, values)), int(tokens), int(shots), bool(cut), tuple(map(int, lengths)))
+        for at, values, tokens, shots, cut, lengths in content["scores"]
+    )
+    positions = [score.position for score in scores]
+    check_scores(dataset, scores)
+    if dataset.digest != run.data_digest or positions != sorted(set(positions)) or positions[0] < 0:
+        raise ValueError(run.key)
+    return Result(imported, dataset, scores), typed(content["pieces"], list[Pieces])
+
+
+def import_ledger(path: Path) -> Job[str]:
+    """Each result comes in whole or not at all, and importing again adds only what is missing."""
+    require_size(path, MAX_MB)
+    store, added = Store(), 0
+    with _reading(path), zipfile.ZipFile(path) as archive:
+        index = _part(archive, "ledger.json")
+        if index["format"] != FORMAT:
+            raise ValueError(index["format"])
+        if index["version"] > VERSION or any(each["run"]["about"]["task"] not in TASKS for each in index["runs"]):
+            raise InspectorError(f"{path.name} was written by a newer LM Inspector. Upgrade to open it.")
+        others = typed(index["checkpoints"], list[Checkpoint])
+        # A path from another computer may lead to other weights here. A hub id leads to the same.
+        others = [
+            replace(each, here=each.here and not (each.name.startswith(("/", "\\", ELIDED)) or ":" in each.name))
+            for each in others
+        ]
+        here: dict[str, Summary] = {
+            each.run.measurement: each for each in sorted(store.summaries(), key=lambda each: each.done)
+        }
+        datasets: dict[str, Dataset] = {}
+        parts = [name for name in archive.namelist() if name.startswith("runs/")]  # in the order of the index
+        for number, (entry, part) in enumerate(zip(index["runs"], parts, strict=True)):
+            yield Progress("Importing the ledger", number / len(index["runs"]))
+            run = typed(entry["run"] | {"key": ""}, Run)  # a key from the file could be another result's
+            twin = here.get(run.measurement)
+            if twin is None or (entry["done"], not entry["partial"]) > (twin.done, not twin.partial):
+                here[run.measurement] = store.put(*_result(archive, run, part, datasets))
+                added += 1
+                if twin and twin.run.key != run.key:
+                    store.delete(twin.run)
+        new, differing, joined = merging.merge(others)
+        bases = store.adaptations()
+        for model, base in typed(index["adaptations"], dict[str, str]).items():
+            if model not in bases:
+                store.mark_adapted(model, base)
+    return (
+        f"Imported {counted(added, 'result')} and {counted(new, 'checkpoint')} from {path.name}; "
+        f"{len(index['runs']) - added:,} of its results were here already."
+        + f" Labels that differ were kept as they are here, for {counted(differing, 'checkpoint')}." * bool(differing)
+        + f" Its runs now count as further seeds of: {'; '.join(joined)}. Check that they are." * bool(joined)
+    )

@@ -1,0 +1,172 @@
+"""What checkpoints are compared by. A measure names one edition of each of its tasks, so nothing else is pooled."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from inspector.benchmarks import wording
+from inspector.benchmarks.banks.bank import UNREVIEWED
+from inspector.benchmarks.items import LANGUAGES, digest
+from inspector.benchmarks.store.summaries import Summary
+from inspector.benchmarks.tasks.registry import FAST, FIVE_AXES, SIX_AXES, TASKS
+from inspector.errors import InspectorError
+from inspector.stats import Estimate
+
+AGGREGATES = {"five-axis": FIVE_AXES, "six-axis": SIX_AXES}
+
+
+class Weights(NamedTuple):
+    identity: str
+    edits: tuple[str, ...]  # their digests
+    setup: str  # of the tokenizer and the config; empty if it was not recorded
+
+
+def weights_of(summary: Summary) -> Weights:
+    model = summary.run.contestant
+    return Weights(model.identity, model.edit_digests, model.setup)
+
+
+def headline(summary: Summary) -> Estimate:
+    """Perplexity does not compare across tokenizers."""
+    return summary.metrics["bits_per_byte" if summary.about.is_text else "accuracy"]
+
+
+@dataclass(eq=False)
+class Edition:
+    """One task's results on exactly the same items, prompts and protocol, wherever the files lay."""
+
+    key: tuple[object, ...]
+    first: Summary
+    results: dict[Weights, Summary] = field(default_factory=dict)
+
+    @cached_property
+    def id(self) -> str:
+        return digest(self.key)[:8]
+
+    def result(self, weights: Weights) -> Summary | None:
+        """One whose tokenizer and config were not recorded stands in until the same weights are scored again."""
+        own, unrecorded = self.results.get(weights), self.results.get(weights._replace(setup=""))
+        return unrecorded if own is None or (unrecorded and own.done < unrecorded.done) else own
+
+    @property
+    def task(self) -> str:
+        return self.first.about.task
+
+    @property
+    def shortfall(self) -> str:
+        """Why this is not the whole task, and so no axis and no bank score."""
+        whole = TASKS[self.task].subtasks
+        if _is_cut(self.first):
+            return f"only {self.first.total:,} of its items"
+        if 0 < (filtered := TASKS[self.task].filtered) < self.first.total:
+            return f"its data is not BabyLM's filtered set of {filtered:,} items"
+        if whole and self.first.subtasks != whole:
+            return f"its data has {self.first.subtasks} subtasks, not {whole}"
+        return "only its fast evaluation" if self.first.about.source.endswith(FAST) else ""
+
+    @property
+    def title(self) -> str:
+        run = self.first.run
+        unusual = f", {run.contestant.precision}" * (run.contestant.precision != "fp32")
+        return f"{run.title}, {run.about.edition}, {self.first.total:,} items{unusual} [{self.id}]"
+
+
+def _is_cut(summary: Summary) -> bool:
+    run = summary.run
+    return bool(run.selection.limit or run.selection.sample) and not run.data_digest.startswith(run.about.content)
+
+
+def editions(summaries: Iterable[Summary]) -> dict[str, list[Edition]]:
+    """By task. First comes the whole edition that the most models have finished."""
+    found: dict[tuple[object, ...], Edition] = {}
+    for summary in summaries:
+        run, about = summary.run, summary.about
+        if about.kind == "edits":
+            continue
+        # Each tokenizer cuts documents into other windows.
+        data = about.content if about.kind == "documents" and not _is_cut(summary) else run.data_digest
+        key = about.task, data, run.protocol["version"], run.protocol.get("stride"), run.contestant.precision
+        results = found.setdefault(key, Edition(key, summary)).results
+        if (earlier := results.get(weights_of(summary))) is None or summary.done >= earlier.done:
+            results[weights_of(summary)] = summary
+
+    def rank(edition: Edition) -> tuple[object, ...]:
+        finished = sum(not each.partial for each in edition.results.values())
+        return (
+            bool(edition.shortfall),
+            edition.first.about.source.endswith(UNREVIEWED),
+            -finished,
+            -edition.first.total,
+            edition.first.about.language != "en",
+            edition.id,
+        )
+
+    by_task = defaultdict(list)
+    for edition in sorted(found.values(), key=rank):
+        by_task[edition.task].append(edition)
+    return {task: by_task[task] for task in TASKS if task in by_task}
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    choices: dict[str, list[Edition]]  # for each of its tasks, the editions that are stored
+    wanted: Collection[str] = ()  # the ids of editions to use in place of the first
+
+    @property
+    def is_aggregate(self) -> bool:
+        return self.name in AGGREGATES
+
+    @property
+    def title(self) -> str:
+        return title_of(self.name)
+
+    @property
+    def is_text(self) -> bool:
+        """Then lower is better."""
+        return not self.is_aggregate and TASKS[self.name].kind in ("sentences", "documents")
+
+    @cached_property
+    def axes(self) -> dict[str, Edition | None]:
+        return {
+            task: next((each for each in stored if each.id in self.wanted), stored[0] if stored else None)
+            for task, stored in self.choices.items()
+        }
+
+    def results(self, weights: Weights) -> dict[str, Summary]:
+        return {task: found for task, axis in self.axes.items() if axis and (found := axis.result(weights))}
+
+    def lack(self, task: str, weights: Weights) -> str:
+        """Why these weights have no score on one axis; nothing if they have."""
+        axis = self.axes[task]
+        if axis is None or (summary := axis.result(weights)) is None:
+            elsewhere = any(each.result(weights) for each in self.choices[task])
+            return "scored on other data or by another protocol" if elsewhere else "not scored"
+        if summary.partial:
+            return f"only {summary.done:,} of {summary.total:,} items scored"
+        return axis.shortfall if self.is_aggregate or task == "bank" else ""
+
+    def value(self, weights: Weights) -> float | None:
+        """The plain mean of the axes, all from these same weights."""
+        if any(self.lack(task, weights) for task in self.axes):
+            return None
+        return sum(headline(each).value for each in self.results(weights).values()) / len(self.axes)
+
+    def number(self, value: float) -> str:
+        return wording.number("bits_per_byte", value) if self.is_text else f"{100 * value:.1f}"
+
+
+def title_of(name: str) -> str:
+    if name in AGGREGATES:
+        return f"{name.capitalize()} score"
+    task = TASKS[name]
+    edition = task.translation or (LANGUAGES["de"] if task.language == "de" else "")
+    return task.family + f" ({edition})" * bool(edition)
+
+
+def measure_named(name: str, stored: dict[str, list[Edition]], wanted: Collection[str] = ()) -> Measure:
+    if name not in AGGREGATES and (name not in TASKS or TASKS[name].kind == "edits"):
+        raise InspectorError(f"There is no measure “{name}”. Choose from: {', '.join([*AGGREGATES, *stored])}.")
+    return Measure(name, {task: stored.get(task, []) for task in AGGREGATES.get(name, (name,))}, wanted)

@@ -1,0 +1,221 @@
+"""Checkpoints' scores by cohort, each run's observed peak, and matched-age means. See docs/ledger.md."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from inspector.benchmarks.results import Contestant
+from inspector.benchmarks.store.summaries import Summary
+from inspector.errors import InspectorError
+from inspector.ledger.checkpoints import Checkpoint, unused, words
+from inspector.ledger.measures import AGGREGATES, Measure, Weights, editions, measure_named
+from inspector.models.catalog import display_name
+
+UNLISTED = "unlisted models"
+EDITED = ", edited"
+Seeds = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """A checkpoint, perhaps with edits, under the labels that it is compared by."""
+
+    checkpoint: Checkpoint
+    weights: Weights
+    cohort: str
+    recipe: str
+    run: str
+
+    @property
+    def seed(self) -> int | None:
+        return self.checkpoint.seed
+
+    @property
+    def exposure(self) -> int | None:
+        return self.checkpoint.exposure
+
+
+class Point(NamedTuple):
+    entrant: Entrant
+    value: float
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One run."""
+
+    listed: list[Entrant]
+    points: list[Point]  # those with a score, by age
+    peak: Point  # the best of them, and the earliest of equals
+
+
+@dataclass(frozen=True)
+class Mean:
+    recipe: str
+    exposure: int
+    points: list[Point]  # one for each seed
+
+    @property
+    def value(self) -> float:
+        return statistics.fmean(point.value for point in self.points)
+
+    @property
+    def spread(self) -> float | None:
+        """The sample standard deviation."""
+        return statistics.stdev(point.value for point in self.points) if len(self.points) > 1 else None
+
+
+def _entrant(checkpoint: Checkpoint, setup: str, edited: Contestant | None = None) -> Entrant:
+    weights = Weights(checkpoint.identity, edited.edit_digests if edited else (), setup)
+    if edited is None:
+        return Entrant(checkpoint, weights, checkpoint.cohort, checkpoint.recipe, checkpoint.run)
+    edits = " + " + "; ".join(edited.edits)
+    return Entrant(checkpoint, weights, checkpoint.cohort + EDITED, checkpoint.recipe + edits, checkpoint.run + edits)
+
+
+def _current_setup(scored: Sequence[Contestant], name: str) -> str:
+    """The tokenizer and config that these weights were last scored with; under this name, if they ever were."""
+    recorded = [model for model in scored if model.setup]
+    own = [model for model in recorded if model.name == name] or recorded
+    return own[-1].setup if own else ""
+
+
+def _unlisted(model: Contestant) -> Checkpoint:
+    name = display_name(model.name)
+    return Checkpoint(0, model.name, f"{name} [{model.identity[:6]}]", name, cohort=UNLISTED, identity=model.identity)
+
+
+class Standings:
+    """One cohort by one measure."""
+
+    def __init__(self, cohort: str, entrants: Sequence[Entrant], measure: Measure) -> None:
+        self.cohort, self.measure = cohort, measure
+        # A copy of a checkpoint, such as "final", is not another one. The copy that has an age is kept.
+        once: dict[object, Entrant] = {}
+        for each in sorted(entrants, key=lambda each: (each.recipe, each.run, each.exposure is None, each.exposure)):
+            once.setdefault((each.run, each.weights if each.checkpoint.identity else each.checkpoint.id), each)
+        self.entrants = list(once.values())
+        self.values = {each: measure.value(each.weights) for each in self.entrants}
+        self.points = [Point(each, value) for each, value in self.values.items() if value is not None]
+
+    @cached_property
+    def curves(self) -> list[Curve]:
+        listed, points = defaultdict(list), defaultdict(list)
+        for each in self.entrants:
+            listed[each.run].append(each)
+        for point in self.points:
+            points[point.entrant.run].append(point)
+        best = min if self.measure.is_text else max
+        return [Curve(listed[run], own, best(own, key=lambda point: point.value)) for run, own in points.items()]
+
+    def reading(self, point: Point) -> tuple[object, ...]:
+        """How the model was fed. Seeds of one recipe that differ in this were not measured alike."""
+        results = self.measure.results(point.entrant.weights).values()
+        return tuple((each.run.protocol["adds_start"], each.run.protocol["context"]) for each in results)
+
+    @cached_property
+    def _sorted_out(self) -> tuple[dict[tuple[str, int], dict[int, Point]], list[str]]:
+        found: dict[tuple[str, int], list[Point]] = defaultdict(list)
+        for point in self.points:
+            if point.entrant.seed is not None and point.entrant.exposure is not None:
+                found[point.entrant.recipe, point.entrant.exposure].append(point)
+        cells, refused = {}, []
+        for (recipe, exposure), points in found.items():
+            if len({point.entrant.seed for point in points}) < len(points):
+                reason = "two checkpoints have the same seed"
+            elif len({point.entrant.weights for point in points}) < len(points):
+                reason = "two seeds have the same weights"
+            elif len(set(map(self.reading, points))) > 1:
+                reason = "its seeds differ in context length or start token"
+            else:
+                cells[recipe, exposure] = {point.entrant.seed or 0: point for point in points}
+                continue
+            refused.append(f"{recipe} has no mean at {words(exposure)}: {reason}.")
+        return cells, refused
+
+    @property
+    def cells(self) -> dict[tuple[str, int], dict[int, Point]]:
+        """For each recipe and age, the one point of each seed."""
+        return self._sorted_out[0]
+
+    @property
+    def refused(self) -> list[str]:
+        return self._sorted_out[1]
+
+    @cached_property
+    def seed_sets(self) -> list[Seeds]:
+        """The sets that means can be taken over. First comes the one that uses the most checkpoints."""
+        present = [frozenset(cell) for cell in self.cells.values()]
+        candidates = {*present, frozenset.intersection(*present)} - {frozenset()} if present else set()
+        used = {tuple(sorted(seeds)): len(seeds) * sum(seeds <= each for each in present) for seeds in candidates}
+        return sorted(used, key=lambda seeds: (len(seeds) < 2, -used[seeds], -len(seeds), seeds))
+
+    def seeds(self, wanted: Iterable[int] | None = None) -> Seeds:
+        return tuple(sorted(set(wanted))) if wanted else next(iter(self.seed_sets), ())
+
+    def means(self, seeds: Iterable[int] | None = None) -> list[Mean]:
+        """Every mean is over the same seeds. A recipe that lacks one of them at an age has no mean there."""
+        seeds = self.seeds(seeds)
+        return [
+            Mean(recipe, exposure, [cell[seed] for seed in seeds])
+            for (recipe, exposure), cell in sorted(self.cells.items())
+            if set(seeds) <= set(cell)
+        ]
+
+
+class Register:
+    """The stored results, joined to the checkpoints by their weights."""
+
+    def __init__(self, summaries: Sequence[Summary], checkpoints: Sequence[Checkpoint]) -> None:
+        self.editions = editions(summaries)
+        scored: dict[str, list[Contestant]] = defaultdict(list)  # by identity, oldest first
+        for summary in summaries:
+            if summary.about.kind != "edits":
+                scored[summary.run.contestant.identity].append(summary.run.contestant)
+        listed, entrants = {checkpoint.identity for checkpoint in checkpoints}, []
+        unlisted = [_unlisted(models[-1]) for identity, models in scored.items() if identity not in listed]
+        for checkpoint in *checkpoints, *unlisted:
+            models = scored.get(checkpoint.identity, [])
+            setup = _current_setup(models, checkpoint.name)
+            variants = {model.edit_digests: model for model in models if model.setup in ("", setup)}
+            if checkpoint.identity in listed or () in variants:
+                entrants.append(_entrant(checkpoint, setup))
+            entrants += [_entrant(checkpoint, setup, model) for model in variants.values() if model.edits]
+        # Edited models stay apart even from a cohort that was given their cohort's name.
+        named = {each.cohort for each in checkpoints}
+        entrants = [
+            replace(each, cohort=unused(each.cohort, named)) if each.weights.edits or not each.checkpoint.id else each
+            for each in entrants
+        ]
+        self.cohorts: dict[str, list[Entrant]] = defaultdict(list)
+        for entrant in sorted(
+            entrants, key=lambda each: (each.cohort.startswith(UNLISTED), each.cohort != "main", each.cohort)
+        ):
+            self.cohorts[entrant.cohort].append(entrant)
+
+    @property
+    def measures(self) -> list[str]:
+        return [*AGGREGATES, *self.editions]
+
+    @property
+    def default_measure(self) -> str:
+        """The five-axis score, unless none of its axes has been scored."""
+        return (
+            "five-axis" if set(self.editions) & set(AGGREGATES["five-axis"]) else next(iter(self.editions), "five-axis")
+        )
+
+    def standings(self, measure: str | None = None, cohort: str | None = None, data: Collection[str] = ()) -> Standings:
+        """`data` holds the ids of editions to use in place of the commonest."""
+        cohort = next(iter(self.cohorts), "main") if cohort is None else cohort
+        if self.cohorts and cohort not in self.cohorts:
+            raise InspectorError(f"There is no cohort “{cohort}”. Choose from: {'; '.join(self.cohorts)}.")
+        data = [data] if isinstance(data, str) else data
+        if unknown := set(data) - {each.id for stored in self.editions.values() for each in stored}:
+            raise InspectorError(
+                f"No results are on the data “{min(unknown)}”. Give an id from a view's square brackets."
+            )
+        chosen = measure_named((measure or self.default_measure).lower(), self.editions, data)
+        return Standings(cohort, self.cohorts.get(cohort, []), chosen)

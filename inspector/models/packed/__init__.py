@@ -1,0 +1,1 @@
+"""The partial pass: stock blocks, run on the nodes of a prefix tree."""

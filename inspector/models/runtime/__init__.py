@@ -1,0 +1,1 @@
+"""Where and how a model computes: devices, kernels, offloading and CUDA graphs."""

@@ -1,0 +1,73 @@
+"""Prompts and answers as the model reads them. Nothing here needs torch."""
+
+from dataclasses import dataclass
+
+from inspector.errors import InspectorError
+from inspector.text.subjects import NO_SUBJECT, Span
+
+MAX_PROMPT_TOKENS = 512
+MAX_ANSWER_TOKENS = 64
+_CONTROLS = {code: chr(0x2400 + code) for code in range(32)} | str.maketrans("\n\r\t\ufffe\uffff", "↵↵⇥��")
+_FILLERS = "a an and as at be by for from in is it its of on that the this to was with".split()
+
+
+@dataclass(frozen=True)
+class Prompt:
+    text: str
+    ids: tuple[int, ...]
+    tokens: tuple[str, ...]  # a readable label for each token
+    offsets: tuple[Span, ...]  # each token's characters in `text`; empty for a start token
+    subject_chars: Span | None = None
+    subject_guessed: bool = False
+
+    @property
+    def subject(self) -> str:
+        return self.text[slice(*self.subject_chars)] if self.subject_chars else ""
+
+    @property
+    def subject_span(self) -> Span:
+        """The subject's tokens, as [start, end)."""
+        if self.subject_chars is None:
+            raise InspectorError(NO_SUBJECT)
+        first, last = self.subject_chars
+        inside = [index for index, (start, end) in enumerate(self.offsets) if start < last and end > first]
+        return inside[0], inside[-1] + 1
+
+    @property
+    def has_start_token(self) -> bool:
+        return self.offsets[0] == (0, 0)
+
+    def chars_of(self, first_token: int, last_token: int) -> Span | None:
+        """The characters under a run of tokens, without the spaces around them."""
+        start, end = self.offsets[first_token][0], self.offsets[last_token][1]
+        covered = self.text[start:end]
+        start += len(covered) - len(covered.lstrip())
+        return (start, start + len(covered.strip())) if covered.strip() else None
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str  # with its leading space, if it has one
+    ids: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Prediction:
+    answer: Answer
+    probability: float
+
+
+def is_filler(text: str) -> bool:
+    """Whether an answer is a function word or punctuation, and so says nothing."""
+    return text.strip() in _FILLERS or not any(character.isalnum() for character in text)
+
+
+def visible(label: str) -> str:
+    """A token's label with its blanks made visible, for places that show it alone."""
+    shown = label.translate(_CONTROLS)
+    return shown.strip() or "␣" * len(shown)
+
+
+def percent(probability: float) -> str:
+    size = abs(probability)
+    return f"{probability:.{0 if size >= 0.0995 or size == 0 else 1 if size >= 0.001 else 3}%}"

@@ -1,0 +1,127 @@
+"""The job that averages causal traces over the facts that a model knows."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from inspector.editing.results import Edit, edited_subjects
+from inspector.editing.stack import EditStack
+from inspector.errors import InspectorError, require_range
+from inspector.facts.ask import ask, own_question
+from inspector.facts.fact import Fact, Lesson, lesson, sort_out
+from inspector.facts.records import Records
+from inspector.jobs import Job, Progress, labelled, retold
+from inspector.models.model import LanguageModel
+from inspector.stats import Floats
+from inspector.storage import cache
+from inspector.text.prompts import visible
+from inspector.text.tokenizer import BROKEN
+from inspector.tracing.average_results import MAX_FACTS, Average, Unknown
+from inspector.tracing.causal_trace import severed, trace
+from inspector.tracing.results import KINDS, MAX_TRACED_TOKENS, PATHS, TraceSettings, default_window
+from inspector.tracing.roles import ROLES, by_role
+
+ASKED_AT_ONCE = 64
+_ROLE_ROWS = len(KINDS) * len(ROLES)
+
+
+def _traceable(model: LanguageModel, edited: Sequence[str], fact: Fact) -> Lesson:
+    taught = lesson(model.tokenizer, fact, edited)
+    if len(taught.prompt.ids) - taught.prompt.subject_span[0] > MAX_TRACED_TOKENS:
+        raise InspectorError(f"It has more than {MAX_TRACED_TOKENS} tokens from the subject on.")
+    return taught
+
+
+def _known(
+    model: LanguageModel, facts: Sequence[Fact], count: int, edited: Sequence[str]
+) -> Job[tuple[list[Lesson], list[Unknown], list[str]]]:
+    """The first `count` facts that the model knows, and those before the last that it does not know or cannot read."""
+    known: list[Lesson] = []
+    unknown, problems = [], []
+    for start in range(0, len(facts), ASKED_AT_ONCE):
+        lessons, more = sort_out(facts[start : start + ASKED_AT_ONCE], partial(_traceable, model, edited))
+        problems += more
+        steps = ask(model, list(map(own_question, lessons)))
+        replies = yield from labelled(steps, "Finding the facts that the model knows", start / len(facts), 0)
+        for taught, reply in zip(lessons, replies, strict=True):
+            if reply.said:
+                known.append(taught)
+            else:
+                said = model.tokenizer.continuation(taught.prompt.ids, reply.instead).replace(BROKEN, "…")
+                unknown.append(Unknown(taught.prompt.text, taught.target.text.strip(), visible(said)))
+            if len(known) == count:
+                return known, unknown, problems
+    return known, unknown, problems
+
+
+def _one(model: LanguageModel, taught: Lesson, settings: TraceSettings) -> Job[Floats]:
+    """[row, layer]: the three grids by role, the severed paths, and the total effect in every column."""
+    traced = yield from trace(model, taught.prompt, taught.target, settings)
+    cut = yield from severed(model, taught.prompt, taught.target, settings, paths=PATHS[1:])
+    intact = traced.grids["hidden"].effect[cut.token]
+    grids = [by_role(taught.prompt, traced.grids[kind].effect) for kind in KINDS]
+    return np.vstack(
+        [*grids, intact, *(cut.paths[path].effect for path in PATHS[1:]), intact * 0 + traced.total_effect]
+    )
+
+
+def average(
+    stack: EditStack,
+    edits: Sequence[Edit],
+    given: Records,
+    settings: TraceSettings,
+    count: int | None = None,
+    reuse: bool = False,
+) -> Job[Average]:
+    """Trace the first `count` known facts. Partial results are `Average`s too.
+
+    Each fact's trace is kept, so an interrupted run goes on. A finished one is redone unless `reuse`.
+    """
+    model, settings = stack.model, replace(settings, swap=None, foil=None)
+    _ = model.family
+    require_range("The number of facts", MAX_FACTS if count is None else count, 1, MAX_FACTS)
+    weights = stack.weights_with(edits)
+    job = _known(model, given.facts, count or MAX_FACTS, edited_subjects(edits))
+    known, unknown, problems = yield from stack.run_on(weights, job)
+    if not known:
+        example = f" After “{unknown[0].prompt}” it says “{unknown[0].said}”." if unknown else ""
+        raise InspectorError(
+            f"The model knows none of these {len(given.facts):,} facts.{example or ' '.join(['', *problems[:1]])}"
+        )
+    window = settings.window or default_window(model.info.layers)
+    what = (
+        model.info.precision,
+        [edit.digest for edit in edits],
+        settings.samples,
+        window,
+        settings.noise,
+        settings.seed,
+    )
+    keys = [f"trace by role, {what}, {each.prompt.ids, each.prompt.subject_span, each.target.ids}" for each in known]
+    if not reuse and all(cache.has(model.info.fingerprint, key) for key in keys):
+        cache.discard(model.info.fingerprint, keys)
+    rows: list[Floats] = []
+    resumed = 0
+
+    def so_far() -> Average:
+        table = np.array(rows)
+        grids = table[:, :_ROLE_ROWS].reshape(len(rows), len(KINDS), len(ROLES), -1)
+        counts = len(known), tuple(unknown), window, (*given.skipped, *problems), resumed, given.starter
+        result = Average(table[:, -1, 0], grids, table[:, _ROLE_ROWS:-1], *counts)
+        _ = result.sentence, result.grids, result.paths, result.total_effect  # here, not in the window's thread
+        return result
+
+    for taught, key in zip(known, keys, strict=True):
+        title, fraction = f"Fact {len(rows) + 1:,} of {len(known):,}", len(rows) / len(known)
+        if (stored := cache.load(model.info.fingerprint, key)) is not None:
+            rows.append(stored)
+            resumed += 1
+            yield Progress(title, fraction)
+            continue
+        if rows:
+            yield Progress(title, fraction, so_far())
+        rows.append((yield from retold(stack.run_on(weights, _one(model, taught, settings)), title, fraction)))
+        cache.store(model.info.fingerprint, key, rows[-1])
+    return so_far()

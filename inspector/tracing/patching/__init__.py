@@ -1,0 +1,1 @@
+"""Activation patching: many corrupted runs with some states restored, in one pass."""
