@@ -21,9 +21,5 @@ def require_text(name: str, value: object) -> None:
         raise InspectorError(f"{name} must be text, not {type(value).__name__}.{example}")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
-
-
 def first_line(error: BaseException) -> str:
     return (str(error).strip() or type(error).__name__).splitlines()[0]

@@ -5,8 +5,9 @@ import json
 import pytest
 
 from inspector import Fact, InspectorError, Probe
-from inspector.benchmarks.editors.data import as_records, load_edit_data, read_facts
-from inspector.benchmarks.items import Selection
+from inspector.benchmarks.editors.data import load_edit_data
+from inspector.benchmarks.spec import Selection
+from inspector.facts.readers import as_records, read_facts
 from inspector.facts.records import read_pasted, read_records
 from inspector.storage.tables import Row
 

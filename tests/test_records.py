@@ -5,8 +5,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from inspector import Fact, InspectorError, Probe
-from inspector.benchmarks.editors.data import read_facts
 from inspector.facts.examples import examples
+from inspector.facts.readers import read_facts
 from inspector.facts.records import bundled, read_pasted
 from inspector.text.subjects import occurrences
 from tests.conftest import shared

@@ -9,7 +9,7 @@ import torch
 from scipy import stats
 
 from inspector import Fact, InspectorError, compare_traces
-from inspector.benchmarks.editors.data import read_facts
+from inspector.facts.readers import read_facts
 from inspector.facts.records import bundled_facts
 from inspector.tracing.average_results import Average
 from inspector.tracing.results import KINDS

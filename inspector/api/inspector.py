@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from inspector.benchmarks.comparisons import Difference
-from inspector.benchmarks.editors.data import EditData, Facts, as_records
+from inspector.benchmarks.editors.data import EditData
 from inspector.benchmarks.editors.results import AnyResult
-from inspector.benchmarks.items import Dataset, Selection
+from inspector.benchmarks.items import Dataset
 from inspector.benchmarks.queue import read_data, run_task
 from inspector.benchmarks.results import Result
 from inspector.benchmarks.runner import benchmark
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.store.store import Store
 from inspector.editing.apply import rewrite, rewrite_many
 from inspector.editing.evaluation.compare_editors import contest
@@ -34,6 +35,7 @@ from inspector.experiments.layer_sweep import sweep
 from inspector.experiments.layer_sweep_results import Sweep
 from inspector.experiments.trace_edits import trace_edits
 from inspector.facts.fact import NEIGHBOUR, PARAPHRASE, Fact, Probe, check_probes, stated
+from inspector.facts.readers import Facts, as_records
 from inspector.facts.records import bundled, bundled_facts
 from inspector.jobs import Job, Progress, as_job, finish
 from inspector.models import loading

@@ -9,7 +9,7 @@ from typing import Any
 
 from inspector.benchmarks.banks.bank import Bank, open_bank
 from inspector.benchmarks.banks.review import apply_verdicts, export_candidates, freeze
-from inspector.benchmarks.items import Selection
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.tasks.registry import SIX_AXES, task_named
 from inspector.errors import InspectorError

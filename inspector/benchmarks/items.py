@@ -1,39 +1,19 @@
 """What a benchmark scores, before any model is involved."""
 
 import hashlib
-import json
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from inspector.editing.methods.registry import MAX_LAYER, METHODS, method_named
-from inspector.errors import InspectorError, require_range
-from inspector.models.decoding import MAX_SEED
+from inspector.storage.hashing import digest
+from inspector.text.language import language_name
 
 MAX_ITEMS = 1_000_000
-MAX_SHOTS = 100
-LANGUAGES = {"en": "English", "de": "German"}  # that have prompts and a starter pack; data may be in any
-UNEDITED = "none"  # in place of an editor
-SPLITS = ("auto", "lines", "sentences")
 # An item's rule. Without one, the choice that is likeliest after the context and a space wins.
 JOINED = "joined"  # no space is added
 PER_TOKEN = "per token"  # log-probabilities are averaged, not summed
 CONTEXTS = "contexts"  # the choices come first, and the one that makes `context` likeliest wins
-
-
-def language_name(code: str) -> str:
-    return LANGUAGES.get(code, code)
-
-
-def language_code(typed: str) -> str:
-    """The language of a code such as fr, DE or pt_BR. Its region changes nothing here."""
-    match = re.fullmatch(r"([a-z]{2,3})([-_][a-z0-9]{2,8})*", str(typed).strip().lower())
-    if not match:
-        raise InspectorError(f"There is no language “{typed}”. Give its code, such as en, de or fr.")
-    return {"eng": "en", "deu": "de", "ger": "de"}.get(match[1], match[1])
 
 
 class Item(NamedTuple):
@@ -70,59 +50,6 @@ def item_from(fields: Sequence[Any]) -> Item:
     if not (known and all(item.choices) and all(isinstance(text, str) for text in texts)):
         raise ValueError(item)
     return item._replace(choices=tuple(item.choices))
-
-
-@dataclass(frozen=True)
-class Selection:
-    """A task, where its data comes from, and how much of it to score."""
-
-    task: str
-    paths: tuple[str, ...] = ()  # files or folders; without them or a text, the hub or the starter pack
-    text: str | None = None
-    language: str | None = None  # of the user's own data; None guesses it
-    shots: int = 0
-    limit: int | None = None  # the first items
-    sample: int | None = None  # random items
-    seed: int = 1  # of the order in which items are scored, and so of the sample
-    split: str = "auto"  # how a text is cut into sentences
-    stride: int | None = None  # of the window over whole documents; None is half the model's context
-    # The rest is for the editing tasks.
-    method: str | None = None  # an editor, or "none"; None is ROME
-    layer: int | None = None
-    sequential: bool = False  # all edits on one model, instead of each on fresh weights
-    generations: int = 50  # the records, chosen at random, that fluency and consistency are measured on
-    references: str | None = None  # the ROME authors' attribute_snippets.json
-    hub: bool = False  # changes nothing: without paths, a public task always takes the hub's set
-    target_column: str | None = None  # that holds the answer to edit to; None chooses it
-
-    def __post_init__(self) -> None:
-        require_range("The number of examples", self.shots, 0, MAX_SHOTS)
-        require_range("The seed", self.seed, 0, MAX_SEED)
-        for name, value in ("The limit", self.limit), ("The sample", self.sample), ("The stride", self.stride):
-            if value is not None:
-                require_range(name, value, 1, MAX_ITEMS)
-        if self.language:
-            object.__setattr__(self, "language", language_code(self.language))
-        if self.split not in SPLITS:
-            raise InspectorError(f"There is no split “{self.split}”. Choose from: {', '.join(SPLITS)}.")
-        require_range("The number of records to generate for", self.generations, 0, MAX_ITEMS)
-        if self.layer is not None:
-            require_range("The layer", self.layer, 0, MAX_LAYER)
-        if self.references is not None:
-            object.__setattr__(self, "references", str(Path(self.references).expanduser().resolve()))
-        if self.method is not None:
-            object.__setattr__(self, "method", method_named(self.method, [*METHODS, UNEDITED]))
-
-    @property
-    def editor(self) -> str:
-        return self.method or "rome"
-
-    @property
-    def editor_title(self) -> str:
-        if self.editor == UNEDITED:
-            return "Unedited"
-        together = ", all at once" if self.editor == "memit" else ", in sequence"
-        return METHODS[self.editor] + f", layer {self.layer}" * (self.layer is not None) + together * self.sequential
 
 
 @dataclass(frozen=True)
@@ -171,10 +98,6 @@ class Dataset:
 
 def content_digest(items: Sequence[Item], examples: dict[str, list[str]]) -> str:
     return digest([[item.shown for item in items], examples])
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=int).encode()).hexdigest()
 
 
 class Keyed(Protocol):

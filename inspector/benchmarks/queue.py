@@ -7,9 +7,10 @@ from functools import partial
 from inspector.benchmarks.editors.data import EditData
 from inspector.benchmarks.editors.results import EditingResult
 from inspector.benchmarks.editors.runner import benchmark_editor
-from inspector.benchmarks.items import Dataset, Selection
+from inspector.benchmarks.items import Dataset
 from inspector.benchmarks.results import Result
 from inspector.benchmarks.runner import benchmark
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.tasks.loading import load_data
 from inspector.editing.results import Edit
 from inspector.editing.stack import EditStack

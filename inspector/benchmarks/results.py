@@ -11,10 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector import stats
-from inspector.benchmarks.items import About, Dataset, Item, Selection, digest
+from inspector.benchmarks.items import About, Dataset, Item
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.tasks.registry import TASKS
 from inspector.models.catalog import display_name
 from inspector.stats import Estimate, Flags, Floats
+from inspector.storage.hashing import digest
 
 STARTER_NOTE = "The starter pack is model-written. Its scores are not comparable with published ones."
 

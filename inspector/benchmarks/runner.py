@@ -8,8 +8,9 @@ from itertools import islice
 import numpy as np
 
 from inspector.benchmarks.documents import Window, cut_documents
-from inspector.benchmarks.items import PER_TOKEN, Dataset, Item, Selection, random_order
+from inspector.benchmarks.items import PER_TOKEN, Dataset, Item, random_order
 from inspector.benchmarks.results import Result, Scored
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.store.provenance import describe_run
 from inspector.benchmarks.store.store import Pieces, Store, fair_sample
 from inspector.benchmarks.tasks.loading import narrowed

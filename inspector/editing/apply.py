@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 
+from inspector.editing.evaluation.drift import perplexity_change, unrelated_losses
 from inspector.editing.evaluation.generations import compare
 from inspector.editing.methods.base import check_count, checkpoint_for, compute_edit
 from inspector.editing.methods.registry import EditSettings
 from inspector.editing.results import BatchResult, EditResult, edited_subjects
 from inspector.editing.stack import ORIGINAL, EditStack, Weights
 from inspector.errors import InspectorError
-from inspector.facts.ask import ask, hold, own_question, perplexity_change, unrelated_losses
+from inspector.facts.ask import ask, hold, own_question
 from inspector.facts.fact import Fact, usable, with_probes
 from inspector.jobs import Job, labelled
 from inspector.models.decoding import Decoding

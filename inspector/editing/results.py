@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector.editing.methods.registry import METHODS
-from inspector.errors import counted
 from inspector.facts.fact import Fact, subjects_of
-from inspector.text.prompts import Prompt, percent
+from inspector.formatting import counted, percent, signed_percent, skipped_rows
+from inspector.text.prompts import Prompt
 from inspector.text.spacing import splits_word
 
 NOTABLE_HARM = 0.05  # a rise in perplexity
@@ -112,10 +112,6 @@ class Optimisation:
     neurons: tuple[Neuron, ...] = ()  # that KN changed
 
 
-def signed_percent(change: float) -> str:
-    return f"{round(change, 3) + 0:+,.1%}".replace("-", "−")
-
-
 @dataclass(frozen=True)
 class EditResult:
     edit: Edit
@@ -181,11 +177,6 @@ def _total_harm(result: EditResult | BatchResult) -> str:
     if total == result.perplexity_change or total < NOTABLE_HARM:
         return ""
     return f"All edits together have moved perplexity on unrelated text by {signed_percent(total)}."
-
-
-def skipped_rows(reasons: Sequence[str], shown: int = 3) -> str:
-    more = f" And {len(reasons) - shown:,} more." * (len(reasons) > shown)
-    return f"Rows skipped: {len(reasons):,}. {' '.join(reasons[:shown])}{more}" if reasons else ""
 
 
 @dataclass(frozen=True)

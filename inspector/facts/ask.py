@@ -2,18 +2,15 @@
 
 import math
 from collections.abc import Sequence
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from inspector.editing.stack import EditStack, Weights
 from inspector.facts.fact import Fact, Lesson, lesson
-from inspector.jobs import Job, Steps, labelled
+from inspector.jobs import Steps
 from inspector.models.likelihood import Floats, Request
 from inspector.models.model import LanguageModel
 from inspector.models.scorer import Scorer
-from inspector.storage.paths import resource
 from inspector.text.prompts import Answer, Prompt
 from inspector.text.spacing import splits_word
 
@@ -68,32 +65,3 @@ def hold(model: LanguageModel, facts: Sequence[Fact], edited: Sequence[str]) -> 
     """For each fact, whether greedy text begins with its target."""
     replies = yield from ask(model, [own_question(lesson(model.tokenizer, fact, edited)) for fact in facts])
     return [reply.said for reply in replies]
-
-
-@cache
-def _unrelated_sentences() -> list[str]:
-    return resource("unrelated.txt").read_text(encoding="utf-8").splitlines()
-
-
-def unrelated_loss(model: LanguageModel) -> Steps[float]:
-    """The mean loss per token on sentences that no edit is about."""
-    requests = []
-    for index, sentence in enumerate(_unrelated_sentences()):
-        # Half go without a start token where prompts do: an edit can break position 0 alone.
-        start = [model.tokenizer.start_id] if model.tokenizer.adds_start or index % 2 else []
-        ids = [*start, *model.tokenizer.encode(sentence)][: model.info.context]
-        requests.append(Request(ids[:1], ids[1:]))
-    return -float(np.concatenate((yield from Scorer(model).score(requests))).mean())
-
-
-def unrelated_losses(stack: EditStack, sides: Sequence[Weights], message: str) -> Job[list[float]]:
-    """`unrelated_loss` under each set of weights."""
-    losses = []
-    for weights in sides:
-        losses.append((yield from stack.run_on(weights, labelled(unrelated_loss(stack.model), message))))
-    return losses
-
-
-def perplexity_change(loss_before: float, loss_after: float) -> float:
-    """0.01 is a rise of 1%."""
-    return math.expm1(min(loss_after - loss_before, 50))

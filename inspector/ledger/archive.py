@@ -15,7 +15,8 @@ from inspector.benchmarks.results import Result, Run, Scored
 from inspector.benchmarks.store.store import Pieces, Store, check_scores
 from inspector.benchmarks.store.summaries import Summary
 from inspector.benchmarks.tasks.registry import TASKS
-from inspector.errors import InspectorError, counted
+from inspector.errors import InspectorError
+from inspector.formatting import counted
 from inspector.jobs import Job, Progress
 from inspector.ledger import checkpoints, merging
 from inspector.ledger.checkpoints import Checkpoint

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 from inspector.benchmarks import wording
 from inspector.benchmarks.banks.bank import UNREVIEWED
-from inspector.benchmarks.items import LANGUAGES, digest
 from inspector.benchmarks.store.summaries import Summary
 from inspector.benchmarks.tasks.registry import FAST, FIVE_AXES, SIX_AXES, TASKS
 from inspector.errors import InspectorError
 from inspector.stats import Estimate
+from inspector.storage.hashing import digest
+from inspector.text.language import LANGUAGES
 
 AGGREGATES = {"five-axis": FIVE_AXES, "six-axis": SIX_AXES}
 

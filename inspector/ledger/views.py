@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from inspector.errors import counted
+from inspector.formatting import counted
 from inspector.ledger.checkpoints import last_part, words
 from inspector.ledger.measures import AGGREGATES, headline, title_of
 from inspector.ledger.path_labels import guess

@@ -9,10 +9,10 @@ import numpy as np
 from inspector.benchmarks.results import Result
 from inspector.editing.evaluation.report_card_results import Card, Contest
 from inspector.editing.methods.registry import METHODS
-from inspector.editing.results import Comparison, signed_percent
+from inspector.editing.results import Comparison
 from inspector.errors import InspectorError
 from inspector.facts.fact import NEIGHBOUR, PARAPHRASE
-from inspector.text.prompts import percent
+from inspector.formatting import percent, signed_percent
 from inspector.tracing.results import KINDS, Lens, Severed, Trace
 from inspector.tracing.roles import TraceDifference
 

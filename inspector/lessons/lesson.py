@@ -7,7 +7,7 @@ from pathlib import Path
 
 import cattrs
 
-from inspector.benchmarks.items import Selection
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.tasks.registry import TASKS
 from inspector.editing.methods.registry import METHODS
 from inspector.errors import InspectorError

@@ -4,7 +4,7 @@ from inspector.benchmarks.queue import read_data, run_task
 from inspector.editing.methods.base import warm_up
 from inspector.editing.methods.registry import EditSettings
 from inspector.editing.stack import EditStack
-from inspector.errors import counted
+from inspector.formatting import counted
 from inspector.jobs import Job, retold
 from inspector.lessons.lesson import Lesson, lessons
 from inspector.models import loading

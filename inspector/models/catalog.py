@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from inspector.models.info import format_bytes, format_count
+from inspector.formatting import format_bytes, format_count
 from inspector.storage.paths import user_path
 
 

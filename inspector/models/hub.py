@@ -14,9 +14,9 @@ from huggingface_hub import errors
 from tqdm import tqdm
 
 from inspector.errors import InspectorError, first_line
+from inspector.formatting import format_bytes
 from inspector.jobs import Job, Progress, in_background
 from inspector.models.catalog import full_id, short_name, split_revision
-from inspector.models.info import format_bytes
 from inspector.storage.paths import user_path
 
 # In order of preference. Pickled weights are read by torch's restricted loader, which runs no code.

@@ -2,15 +2,7 @@
 
 from dataclasses import dataclass
 
-
-def format_count(parameters: float) -> str:
-    if parameters >= 1e9:
-        return f"{parameters / 1e9:.1f}B"
-    return f"{parameters / 1e6:.0f}M" if parameters >= 1e6 else f"{parameters / 1e3:.0f}k"
-
-
-def format_bytes(size: float) -> str:
-    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"
+from inspector.formatting import format_count
 
 
 @dataclass(frozen=True)

@@ -14,10 +14,10 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer, PreTra
 from transformers.models.auto import modeling_auto
 
 from inspector.errors import InspectorError, first_line, require_range
+from inspector.formatting import format_bytes, format_count
 from inspector.jobs import Job, Progress, Steps, labelled
 from inspector.models import hub
 from inspector.models.catalog import canonical_name, short_name
-from inspector.models.info import format_bytes, format_count
 from inspector.models.likelihood import partial_pass_works
 from inspector.models.model import LanguageModel
 from inspector.models.runtime import hardware, offload

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 
-from inspector.benchmarks.items import LANGUAGES
 from inspector.errors import InspectorError
 
 _ENGLISH = """and are at be by did does for from has have he how is it not of she that the they this to we were what
@@ -46,3 +45,18 @@ def language_of(texts: Mapping[str, str], stated: str | None) -> tuple[str, list
     if guess is None:
         return "en", [UNCLEAR]
     return guess, [f"The language was taken to be {LANGUAGES[guess]}."]
+
+
+LANGUAGES = {"en": "English", "de": "German"}  # that have prompts and a starter pack; data may be in any
+
+
+def language_name(code: str) -> str:
+    return LANGUAGES.get(code, code)
+
+
+def language_code(typed: str) -> str:
+    """The language of a code such as fr, DE or pt_BR. Its region changes nothing here."""
+    match = re.fullmatch(r"([a-z]{2,3})([-_][a-z0-9]{2,8})*", str(typed).strip().lower())
+    if not match:
+        raise InspectorError(f"There is no language “{typed}”. Give its code, such as en, de or fr.")
+    return {"eng": "en", "deu": "de", "ger": "de"}.get(match[1], match[1])

@@ -7,7 +7,6 @@ from inspector.text.subjects import NO_SUBJECT, Span
 
 MAX_PROMPT_TOKENS = 512
 MAX_ANSWER_TOKENS = 64
-_CONTROLS = {code: chr(0x2400 + code) for code in range(32)} | str.maketrans("\n\r\t\ufffe\uffff", "↵↵⇥��")
 _FILLERS = "a an and as at be by for from in is it its of on that the this to was with".split()
 
 
@@ -60,14 +59,3 @@ class Prediction:
 def is_filler(text: str) -> bool:
     """Whether an answer is a function word or punctuation, and so says nothing."""
     return text.strip() in _FILLERS or not any(character.isalnum() for character in text)
-
-
-def visible(label: str) -> str:
-    """A token's label with its blanks made visible, for places that show it alone."""
-    shown = label.translate(_CONTROLS)
-    return shown.strip() or "␣" * len(shown)
-
-
-def percent(probability: float) -> str:
-    size = abs(probability)
-    return f"{probability:.{0 if size >= 0.0995 or size == 0 else 1 if size >= 0.001 else 3}%}"

@@ -12,11 +12,11 @@ from inspector.errors import InspectorError, require_range
 from inspector.facts.ask import ask, own_question
 from inspector.facts.fact import Fact, Lesson, lesson, sort_out
 from inspector.facts.records import Records
+from inspector.formatting import visible
 from inspector.jobs import Job, Progress, labelled, retold
 from inspector.models.model import LanguageModel
 from inspector.stats import Floats
 from inspector.storage import cache
-from inspector.text.prompts import visible
 from inspector.text.tokenizer import BROKEN
 from inspector.tracing.average_results import MAX_FACTS, Average, Unknown
 from inspector.tracing.causal_trace import severed, trace

@@ -7,9 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from inspector import stats
-from inspector.editing.results import skipped_rows
+from inspector.formatting import percent, skipped_rows
 from inspector.stats import Estimate, Floats
-from inspector.text.prompts import percent
 from inspector.tracing.heatmaps import Sheet, largest, window_note
 from inspector.tracing.results import KINDS, PATHS, TITLES
 from inspector.tracing.roles import LAST, LAST_SUBJECT, ROLES

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from inspector.text.prompts import percent, visible
+from inspector.formatting import percent, visible
 from inspector.tracing.colours import colours
 from inspector.tracing.results import KINDS, PATH_TITLES, PATHS, TITLES, Floats, Severed, Trace
 from inspector.tracing.roles import TraceDifference, token_labels

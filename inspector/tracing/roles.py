@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from inspector.errors import InspectorError
-from inspector.text.prompts import Prompt, visible
+from inspector.formatting import visible
+from inspector.text.prompts import Prompt
 from inspector.tracing.results import KINDS, Floats, Trace
 
 ROLES = (

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inspector.text.prompts import is_filler, percent, visible
+from inspector.formatting import percent, visible
+from inspector.text.prompts import is_filler
 from inspector.tracing.results import Heads, Lens, Severed, Trace
 from inspector.tracing.roles import TraceDifference
 

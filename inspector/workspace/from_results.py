@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import asdict, fields, replace
 from typing import Any
 
-from inspector.benchmarks.items import digest
 from inspector.editing.evaluation.report_card_results import TITLES as GRADES
 from inspector.editing.evaluation.report_card_results import Card, Contest
 from inspector.editing.methods.registry import EditSettings
 from inspector.editing.results import BatchResult, Comparison, EditResult, describe_neurons
 from inspector.experiments.layer_sweep_results import Sweep
 from inspector.facts.fact import Fact
+from inspector.formatting import percent, visible
 from inspector.models.decoding import Decoding
-from inspector.text.prompts import Answer, Prediction, Prompt, percent, visible
+from inspector.storage.hashing import digest
+from inspector.text.prompts import Answer, Prediction, Prompt
 from inspector.text.subjects import Span, occurrences
 from inspector.tracing import summary
 from inspector.tracing.average_results import Average

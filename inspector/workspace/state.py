@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from inspector.benchmarks.items import Selection
+from inspector.benchmarks.spec import Selection
 from inspector.editing.methods.registry import METHODS, TRAINED, EditSettings
 from inspector.facts.fact import Fact
 from inspector.models.decoding import Decoding

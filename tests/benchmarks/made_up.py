@@ -1,7 +1,8 @@
 """Stored results with chosen scores, for testing the ledger's rules without a model."""
 
-from inspector.benchmarks.items import About, Dataset, Item, Selection, content_digest
+from inspector.benchmarks.items import About, Dataset, Item, content_digest
 from inspector.benchmarks.results import Contestant, Result, Run, Scored
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.tasks.registry import FIVE_AXES, TASKS
 from inspector.ledger import checkpoints

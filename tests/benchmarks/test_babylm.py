@@ -6,7 +6,7 @@ import huggingface_hub
 import pytest
 
 from inspector import InspectorError
-from inspector.benchmarks.items import Selection
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.tasks.loading import load_dataset
 from inspector.benchmarks.tasks.registry import SIX_AXES

@@ -16,12 +16,13 @@ import torch
 from inspector import Fact, InspectorError, stats
 from inspector.benchmarks.editors import data as edit_data
 from inspector.benchmarks.editors import runner
-from inspector.benchmarks.editors.data import Consistency, read_facts
+from inspector.benchmarks.editors.data import Consistency
 from inspector.benchmarks.editors.table import boards
-from inspector.benchmarks.items import Selection
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.tasks.registry import Hub
 from inspector.editing.evaluation.fluency import entropy
+from inspector.facts.readers import read_facts
 from tests import oracles, tiny
 from tests.conftest import shared
 from tests.test_cards import FACT, plain

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from inspector import InspectorError
 from inspector.benchmarks.banks.bank import frozen, open_bank
-from inspector.benchmarks.items import Selection
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.tasks.loading import load_dataset
 from inspector.storage.tables import literal
 from inspector.storage.text import read_text

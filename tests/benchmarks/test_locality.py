@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from inspector.benchmarks.editors.data import read_facts
 from inspector.benchmarks.editors.table import boards
 from inspector.benchmarks.store.store import Store
+from inspector.facts.readers import read_facts
 from tests import tiny
 from tests.test_editing import plain_twin
 

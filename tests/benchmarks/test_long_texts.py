@@ -4,7 +4,7 @@ import tracemalloc
 
 import pytest
 
-from inspector.benchmarks.items import Selection
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.tasks.loading import load_dataset
 from inspector.benchmarks.tokenize import windows

@@ -9,7 +9,7 @@ import pytest
 from pyarrow import parquet
 
 from inspector import InspectorError
-from inspector.benchmarks.items import Selection
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.tasks.harness import german_subjects
 from inspector.benchmarks.tasks.loading import load_dataset
 from inspector.benchmarks.tasks.registry import TASKS

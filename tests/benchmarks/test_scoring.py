@@ -8,7 +8,8 @@ import torch
 
 from inspector import InspectorError
 from inspector.benchmarks import runner
-from inspector.benchmarks.items import Selection, random_order
+from inspector.benchmarks.items import random_order
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.tasks.loading import load_dataset
 from inspector.jobs import finish

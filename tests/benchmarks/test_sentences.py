@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector import InspectorError
-from inspector.benchmarks.items import Selection
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.tasks.loading import load_dataset
 from inspector.storage.paths import resource
 from inspector.text import sentences

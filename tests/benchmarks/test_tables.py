@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from inspector import InspectorError
-from inspector.benchmarks.items import Selection
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.tasks import loading
 from inspector.benchmarks.tasks.loading import load_dataset
 from inspector.storage import tables

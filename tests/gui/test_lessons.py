@@ -2,7 +2,7 @@ import pytest
 from PySide6.QtCore import Qt
 
 from inspector import InspectorError
-from inspector.benchmarks.items import Selection
+from inspector.benchmarks.spec import Selection
 from inspector.lessons import lesson as files
 from inspector.lessons.claims import holds
 from inspector.lessons.lesson import lessons, read_lesson

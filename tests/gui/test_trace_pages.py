@@ -5,8 +5,8 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog
 
+from inspector.formatting import visible
 from inspector.gui.widgets.heatmaps import Cell
-from inspector.text.prompts import visible
 from tests import tiny
 from tests.test_tracing_in_depth import known_facts
 

@@ -5,7 +5,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QAbstractSpinBox, QCheckBox, QComboBox, QLineEdit, QPlainTextEdit, QWidget
 
 import inspector
-from inspector.benchmarks.items import Selection
+from inspector.benchmarks.spec import Selection
 from inspector.facts.fact import Fact
 from tests import tiny
 from tests.gui.steps import sql, version_1_workspace

@@ -100,7 +100,7 @@ def _bench(name, task, path, **options):
         lm.bench(task, path, **options)
 
     def window(window):
-        from inspector.benchmarks.items import Selection
+        from inspector.benchmarks.spec import Selection
 
         _undo_all(window)
         window.show_page(window.bench_tab)

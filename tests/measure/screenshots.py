@@ -10,7 +10,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
-from inspector.benchmarks.items import Selection
+from inspector.benchmarks.spec import Selection
 from inspector.gui.app import open_window
 from inspector.lessons.lesson import lessons
 

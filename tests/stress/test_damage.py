@@ -20,10 +20,10 @@ from hypothesis import strategies as st
 import inspector
 from inspector import InspectorError
 from inspector.benchmarks.banks.bank import open_bank
-from inspector.benchmarks.editors.data import read_facts
 from inspector.benchmarks.export import export
 from inspector.benchmarks.store.store import Store
 from inspector.editing.methods.hypernetworks.recipes import editor_path, trained
+from inspector.facts.readers import read_facts
 from inspector.lessons.lesson import read_lesson
 from inspector.storage.files import write_csv
 from inspector.storage.paths import resource

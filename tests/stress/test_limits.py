@@ -13,7 +13,7 @@ import pytest
 import inspector
 from inspector import Fact, InspectorError, Probe
 from inspector.benchmarks.banks.bank import open_bank
-from inspector.benchmarks.editors.data import read_facts
+from inspector.facts.readers import read_facts
 from inspector.lessons.lesson import read_lesson
 from inspector.workspace.files import read_workspace
 from tests import tiny

@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from inspector.benchmarks.items import MAX_ITEMS, About, Dataset, Item, content_digest, digest, item_from, language_name
+from inspector.benchmarks.items import MAX_ITEMS, About, Dataset, Item, content_digest, item_from
 from inspector.benchmarks.tasks.registry import TASKS
 from inspector.errors import InspectorError
 from inspector.storage.files import require_size, write_atomically
+from inspector.storage.hashing import digest
+from inspector.text.language import language_name
 
 FORMAT, VERSION = "lm-inspector-bank", 1
 SUFFIX = ".lmbank"

@@ -6,7 +6,8 @@ from functools import partial
 from pathlib import Path
 
 from inspector.benchmarks.banks.bank import Bank, frozen
-from inspector.benchmarks.items import CONTEXTS, Dataset, Item, Selection
+from inspector.benchmarks.items import CONTEXTS, Dataset, Item
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.tasks.loading import load_dataset, narrowed
 from inspector.benchmarks.tasks.registry import task_named
 from inspector.errors import InspectorError

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,24 +10,26 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from inspector.benchmarks.items import About, Selection, digest
+from inspector.benchmarks.items import About
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.tasks import sources
 from inspector.benchmarks.tasks.registry import Hub, task_named
-from inspector.errors import InspectorError, first_line, require_range
+from inspector.errors import InspectorError, first_line
 from inspector.facts.columns import Wanted
 from inspector.facts.fact import Fact
 from inspector.facts.layouts import fact_rows
 from inspector.facts.questions import RelatedQuestion
-from inspector.facts.records import BUNDLED, MAX_RECORDS, Record, Records, read_records
-from inspector.storage import tables
-from inspector.storage.paths import PathLike, resource, user_path
+from inspector.facts.readers import _read_files
+from inspector.facts.records import BUNDLED, Record, Records, read_records
+from inspector.storage import folders, tables
+from inspector.storage.hashing import digest
+from inspector.storage.paths import resource, user_path
 from inspector.storage.text import read_text
 
 MAX_REFERENCES_MB = 2000
 COUNTERFACT = Hub("azhx/counterfact")
 KNOWEDIT = "zjunlp/KnowEdit", "benchmark/ZsRE/ZsRE-test-all.json"
 KNOWEDIT_NOTE = "These are KnowEdit's zsRE records, with other targets and questions than the ROME paper's."
-Facts = PathLike | Records | Fact | Sequence[Fact]
 
 
 class Case(NamedTuple):
@@ -90,35 +91,6 @@ def _hub_rows(task: str, wanted: Wanted) -> Iterator[tables.Row]:
     return fact_rows(Path(path), wanted)
 
 
-def _read_files(paths: Sequence[Path], wanted: Wanted) -> Records:
-    files = dict.fromkeys(file for path in paths for file in sources.files_in(path, tables.SUFFIXES))
-    found = read_records((row for file in files for row in fact_rows(file, wanted)), sources.name_of(paths), wanted)
-    return replace(found, notes=(*found.notes, *sources.left_out(paths, tables.SUFFIXES)))
-
-
-def read_facts(paths: Sequence[Path], known: bool = False, target_column: str | None = None) -> Records:
-    """With `known`, each fact's target is its true answer. `target_column` names the column that holds the targets."""
-    return _read_files(paths, Wanted(known, target_column))
-
-
-def as_records(
-    given: Facts, limit: int | None = None, known: bool = False, target_column: str | None = None
-) -> Records:
-    """The first `limit` of a file's facts, or of those that a program gives."""
-    if limit is not None:
-        require_range("The limit", limit, 1, MAX_RECORDS)
-    if isinstance(given, str | os.PathLike):
-        given = read_facts([user_path(given)], known, target_column)
-    elif target_column:
-        raise InspectorError("A target column can be chosen only for a file of facts.")
-    if not isinstance(given, Records):
-        facts = [given] if isinstance(given, Fact) else list(given)
-        if not all(isinstance(fact, Fact) for fact in facts):
-            raise InspectorError("Give the path of a file of facts, or a list of inspector.Fact.")
-        given = Records(tuple(map(Record, facts)), ())
-    return replace(given, records=given.records[:limit])
-
-
 def _with_snippets(records: Sequence[Record], path: Path) -> list[Record]:
     """Add the texts of the ROME authors' attribute_snippets.json, which go by relation and target."""
     texts: dict[tuple[str, str] | None, tuple[str, ...]] = {}
@@ -148,7 +120,7 @@ def _selected_records(selection: Selection) -> tuple[Records, str]:
     """The records, and the name of their source, which is empty for the starter pack."""
     wanted = Wanted(target_column=selection.target_column, language=selection.language)
     if paths := [user_path(path) for path in selection.paths]:
-        return _read_files(paths, wanted), sources.name_of(paths)
+        return _read_files(paths, wanted), folders.name_of(paths)
     if selection.task == "edit-records":
         return read_records(fact_rows(resource(BUNDLED), wanted), "The starter pack", wanted), ""
     source = COUNTERFACT.repository if selection.task == "counterfact" else KNOWEDIT[0]

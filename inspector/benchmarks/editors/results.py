@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 
 from inspector import stats
-from inspector.benchmarks.items import UNEDITED, About
+from inspector.benchmarks.items import About
 from inspector.benchmarks.results import STARTER_NOTE, Result, Run
-from inspector.editing.results import skipped_rows
+from inspector.benchmarks.spec import UNEDITED
 from inspector.facts.fact import NEIGHBOUR, PARAPHRASE
 from inspector.facts.questions import LOCALITY, PORTABILITY
+from inspector.formatting import skipped_rows
 from inspector.stats import Estimate, Floats
 
 OWN = "prompt"  # the kind of the prompt that was edited

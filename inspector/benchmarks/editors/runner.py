@@ -9,20 +9,23 @@ import numpy as np
 
 from inspector.benchmarks.editors.data import Case, EditData
 from inspector.benchmarks.editors.results import OWN, Answered, EditingResult, Outcome
-from inspector.benchmarks.items import UNEDITED, Selection, random_order
+from inspector.benchmarks.items import random_order
+from inspector.benchmarks.spec import UNEDITED, Selection
 from inspector.benchmarks.store.provenance import describe_run
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.tasks.loading import narrowed
+from inspector.editing.evaluation.drift import perplexity_change, unrelated_loss
 from inspector.editing.evaluation.fluency import fluency, sample_texts
 from inspector.editing.methods.base import compute_edit, layers_for, warm_up
 from inspector.editing.methods.hypernetworks.recipes import marks_of, trained
 from inspector.editing.methods.registry import TRAINED, EditSettings
-from inspector.editing.results import Edit, edited_subjects, skipped_rows
+from inspector.editing.results import Edit, edited_subjects
 from inspector.editing.stack import EditStack, Weights
 from inspector.errors import InspectorError
-from inspector.facts.ask import Question, ask, perplexity_change, question, unrelated_loss
+from inspector.facts.ask import Question, ask, question
 from inspector.facts.fact import GENERATION, PARAPHRASE, Fact, lesson
 from inspector.facts.questions import LOCALITY
+from inspector.formatting import skipped_rows
 from inspector.jobs import Job, Progress, Steps, labelled, mapped, retold
 from inspector.models.likelihood import Request
 from inspector.models.model import LanguageModel

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from inspector.benchmarks.editors.results import EditingResult
-from inspector.benchmarks.items import UNEDITED
+from inspector.benchmarks.spec import UNEDITED
 from inspector.editing.methods.registry import METHODS
-from inspector.editing.results import signed_percent
 from inspector.facts.questions import LOCALITY
+from inspector.formatting import signed_percent
 from inspector.models.catalog import short_name
 from inspector.stats import Estimate
 

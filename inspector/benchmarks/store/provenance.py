@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from importlib import metadata
 
-from inspector.benchmarks.items import About, Selection
+from inspector.benchmarks.items import About
 from inspector.benchmarks.results import Contestant, Run
+from inspector.benchmarks.spec import Selection
 from inspector.editing.results import Edit
 from inspector.models.model import LanguageModel
 

@@ -9,23 +9,16 @@ from textwrap import shorten
 
 from inspector.benchmarks.banks.bank import open_bank
 from inspector.benchmarks.editors.data import EditData, load_edit_data
-from inspector.benchmarks.items import (
-    MAX_ITEMS,
-    About,
-    Dataset,
-    Item,
-    Selection,
-    content_digest,
-    digest,
-    language_name,
-    random_order,
-)
+from inspector.benchmarks.items import MAX_ITEMS, About, Dataset, Item, content_digest, random_order
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.tasks import custom, harness, sources, texts
 from inspector.benchmarks.tasks.registry import FAST, Task, edition_of, task_named
 from inspector.errors import InspectorError
+from inspector.storage import folders
+from inspector.storage.hashing import digest
 from inspector.storage.paths import resource, user_path
 from inspector.storage.tables import Row
-from inspector.text.language import clear_language, language_of
+from inspector.text.language import clear_language, language_name, language_of
 
 TELLING_WORDS = 100  # enough to be sure that a text is not German
 PROMPTS = {"en": "Question: {}\nAnswer:", "de": "Frage: {}\nAntwort:"}
@@ -200,7 +193,7 @@ def load_dataset(selection: Selection) -> Dataset:
     examples, held_out = _examples(task, paths, items, selection.shots) if selection.shots and items else ({}, set())
     items = [item for item in items if item.key not in held_out]
     pasted = f"“{shorten(selection.text[:200], 24, placeholder='…')}”" if selection.text else ""
-    name = "" if starter else sources.name_of(paths) or pasted
+    name = "" if starter else folders.name_of(paths) or pasted
     if not items:
         raise InspectorError(f"There is nothing to score in {name or 'this data'}.")
     about = About(

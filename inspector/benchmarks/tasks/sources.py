@@ -2,9 +2,8 @@
 
 import glob
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 from inspector.benchmarks.tasks import harness
@@ -12,64 +11,14 @@ from inspector.benchmarks.tasks.babylm import PIQA_LANGUAGES
 from inspector.benchmarks.tasks.registry import TASKS, Hub, Task
 from inspector.errors import InspectorError, first_line
 from inspector.storage import tables
+from inspector.storage.folders import _names, files_in, left_out
 from inspector.storage.paths import cache_folder
 from inspector.storage.tables import Row, some_of
 from inspector.storage.text import read_text
 
 TEXT_SUFFIXES = (".txt", ".md", ".raw", ".text")
-MAX_FILES = 100_000
-_ABOUT_DATA = re.compile(
-    r"readme([-_.].*)?|(licen[cs]e|copying)(\.\w+)?|(dataset_infos?|dataset_dict|state)\.json", re.IGNORECASE
-)
 _SCORED_SPLITS = ({"test"}, {"validation", "val", "valid"}, {"dev"})
 _EXAMPLE_SPLITS = ("dev", "validation", "val", "train")
-
-
-def _is_hidden(file: Path, root: Path) -> bool:
-    """Also the lock files of Word and Excel."""
-    return any(part.startswith((".", "~$")) for part in file.relative_to(root).parts)
-
-
-def _entries(folder: Path) -> list[Path]:
-    entries = list(islice(folder.rglob("*"), MAX_FILES + 1))
-    if len(entries) > MAX_FILES:
-        raise InspectorError(f"{folder} holds more than {MAX_FILES:,} files. Choose a folder inside it.")
-    return sorted(entry for entry in entries if entry.is_file() or entry.is_symlink())
-
-
-def _names(files: Iterable[Path], root: Path) -> str:
-    return some_of(file.relative_to(root).as_posix() for file in files)
-
-
-def _is_data(file: Path, root: Path, suffixes: Sequence[str]) -> bool:
-    is_about_data = _ABOUT_DATA.fullmatch(file.name)
-    return file.suffix.lower() in suffixes and file.is_file() and not is_about_data and not _is_hidden(file, root)
-
-
-def files_in(path: Path, suffixes: Sequence[str]) -> list[Path]:
-    """The file itself, or the data files under a folder."""
-    if not path.is_dir():
-        return [path]
-    entries = _entries(path)
-    files = [file for file in entries if _is_data(file, path, suffixes)]
-    if not files:
-        found = f" It has {_names(entries, path)}." if entries else ""
-        raise InspectorError(f"{path} holds no {', '.join(suffixes)} files.{found}")
-    return files
-
-
-def left_out(paths: Sequence[Path], suffixes: Sequence[str]) -> list[str]:
-    """Notes that name what `files_in` passes over. Of hidden files, only those that could be data are named."""
-    notes = []
-    for folder in filter(Path.is_dir, paths):
-        visible = (file for file in _entries(folder) if file.suffix.lower() in suffixes or not _is_hidden(file, folder))
-        if unread := [file for file in visible if not _is_data(file, folder, suffixes)]:
-            notes.append(f"Left out of {folder.name}: {_names(unread, folder)}.")
-    return notes
-
-
-def name_of(paths: Sequence[Path]) -> str:
-    return paths[0].name + f" and {len(paths) - 1} more" * (len(paths) > 1) if paths else ""
 
 
 def has_card(path: Path) -> bool:

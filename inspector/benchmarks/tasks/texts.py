@@ -6,11 +6,11 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from inspector.benchmarks.items import Selection
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.tasks import sources
 from inspector.benchmarks.tasks.registry import Task
 from inspector.errors import InspectorError
-from inspector.storage import tables
+from inspector.storage import folders, tables
 from inspector.storage.text import decode_file, read_text
 from inspector.text.language import language_of
 from inspector.text.sentences import cut_sentences
@@ -58,7 +58,7 @@ def _wikitext(task: Task, paths: Sequence[Path]) -> str:
 
 def _opening(selection: Selection, paths: Sequence[Path], characters: int | None) -> _Opening:
     """The pasted text, and the first `characters` of the files taken together."""
-    files = [file for path in paths for file in sources.files_in(path, sources.TEXT_SUFFIXES)]
+    files = [file for path in paths for file in folders.files_in(path, sources.TEXT_SUFFIXES)]
     if table := next((file for file in files if file.suffix.lower() in tables.SUFFIXES), None):
         raise InspectorError(f"{table.name} is a table, and perplexity needs plain text. Save the text as a .txt file.")
     size = len(selection.text or "") + sum(file.stat().st_size for file in files if file.is_file())
@@ -66,7 +66,7 @@ def _opening(selection: Selection, paths: Sequence[Path], characters: int | None
     if wanted > MAX_TEXT_MB * 1e6:
         raise InspectorError(f"The text is larger than the limit of {MAX_TEXT_MB} MB. Set a limit to score its start.")
     named = {"the pasted text": selection.text or ""}
-    notes = sources.left_out(paths, sources.TEXT_SUFFIXES)
+    notes = folders.left_out(paths, sources.TEXT_SUFFIXES)
     empty = []
     room = wanted + 1  # never used up by data that is read whole
     for file in files:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from inspector.benchmarks.items import Selection
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.tasks.registry import TASKS, task_named
 from inspector.cli import common
 from inspector.errors import InspectorError

@@ -127,8 +127,8 @@ def edit_many(
     as_json: common.AsJson = False,
 ) -> None:
     """Write many facts as one edit: all at once with MEMIT, or one after another with the other editors."""
-    from inspector.benchmarks.editors.data import read_facts
     from inspector.cli.output.edits import Report
+    from inspector.facts.readers import read_facts
 
     _check_save(save, edits, replace)
     settings, records = EditSettings(method, layer, steps, statistics, keep_harmful), read_facts([data])

@@ -60,8 +60,8 @@ def sweep(
     as_json: common.AsJson = False,
 ) -> None:
     """Try ROME at every layer and token of the original weights, and show its scores beside the causal trace."""
-    from inspector.benchmarks.editors.data import read_facts
     from inspector.cli.output.edits import print_sweep, sweep_record
+    from inspector.facts.readers import read_facts
 
     if (prompt is None) == (data is None) or (prompt is None) != (target is None):
         raise InspectorError("Give either a prompt and --target, or a file of facts with --data.")

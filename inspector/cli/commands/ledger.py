@@ -11,7 +11,8 @@ from typer import Argument, Option
 from inspector.benchmarks.tasks.registry import SIX_AXES
 from inspector.cli import common
 from inspector.cli.output import ledger as ledger_views
-from inspector.errors import InspectorError, counted
+from inspector.errors import InspectorError
+from inspector.formatting import counted
 
 if TYPE_CHECKING:
     from inspector.ledger.checkpoints import Checkpoint

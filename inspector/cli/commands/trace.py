@@ -129,9 +129,9 @@ def trace_average(
     as_json: common.AsJson = False,
 ) -> None:
     """Average traces over the facts that the model knows. An interrupted run goes on where it stopped."""
-    from inspector.benchmarks.editors.data import read_facts
     from inspector.cli.output.trace_records import average_record
     from inspector.cli.output.traces import print_average
+    from inspector.facts.readers import read_facts
     from inspector.tracing.results import TraceSettings
 
     settings, facts = TraceSettings(samples, window, noise, seed), read_facts([data], known=True) if data else None

@@ -9,9 +9,9 @@ from rich.console import Console
 from inspector.cli.common import console, table
 from inspector.cli.output.trace_records import listed
 from inspector.editing.evaluation.report_card_results import TITLES, Card, Contest
-from inspector.editing.results import Edit, skipped_rows
+from inspector.editing.results import Edit
 from inspector.experiments.layer_sweep_results import MEANINGS, SCORES, TRACES, Sweep
-from inspector.text.prompts import percent
+from inspector.formatting import percent, skipped_rows
 
 if TYPE_CHECKING:
     from inspector.api.inspector import Inspector

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from inspector.cli.common import table
-from inspector.text.prompts import percent, visible
+from inspector.formatting import percent, visible
 from inspector.tracing import summary
 from inspector.tracing.average_results import Average
 from inspector.tracing.heatmaps import Sheet, difference_sheets, trace_sheets

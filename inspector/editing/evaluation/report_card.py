@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
 
+from inspector.editing.evaluation.drift import perplexity_change, unrelated_losses
 from inspector.editing.evaluation.fluency import fluency, sample_texts
 from inspector.editing.evaluation.probes import old_answer, probed
 from inspector.editing.evaluation.report_card_results import Card, Probed, Standing
 from inspector.editing.results import Edit, edited_subjects
 from inspector.editing.stack import EditStack
-from inspector.facts.ask import Reply, ask, hold, perplexity_change, question, unrelated_losses
+from inspector.facts.ask import Reply, ask, hold, question
 from inspector.facts.fact import GENERATION, PARAPHRASE, Fact, check_probes, lesson
 from inspector.jobs import Job, Progress, labelled
 

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from inspector.editing.methods.registry import METHODS
-from inspector.editing.results import Edit, signed_percent
+from inspector.editing.results import Edit
 from inspector.facts.fact import NEIGHBOUR, PARAPHRASE, Fact, Probe
+from inspector.formatting import signed_percent
 
 MAX_PERPLEXITY_RISE = 0.02
 MIN_FLUENCY = 0.85  # of what it was; sampling alone moves it by several percent

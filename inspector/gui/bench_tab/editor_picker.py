@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from PySide6.QtWidgets import QGridLayout, QWidget
 
-from inspector.benchmarks.items import UNEDITED, Selection
+from inspector.benchmarks.spec import UNEDITED, Selection
 from inspector.benchmarks.tasks.registry import TASKS
 from inspector.editing.methods.registry import METHODS
 from inspector.gui.core.session import Session

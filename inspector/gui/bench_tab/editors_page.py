@@ -6,12 +6,11 @@ from PySide6.QtWidgets import QComboBox
 
 from inspector.benchmarks.editors.results import EditingResult, Outcome
 from inspector.benchmarks.editors.table import METRICS, Board, Line, boards
-from inspector.editing.results import signed_percent
+from inspector.formatting import percent, signed_percent
 from inspector.gui.bench_tab.page import Page
 from inspector.gui.bench_tab.results_model import Stored
 from inspector.gui.widgets.basic import column, label
 from inspector.gui.widgets.table import Column, Table
-from inspector.text.prompts import percent
 
 INVITATION = (
     "Tick CounterFact or zsRE on the left, choose editors, and click Run.\n"

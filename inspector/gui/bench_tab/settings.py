@@ -5,11 +5,13 @@ from dataclasses import replace
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QFileDialog, QFormLayout, QLineEdit, QWidget
 
-from inspector.benchmarks.items import LANGUAGES, MAX_ITEMS, MAX_SHOTS, Selection
+from inspector.benchmarks.items import MAX_ITEMS
+from inspector.benchmarks.spec import MAX_SHOTS, Selection
 from inspector.benchmarks.tasks.registry import TASKS
 from inspector.gui.core.binding import Form
 from inspector.gui.widgets.basic import button, choice_box, label, number_box
 from inspector.models.decoding import MAX_SEED
+from inspector.text.language import LANGUAGES
 
 
 class LanguageBox(QComboBox):

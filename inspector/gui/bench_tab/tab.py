@@ -7,8 +7,8 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QTabWidget, QWidget
 
 from inspector.benchmarks.editors.results import AnyResult
-from inspector.benchmarks.items import Selection
 from inspector.benchmarks.results import Run
+from inspector.benchmarks.spec import Selection
 from inspector.errors import InspectorError
 from inspector.gui.bench_tab.chart import ChartPage
 from inspector.gui.bench_tab.differences_page import DifferencesPage

@@ -15,14 +15,15 @@ from PySide6.QtWidgets import (
 )
 
 from inspector.benchmarks.banks.bank import Bank
-from inspector.benchmarks.items import LANGUAGES, Selection, language_name
 from inspector.benchmarks.results import STARTER_NOTE
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.tasks.registry import FOR_BANKS, SIX_AXES, TASKS, Task
 from inspector.benchmarks.tasks.sources import tasks_in
 from inspector.errors import InspectorError
 from inspector.gui.core.binding import Form
 from inspector.gui.widgets.basic import STRETCH, as_tooltip, column, label, menu_button, row
 from inspector.gui.widgets.dialogs import TABLES
+from inspector.text.language import LANGUAGES, language_name
 from inspector.workspace.state import ListedTask
 
 TEXTS = "Text (*.txt *.md *.raw);;All files (*)"

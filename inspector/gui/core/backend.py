@@ -7,10 +7,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from inspector.benchmarks.editors.data import read_facts
-from inspector.benchmarks.items import Selection
 from inspector.benchmarks.queue import Entry, run_queue
 from inspector.benchmarks.results import Run
+from inspector.benchmarks.spec import Selection
 from inspector.editing.apply import rewrite, rewrite_many
 from inspector.editing.evaluation.compare_editors import contest
 from inspector.editing.evaluation.generations import check_count, compare
@@ -32,6 +31,7 @@ from inspector.experiments.trace_edits import trace_edits
 from inspector.facts.ask import ask, own_question
 from inspector.facts.examples import Example
 from inspector.facts.fact import Fact, lesson
+from inspector.facts.readers import read_facts
 from inspector.facts.records import bundled, bundled_facts
 from inspector.gui.core.state import ModelState, Reading
 from inspector.jobs import Job, Progress, in_background, labelled, mapped

@@ -12,11 +12,11 @@ from typing import Any
 
 from PySide6.QtCore import QLockFile, QObject, Signal
 
-from inspector.benchmarks.items import digest
 from inspector.editing.files import save_edits
 from inspector.editing.results import Edit
 from inspector.errors import InspectorError, first_line
 from inspector.ledger.checkpoints import unused
+from inspector.storage.hashing import digest
 from inspector.storage.paths import data_folder
 from inspector.workspace import copies, files, from_results
 from inspector.workspace.as_python import as_python

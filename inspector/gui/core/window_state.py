@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from inspector.errors import counted
+from inspector.formatting import counted
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane, Task
 from inspector.models.catalog import short_name

@@ -8,12 +8,12 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QGuiApplication, QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QMenu, QTableWidgetItem, QWidget
 
-from inspector.benchmarks.editors.data import read_facts
 from inspector.editing.methods.registry import MAX_FACTS
-from inspector.editing.results import skipped_rows
 from inspector.errors import InspectorError
 from inspector.facts.fact import NEIGHBOUR, Fact
+from inspector.facts.readers import read_facts
 from inspector.facts.records import Records, bundled, read_pasted
+from inspector.formatting import skipped_rows
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane, Task
 from inspector.gui.edit_tab.selection import Reports

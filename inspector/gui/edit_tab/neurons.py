@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import pyqtgraph as pg
 
 from inspector.editing.results import Neuron, describe_neurons
+from inspector.formatting import percent
 from inspector.gui.style import theme
 from inspector.gui.widgets.basic import as_tooltip
 from inspector.gui.widgets.figure import remembered
 from inspector.gui.widgets.plot import StaticPlot
-from inspector.text.prompts import percent
 
 
 class NeuronPlot(StaticPlot):

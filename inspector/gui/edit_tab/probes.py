@@ -7,12 +7,12 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
 
 from inspector.facts.fact import GENERATION, KINDS, NEIGHBOUR, Fact, Probe
+from inspector.formatting import percent
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane, Task
 from inspector.gui.edit_tab.selection import Reports, same_fact
 from inspector.gui.widgets.basic import STRETCH, Notice, button, column, label, menu_button, row
 from inspector.gui.widgets.editable_table import EditableTable
-from inspector.text.prompts import percent
 
 KIND, PROMPT, ANSWER, MOVED, VERDICT = range(5)
 HELP = (

@@ -4,16 +4,15 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from inspector.editing.results import skipped_rows
 from inspector.errors import InspectorError
 from inspector.experiments.layer_sweep_results import SCORES, TRACES, Sweep
 from inspector.facts.fact import Fact
+from inspector.formatting import percent, skipped_rows
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane
 from inspector.gui.widgets.basic import STRETCH, choice_box, column, label, number_box
 from inspector.gui.widgets.heatmaps import Sheets
 from inspector.gui.widgets.result_page import Study
-from inspector.text.prompts import percent
 from inspector.workspace import from_results
 from inspector.workspace.entries import Entry, Weights
 

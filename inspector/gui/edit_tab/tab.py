@@ -10,9 +10,10 @@ from PySide6.QtWidgets import QLineEdit, QTabWidget, QWidget
 
 from inspector.editing.methods.registry import EditSettings
 from inspector.editing.results import BatchResult, Edit, EditResult, Optimisation
-from inspector.errors import InspectorError, counted
+from inspector.errors import InspectorError
 from inspector.facts.examples import examples
 from inspector.facts.fact import Fact
+from inspector.formatting import counted
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane, Task
 from inspector.gui.edit_tab.batch import FactsPanel

@@ -5,9 +5,10 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLineEdit, QWidget
 
+from inspector.formatting import percent, visible
 from inspector.gui.core.session import Session
 from inspector.gui.widgets.basic import STRETCH, button, control, narrow, row
-from inspector.text.prompts import Answer, Prediction, percent, visible
+from inspector.text.prompts import Answer, Prediction
 
 COUNT = 5
 

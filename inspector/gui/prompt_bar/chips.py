@@ -4,8 +4,9 @@ from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QFocusEvent, QKeyEvent, QMouseEvent, QPainter, QPaintEvent, QPen, QResizeEvent
 from PySide6.QtWidgets import QWidget
 
+from inspector.formatting import visible
 from inspector.gui.style import theme
-from inspector.text.prompts import Prompt, visible
+from inspector.text.prompts import Prompt
 
 PADDING, GAP, WORD_GAP = 7, 2, 6
 

@@ -8,12 +8,12 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QDialog, QFrame, QGridLayout, QWidget
 
 from inspector.facts.examples import Example, examples
+from inspector.formatting import percent
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane, Task
 from inspector.gui.style import theme
 from inspector.gui.widgets.basic import STRETCH, button, column, fill, label, scrolling
 from inspector.models.catalog import display_name
-from inspector.text.prompts import percent
 
 
 class Gallery(QDialog):

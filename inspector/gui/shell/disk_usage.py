@@ -5,9 +5,9 @@ from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QDialog, QMessageBox, QWidget
 
 from inspector.errors import InspectorError
+from inspector.formatting import format_bytes
 from inspector.gui.widgets.basic import STRETCH, Notice, button, column, fill, label, row
 from inspector.gui.widgets.table import Column, Table
-from inspector.models.info import format_bytes
 from inspector.storage import disk_usage
 
 COLUMNS = (

@@ -9,7 +9,7 @@ from PySide6.QtGui import QCursor
 from PySide6.QtWidgets import QFileDialog, QMenu, QMessageBox, QWidget
 
 from inspector.benchmarks.banks import bank
-from inspector.benchmarks.items import Selection
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.tasks import sources
 from inspector.errors import InspectorError
 from inspector.gui.core.open_workspace import LESSON, InUseError, untitled

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
-from inspector.editing.results import skipped_rows
+from inspector.formatting import skipped_rows
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane
 from inspector.gui.trace_tab.settings import TraceSettingsPanel

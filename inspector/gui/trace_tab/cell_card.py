@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from PySide6.QtWidgets import QFrame, QPushButton, QWidget
 
+from inspector.formatting import percent, visible
 from inspector.gui.widgets.basic import STRETCH, button, column, controls, fill, label, narrow, scrolling
 from inspector.gui.widgets.heatmaps import Cell
-from inspector.text.prompts import percent, visible
 from inspector.tracing.results import TITLES, Lens, Trace, window_layers
 from inspector.tracing.summary import words
 

@@ -4,6 +4,7 @@ import math
 
 from PySide6.QtWidgets import QFrame
 
+from inspector.formatting import percent
 from inspector.gui.core.session import Session
 from inspector.gui.core.state import Reading
 from inspector.gui.trace_tab.page import Call, LivePage
@@ -11,7 +12,7 @@ from inspector.gui.trace_tab.settings import TraceSettingsPanel
 from inspector.gui.trace_tab.severed import TokenBox
 from inspector.gui.widgets.basic import STRETCH, column, fill, hint, label, narrow, number_box, row, scrolling
 from inspector.gui.widgets.shaded_table import Shaded, ShadedTable
-from inspector.text.prompts import Prompt, percent
+from inspector.text.prompts import Prompt
 from inspector.tracing.heatmaps import largest
 from inspector.tracing.results import KINDS, TITLES, Heads, Lens
 from inspector.tracing.roles import token_labels

@@ -1,12 +1,12 @@
 """The logit lens as a grid of words."""
 
+from inspector.formatting import percent, visible
 from inspector.gui.core.session import Session
 from inspector.gui.core.state import Reading
 from inspector.gui.trace_tab.page import Call, LivePage
 from inspector.gui.trace_tab.settings import TraceSettingsPanel, kind_box
 from inspector.gui.widgets.basic import choice_box, hint
 from inspector.gui.widgets.shaded_table import Shaded, ShadedTable
-from inspector.text.prompts import percent, visible
 from inspector.tracing.results import Lens
 from inspector.tracing.roles import token_labels
 from inspector.tracing.summary import describe_lens, words

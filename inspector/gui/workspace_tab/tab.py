@@ -6,7 +6,7 @@ from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QLineEdit, QMessageBox, QPlainTextEdit, QPushButton, QStackedWidget, QTableView, QWidget
 
-from inspector.errors import counted
+from inspector.formatting import counted
 from inspector.gui.core.session import Session
 from inspector.gui.style import theme
 from inspector.gui.widgets.basic import STRETCH, button, column, controls, fill, halves, hint, label, row, scrolling

@@ -9,9 +9,9 @@ import psutil
 import torch
 
 from inspector.errors import InspectorError
+from inspector.formatting import format_bytes
 from inspector.jobs import mapped
 from inspector.models.catalog import SUGGESTIONS, Suggestion
-from inspector.models.info import format_bytes
 
 WORKING_MEMORY = 1e9  # bytes that the work needs beside the weights
 RELEASE_SECONDS, SPARE_BYTES = 1, 50e6  # how often a job looks for freed memory to give back, and how much it may keep

@@ -9,8 +9,9 @@ from typing import NamedTuple
 from safetensors import SafetensorError, safe_open
 
 from inspector.editing.methods.registry import METHODS, TRAINED
-from inspector.errors import InspectorError, counted
+from inspector.errors import InspectorError
 from inspector.facts.fact import Fact
+from inspector.formatting import counted
 from inspector.storage.paths import data_folder
 from inspector.storage.serialization import MISSHAPEN, typed
 

@@ -30,11 +30,11 @@ from inspector.editing.methods.hypernetworks.train_step import Trainer, prepare
 from inspector.editing.methods.locate_edit.covariance import ROW_TOKENS, SAMPLED_ROWS
 from inspector.editing.methods.locate_edit.sampled_text import sampled_text
 from inspector.editing.methods.registry import METHODS, EditSettings
-from inspector.editing.results import skipped_rows
 from inspector.editing.stack import ORIGINAL, EditStack
 from inspector.errors import InspectorError, require_range
 from inspector.facts.fact import Lesson, sort_out, with_probes
 from inspector.facts.records import Records
+from inspector.formatting import skipped_rows
 from inspector.jobs import Job, Progress, labelled
 from inspector.models.model import LanguageModel
 from inspector.storage.files import exclusively

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from inspector.benchmarks.banks import review
 from inspector.benchmarks.banks.bank import SUFFIX, Bank, open_bank
-from inspector.benchmarks.items import Selection
+from inspector.benchmarks.spec import Selection
 from inspector.benchmarks.tasks.registry import TASKS
 from inspector.gui.core.runner import Runner
 from inspector.gui.core.worker import Lane, Task

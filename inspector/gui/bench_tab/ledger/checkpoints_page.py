@@ -8,7 +8,7 @@ from typing import Any
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu, QMessageBox, QTableView
 
-from inspector.errors import counted
+from inspector.formatting import counted
 from inspector.gui.bench_tab.page import Page
 from inspector.gui.bench_tab.results_model import Stored
 from inspector.gui.core.runner import Runner

@@ -1,0 +1,43 @@
+"""How far an edit moves perplexity on text that has nothing to do with it."""
+
+import math
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+
+from inspector.editing.stack import EditStack, Weights
+from inspector.jobs import Job, Steps, labelled
+from inspector.models.likelihood import Request
+from inspector.models.model import LanguageModel
+from inspector.models.scorer import Scorer
+from inspector.storage.paths import resource
+
+
+@cache
+def _unrelated_sentences() -> list[str]:
+    return resource("unrelated.txt").read_text(encoding="utf-8").splitlines()
+
+
+def unrelated_loss(model: LanguageModel) -> Steps[float]:
+    """The mean loss per token on sentences that no edit is about."""
+    requests = []
+    for index, sentence in enumerate(_unrelated_sentences()):
+        # Half go without a start token where prompts do: an edit can break position 0 alone.
+        start = [model.tokenizer.start_id] if model.tokenizer.adds_start or index % 2 else []
+        ids = [*start, *model.tokenizer.encode(sentence)][: model.info.context]
+        requests.append(Request(ids[:1], ids[1:]))
+    return -float(np.concatenate((yield from Scorer(model).score(requests))).mean())
+
+
+def unrelated_losses(stack: EditStack, sides: Sequence[Weights], message: str) -> Job[list[float]]:
+    """`unrelated_loss` under each set of weights."""
+    losses = []
+    for weights in sides:
+        losses.append((yield from stack.run_on(weights, labelled(unrelated_loss(stack.model), message))))
+    return losses
+
+
+def perplexity_change(loss_before: float, loss_after: float) -> float:
+    """0.01 is a rise of 1%."""
+    return math.expm1(min(loss_after - loss_before, 50))
