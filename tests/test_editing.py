@@ -14,7 +14,7 @@ from inspector.editing.methods.locate_edit.contexts import Contexts, prefixes, s
 from inspector.editing.methods.locate_edit.lookalikes import lookalikes
 from inspector.editing.methods.registry import METHODS, OWN_LAYERS, EditSettings
 from inspector.editing.results import Edit, Update
-from inspector.facts.fact import Fact, lesson
+from inspector.facts.fact import Fact, tokenize_fact
 from inspector.jobs import finish
 from inspector.models.runtime import hardware
 from inspector.models.runtime.kernels import as_matrix
@@ -64,8 +64,8 @@ def test_an_edit_is_one_rank_one_change_that_plain_transformers_sees(family):
 @pytest.mark.parametrize("layer", [0, 3])
 def test_the_partial_pass_gives_the_loss_and_gradient_of_whole_passes(family, layer):
     model, twin = tiny.inspector(family).model, tiny.network(family)
-    taught = lesson(model.tokenizer, Fact(tiny.PROMPT, "New York"))
-    target, prompts = taught.target, training_prompts(model, taught, finish(prefixes(model)))
+    tokenized = tokenize_fact(model.tokenizer, Fact(tiny.PROMPT, "New York"))
+    target, prompts = tokenized.target, training_prompts(model, tokenized, finish(prefixes(model)))
     contexts = Contexts(model, layer, prompts, target)
     finish(contexts.record())
     delta = torch.randn(48, requires_grad=True)

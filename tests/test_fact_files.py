@@ -6,7 +6,7 @@ import pytest
 
 from inspector import Fact, InspectorError, Probe
 from inspector.benchmarks.editors.data import load_edit_data
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.facts.readers import as_records, read_facts
 from inspector.facts.records import read_pasted, read_records
 from inspector.storage.tables import Row
@@ -183,7 +183,7 @@ def test_mzsre_in_one_language_or_several(read, write):
     assert answers(found) == [("Rome", "")]
     assert "--target-column de.alt" in found.notes[0]
     assert read_facts([path], target_column="de.alt").facts[0].prompt == GERMAN["src"]
-    assert load_edit_data(Selection("zsre", (str(path),), language="de")).items[0].fact.target == "Rom"
+    assert load_edit_data(TaskSpec("zsre", (str(path),), language="de")).items[0].fact.target == "Rom"
 
 
 @pytest.mark.parametrize("known", [False, True])

@@ -9,7 +9,7 @@ import torch
 from inspector import Decoding, InspectorError
 from inspector.jobs import finish
 from inspector.models.families import FAMILIES
-from inspector.models.likelihood import Request, packed_log_probabilities, partial_pass_works
+from inspector.models.likelihood import Completion, packed_log_probabilities, partial_pass_works
 from inspector.models.packed import forward
 from tests import oracles, tiny
 from tests.test_editing import edit, plain_twin
@@ -40,7 +40,7 @@ def test_scores_equal_one_plain_pass_each(family, fused, monkeypatch):
     random = np.random.RandomState(0)
     stem = random.randint(520, size=70).tolist()
     requests = [
-        Request(stem[: random.randint(1, 70)], random.randint(520, size=random.randint(1, 40)).tolist())
+        Completion(stem[: random.randint(1, 70)], random.randint(520, size=random.randint(1, 40)).tolist())
         for _ in range(12)
     ]
     model, twin = tiny.inspector(family).model, tiny.network(family)

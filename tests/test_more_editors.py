@@ -18,7 +18,7 @@ from inspector.editing.methods.hypernetworks.recipes import RECIPES, editor_path
 from inspector.editing.methods.hypernetworks.top_layers import Batch, States
 from inspector.editing.methods.hypernetworks.train_loop import settle
 from inspector.editing.results import Edit
-from inspector.facts.fact import lesson
+from inspector.facts.fact import tokenize_fact
 from inspector.jobs import finish
 from inspector.models.hooks import input_of
 from inspector.models.runtime.kernels import as_matrix
@@ -45,10 +45,10 @@ def twin_of(lm, module, family):
     return (twin := tiny.network(family)), twin.get_submodule(name)
 
 
-def loss_of(network, taught):
-    ids = torch.tensor([taught.prompt.ids + taught.target.ids])
-    log_p = network(ids).logits[0, len(taught.prompt.ids) - 1 : -1].log_softmax(-1)
-    return -log_p[range(len(log_p)), list(taught.target.ids)].mean()
+def loss_of(network, tokenized):
+    ids = torch.tensor([tokenized.prompt.ids + tokenized.target.ids])
+    log_p = network(ids).logits[0, len(tokenized.prompt.ids) - 1 : -1].log_softmax(-1)
+    return -log_p[range(len(log_p)), list(tokenized.target.ids)].mean()
 
 
 @pytest.mark.parametrize("family", [*tiny.FAMILIES, "opt post-norm", "gemma2"])
@@ -78,7 +78,7 @@ def test_kn_turns_exactly_the_neurons_that_it_found(lm, run):
     result = lm.edit(tiny.PROMPT, "golf", method="kn", keep_harmful=True)
     found = {(each.layer, each.index) for each in result.optimisation.neurons}
     assert found == set(map(tuple, (scores >= 0.2 * scores.max()).nonzero().tolist()))
-    embeddings, new = before["lm_head.weight"], lesson(lm.model.tokenizer, result.fact).target.ids[0]
+    embeddings, new = before["lm_head.weight"], tokenize_fact(lm.model.tokenizer, result.fact).target.ids[0]
     for layer in range(4):
         moved = lm.model.mlp_out(layer).weight - before[f"transformer.h.{layer}.mlp.c_proj.weight"]
         twin, module = twin_of(lm, lm.model.mlp_out(layer), "gpt2")
@@ -95,7 +95,7 @@ def test_kn_turns_exactly_the_neurons_that_it_found(lm, run):
 @pytest.mark.parametrize("family", [name for name in tiny.VARIANTS if name != "mixtral"])
 def test_the_factors_are_the_gradient_and_training_sees_the_edit_that_is_applied(family):
     lm, recipe = tiny.inspector(family), RECIPES["mend", "published"]
-    lessons = [lesson(lm.model.tokenizer, Fact(tiny.PROMPT, target)) for target in ("New York", "golf")]
+    lessons = [tokenize_fact(lm.model.tokenizer, Fact(tiny.PROMPT, target)) for target in ("New York", "golf")]
     plain, lower = Plain(inference.shapes_for(lm.model, recipe)).requires_grad_(False), States(lm.model, 1)
     plain.log_steps.fill_(-5)
     updates = inference.updates_by(plain, lm.model, lessons[0])
@@ -112,9 +112,9 @@ def test_the_factors_are_the_gradient_and_training_sees_the_edit_that_is_applied
     log_p = batch.log_distributions(plain(*inference.inputs_for(lower, plain.sites, edits))).gather(
         1, batch.targets[:, None]
     )
-    for taught, values in zip(lessons, log_p.split(batch.lengths), strict=True):
-        lm.stack.push(Edit((taught.fact,), "mend", tuple(inference.updates_by(plain, lm.model, taught))))
-        assert float(loss_of(lm.model.network, taught)) == pytest.approx(-float(values.mean()), abs=1e-3)
+    for tokenized, values in zip(lessons, log_p.split(batch.lengths), strict=True):
+        lm.stack.push(Edit((tokenized.fact,), "mend", tuple(inference.updates_by(plain, lm.model, tokenized))))
+        assert float(loss_of(lm.model.network, tokenized)) == pytest.approx(-float(values.mean()), abs=1e-3)
         lm.undo()
 
 
@@ -122,7 +122,7 @@ def test_ke_is_the_papers_formula(lm):
     editor = inference.untrained(lm.model, "ke", RECIPES["ke", "reduced"]).requires_grad_(False)
     for head in editor.heads:
         head[-1].weight.normal_()
-    wanted = inference.wanted(lm.model, lesson(lm.model.tokenizer, Fact(tiny.PROMPT, "New York")))
+    wanted = inference.wanted(lm.model, tokenize_fact(lm.model.tokenizer, Fact(tiny.PROMPT, "New York")))
     gradients, texts = inference.inputs_for(States(lm.model, 1), editor.sites, [wanted])
     site = editor.sites[0]
     alpha, beta, gamma, delta, eta = editor.heads[0](editor.condition(editor.reader(texts[0])[1][0].flatten())).split(
@@ -230,7 +230,7 @@ def test_a_second_training_is_refused_and_one_that_fails_is_saved(lm):
 
 
 def test_ke_reads_the_models_own_answer_where_the_true_one_is_unknown(lm):
-    words = inference.wanted(lm.model, lesson(lm.model.tokenizer, Fact(tiny.PROMPT, "golf"))).words
+    words = inference.wanted(lm.model, tokenize_fact(lm.model.tokenizer, Fact(tiny.PROMPT, "golf"))).words
     assert words == lm.model.tokenizer.encode(
         f"{lm.predict(tiny.PROMPT)[0].answer.text.strip()} >> golf || {tiny.PROMPT}"
     )

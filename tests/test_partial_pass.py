@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector.jobs import finish
-from inspector.models.likelihood import Request, partial_pass_works
+from inspector.models.likelihood import Completion, partial_pass_works
 from inspector.models.packed import forward
 from inspector.models.packed.prefix_tree import pack, padded, prefix_tree
 from inspector.models.runtime import kernels
@@ -42,7 +42,7 @@ def test_each_slot_sees_exactly_its_ancestors(rows, data):
 def test_a_silently_wrong_partial_pass_is_caught_and_avoided(lm, monkeypatch):
     monkeypatch.setattr(forward.PackedPass, "_mask", lambda self, stock: stock.new_zeros(1, 1, 1, 1))
     assert not partial_pass_works(lm.model)
-    (values,) = finish(Scorer(lm.model).score([Request([5, 6], [7, 8, 9])]))
+    (values,) = finish(Scorer(lm.model).score([Completion([5, 6], [7, 8, 9])]))
     assert values == pytest.approx(oracles.log_probabilities(tiny.network(), [5, 6], [7, 8, 9]), abs=1e-4)
 
 

@@ -15,14 +15,14 @@ from inspector.benchmarks.items import Dataset
 from inspector.benchmarks.queue import read_data, run_task
 from inspector.benchmarks.results import Result
 from inspector.benchmarks.runner import benchmark
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.store import Store
 from inspector.editing.apply import rewrite, rewrite_many
-from inspector.editing.evaluation.compare_editors import contest
+from inspector.editing.evaluation.compare_editors import compare_editors
 from inspector.editing.evaluation.generations import check_count, compare
 from inspector.editing.evaluation.probes import probed
 from inspector.editing.evaluation.report_card import recheck, report_card
-from inspector.editing.evaluation.report_card_results import Card, Contest, Standing
+from inspector.editing.evaluation.report_card_results import Card, EditorComparison, EditStatus
 from inspector.editing.export import export_model
 from inspector.editing.files import check_edit_destination, digests_in, load_edits, save_edits
 from inspector.editing.methods.hypernetworks.recipes import Training, ready_methods, recipe_for
@@ -207,7 +207,7 @@ class Inspector:
             raise InspectorError("There is no edit to grade.")
         return self._finish(report_card(self.stack, self.stack.find((edit or self.edits[-1]).digest), self.edits))
 
-    def recheck(self) -> tuple[Standing, ...]:
+    def recheck(self) -> tuple[EditStatus, ...]:
         """Whether each edit that is switched on still holds."""
         return self._finish(recheck(self.stack))
 
@@ -217,10 +217,10 @@ class Inspector:
     def remove(self, edit: Edit) -> None:
         self._changeable.remove(edit.digest)
 
-    def compare_editors(self, fact: Fact, methods: Sequence[str] | None = None) -> Contest:
+    def compare_editors(self, fact: Fact, methods: Sequence[str] | None = None) -> EditorComparison:
         """Try editors on one fact, each on the original weights; by default all but the untrained. None is kept."""
         methods = ready_methods(self.info.identity) if methods is None else methods
-        return self._finish(contest(self.stack, fact, [methods] if isinstance(methods, str) else methods))
+        return self._finish(compare_editors(self.stack, fact, [methods] if isinstance(methods, str) else methods))
 
     def train(
         self,
@@ -258,12 +258,12 @@ class Inspector:
         return self._finish(compare(self.stack, tokenized, _decoding(decoding)))
 
     def bench(self, task: str, data: PathLike | Sequence[PathLike] = (), **options: Any) -> AnyResult:
-        """Measure the live weights. `options` are the fields of `Selection`, such as `shots` and `limit`."""
+        """Measure the live weights. `options` are the fields of `TaskSpec`, such as `shots` and `limit`."""
         paths = [data] if isinstance(data, str | os.PathLike) else data
-        selection = Selection(task, tuple(str(user_path(path).resolve()) for path in paths), **options)
+        selection = TaskSpec(task, tuple(str(user_path(path).resolve()) for path in paths), **options)
         return self.score(selection, self._finish(read_data(selection)))
 
-    def score(self, selection: Selection, dataset: Dataset | EditData) -> AnyResult:
+    def score(self, selection: TaskSpec, dataset: Dataset | EditData) -> AnyResult:
         return self._finish(run_task(self.stack, self.stack.live_edits, selection, dataset))
 
     def against_original(self, result: AnyResult, normalised: bool = False) -> Difference:

@@ -9,14 +9,14 @@ from typing import Any
 
 from inspector.benchmarks.banks.bank import Bank, open_bank
 from inspector.benchmarks.banks.review import apply_verdicts, export_candidates, freeze
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.tasks.registry import SIX_AXES, task_named
 from inspector.errors import InspectorError
 from inspector.jobs import Progress, finish
 from inspector.ledger import archive, checkpoints, discovery
 from inspector.ledger.checkpoints import Checkpoint
-from inspector.ledger.standings import Register, Standings
+from inspector.ledger.standings import LedgerIndex, Standings
 from inspector.storage.files import check_destination, check_writable
 from inspector.storage.paths import PathLike, user_path
 
@@ -25,13 +25,13 @@ log = logging.getLogger(__name__)
 Chosen = Iterable[Checkpoint] | PathLike | int  # or what `Ledger.checkpoints` takes
 
 
-def _selections(tasks: str | Iterable[str], data: PathLike | None, options: dict[str, Any]) -> list[Selection]:
+def _selections(tasks: str | Iterable[str], data: PathLike | None, options: dict[str, Any]) -> list[TaskSpec]:
     """A task is a name, which reads `data`, or NAME=PATH."""
     chosen = []
     for task in [tasks] if isinstance(tasks, str) else tasks:
         name, _, own = task.partition("=")
         paths = (str(user_path(place).resolve()),) if (place := own or data) else ()
-        chosen.append(Selection(task_named(name.lower()).name, paths, **options))
+        chosen.append(TaskSpec(task_named(name.lower()).name, paths, **options))
     return chosen
 
 
@@ -80,7 +80,7 @@ class Ledger:
         selections = _selections(tasks, data, options)
         if not (names := [each.name for each in self._chosen(chosen) if each.here]):
             raise InspectorError("No checkpoint on this computer is listed. Add a folder of them first.")
-        from inspector.benchmarks.queue import Entry, run_queue
+        from inspector.benchmarks.queue import QueuedModel, run_queue
 
         problems = []
 
@@ -90,15 +90,15 @@ class Ledger:
             if self.on_progress:
                 self.on_progress(progress)
 
-        finish(run_queue([Entry(name, device=device) for name in names], selections), watch)
+        finish(run_queue([QueuedModel(name, device=device) for name in names], selections), watch)
         return list(dict.fromkeys(problems))
 
-    def register(self) -> Register:
+    def register(self) -> LedgerIndex:
         store = Store()
         summaries = store.summaries()
         for problem in store.damaged.values():
             log.warning(problem)
-        return Register(summaries, checkpoints.stored())
+        return LedgerIndex(summaries, checkpoints.stored())
 
     def standings(self, measure: str | None = None, cohort: str | None = None, data: Collection[str] = ()) -> Standings:
         return self.register().standings(measure, cohort, data)

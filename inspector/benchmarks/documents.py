@@ -9,7 +9,7 @@ from typing import NamedTuple
 from inspector.benchmarks.items import Dataset, Item
 from inspector.benchmarks.tokenize import Prepared, window_ranges
 from inspector.jobs import Steps
-from inspector.models.likelihood import Request
+from inspector.models.likelihood import Completion
 from inspector.text.subjects import Span
 from inspector.text.tokenizer import Tokenizer
 
@@ -43,7 +43,7 @@ class Window(NamedTuple):
     def prepared(self) -> Prepared:
         ids, starts, ends = self.tokens.ids, self.tokens.starts, self.tokens.ends
         first = self.characters.start
-        request = Request(ids[self.seen : self.start].tolist(), ids[self.start : self.end].tolist())
+        request = Completion(ids[self.seen : self.start].tolist(), ids[self.start : self.end].tolist())
         offsets = [(max(starts[at] - first, 0), ends[at] - first) for at in range(self.start, self.end)]
         return Prepared([[request]], offsets=offsets)
 

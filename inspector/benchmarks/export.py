@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from inspector.benchmarks.comparisons import Difference
-from inspector.benchmarks.editors.results import AnyResult, EditingResult, Outcome
+from inspector.benchmarks.editors.results import AnyResult, EditingResult, RecordOutcome
 from inspector.benchmarks.editors.table import published
 from inspector.benchmarks.results import Result
 from inspector.errors import InspectorError
@@ -23,7 +23,7 @@ def _bounds(estimate: Estimate) -> list[float] | None:
     return None if math.isnan(estimate.low) else [estimate.low, estimate.high]
 
 
-def _outcome_record(result: EditingResult, outcome: Outcome) -> dict[str, Any]:
+def _outcome_record(result: EditingResult, outcome: RecordOutcome) -> dict[str, Any]:
     rates = {name: outcome.success(kind) for name, kind in result.rates.items()}
     record = {name: value for name, value in vars(outcome).items() if name not in ("position", "awaits_texts")}
     sides = {side: tuple(each._asdict() for each in record[side]) for side in ("before", "after")}

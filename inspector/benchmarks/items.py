@@ -53,7 +53,7 @@ def item_from(fields: Sequence[Any]) -> Item:
 
 
 @dataclass(frozen=True)
-class About:
+class DatasetInfo:
     """What kind of data this is, and what it may be set beside."""
 
     task: str
@@ -80,7 +80,7 @@ class About:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    about: About
+    about: DatasetInfo
     items: tuple[Item, ...]
     examples: dict[str, list[str]] = field(default_factory=dict)  # by group; under "" if all groups share them
 

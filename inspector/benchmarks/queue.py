@@ -10,7 +10,7 @@ from inspector.benchmarks.editors.runner import benchmark_editor
 from inspector.benchmarks.items import Dataset
 from inspector.benchmarks.results import Result
 from inspector.benchmarks.runner import benchmark
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.tasks.loading import load_data
 from inspector.editing.results import Edit
 from inspector.editing.stack import EditStack
@@ -20,7 +20,7 @@ from inspector.models import loading
 
 
 @dataclass(frozen=True)
-class Entry:
+class QueuedModel:
     """A model, and the sets of edits to score it with. One given by name is opened only when its turn comes."""
 
     model: EditStack | str
@@ -28,12 +28,12 @@ class Entry:
     device: str | None = None
 
 
-def read_data(selection: Selection) -> Job[Dataset | EditData]:
+def read_data(selection: TaskSpec) -> Job[Dataset | EditData]:
     return in_background(partial(load_data, selection), lambda: Progress("Reading the data"))
 
 
 def run_task(
-    stack: EditStack, edits: Sequence[Edit], selection: Selection, data: Dataset | EditData, reuse: bool = False
+    stack: EditStack, edits: Sequence[Edit], selection: TaskSpec, data: Dataset | EditData, reuse: bool = False
 ) -> Job[Result | EditingResult]:
     if isinstance(data, EditData):
         return benchmark_editor(stack, edits, selection, data, reuse)
@@ -53,7 +53,7 @@ def _prefixed[T](job: Job[T], words: str) -> Job[T]:
     return mapped(job, lambda step: replace(step, message=words + step.message))
 
 
-def _score_entry(entry: Entry, data: dict[Selection, Dataset | EditData], first: int, total: int) -> Job[None]:
+def _score_entry(entry: QueuedModel, data: dict[TaskSpec, Dataset | EditData], first: int, total: int) -> Job[None]:
     stack = (
         EditStack((yield from loading.load(entry.model, entry.device))) if isinstance(entry.model, str) else entry.model
     )
@@ -66,7 +66,7 @@ def _score_entry(entry: Entry, data: dict[Selection, Dataset | EditData], first:
             yield Progress(f"{place}Done", 1, result)
 
 
-def run_queue(entries: Sequence[Entry], selections: Sequence[Selection]) -> Job[None]:
+def run_queue(entries: Sequence[QueuedModel], selections: Sequence[TaskSpec]) -> Job[None]:
     """Partial results are results, and messages about what could not be run. Finished runs are not run again."""
     data = {}
     for selection in selections:

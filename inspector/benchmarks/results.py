@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector import stats
-from inspector.benchmarks.items import About, Dataset, Item
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.items import Dataset, DatasetInfo, Item
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.tasks.registry import TASKS
 from inspector.models.catalog import display_name
 from inspector.stats import Estimate, Flags, Floats
@@ -38,7 +38,7 @@ class Scored(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Contestant:
+class ScoredModel:
     """A model with its edits."""
 
     name: str
@@ -68,9 +68,9 @@ class Contestant:
 class Run:
     """Everything that a result depends on, and where it was made."""
 
-    contestant: Contestant
-    selection: Selection
-    about: About
+    contestant: ScoredModel
+    selection: TaskSpec
+    about: DatasetInfo
     data_digest: str
     protocol: dict[str, int | bool | str]
     environment: dict[str, str]  # when it was first scored, on which device, and the libraries' versions
@@ -172,7 +172,7 @@ class Result:
     resumed: int = 0  # items that came from an earlier, interrupted run
 
     @property
-    def about(self) -> About:
+    def about(self) -> DatasetInfo:
         return self.run.about
 
     @property

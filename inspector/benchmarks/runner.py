@@ -10,7 +10,7 @@ import numpy as np
 from inspector.benchmarks.documents import Window, cut_documents
 from inspector.benchmarks.items import PER_TOKEN, Dataset, Item, random_order
 from inspector.benchmarks.results import Result, Scored
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.provenance import describe_run
 from inspector.benchmarks.store.store import Pieces, Store, fair_sample
 from inspector.benchmarks.tasks.loading import narrowed
@@ -69,7 +69,7 @@ def _scored(position: int, item: Item, prepared: Prepared, values: Iterator[Floa
 
 
 def benchmark(
-    stack: EditStack, edits: Sequence[Edit], selection: Selection, dataset: Dataset, reuse: bool = False
+    stack: EditStack, edits: Sequence[Edit], selection: TaskSpec, dataset: Dataset, reuse: bool = False
 ) -> Job[Result]:
     """Score the model with `edits` applied. An interrupted run goes on; a finished one is redone unless `reuse`."""
     model, weights, store = stack.model, stack.weights_with(edits), Store()

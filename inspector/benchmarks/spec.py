@@ -19,7 +19,7 @@ SPLITS = ("auto", "lines", "sentences")
 
 
 @dataclass(frozen=True)
-class Selection:
+class TaskSpec:
     """A task, where its data comes from, and how much of it to score."""
 
     task: str

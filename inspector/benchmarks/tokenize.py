@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from inspector.benchmarks.items import CONTEXTS, JOINED, Dataset, Item
 from inspector.errors import InspectorError
-from inspector.models.likelihood import Request
+from inspector.models.likelihood import Completion
 from inspector.text.subjects import Span
 from inspector.text.tokenizer import Tokenizer
 
 
 @dataclass(frozen=True)
 class Prepared:
-    choices: list[list[Request]]  # a choice has several requests if it is longer than the context
+    choices: list[list[Completion]]  # a choice has several requests if it is longer than the context
     shots: int = 0
     cut: bool = False
     offsets: Sequence[Span] = ()  # of a text's tokens
@@ -30,9 +30,9 @@ def window_ranges(length: int, context: int, stride: int) -> Iterator[tuple[int,
         start = end
 
 
-def windows(ids: Sequence[int], context: int, stride: int) -> Iterator[Request]:
+def windows(ids: Sequence[int], context: int, stride: int) -> Iterator[Completion]:
     for seen, start, end in window_ranges(len(ids), context, stride):
-        yield Request(ids[seen:start], ids[start:end])
+        yield Completion(ids[seen:start], ids[start:end])
 
 
 def prepare(dataset: Dataset, item: Item, tokenizer: Tokenizer) -> Prepared:
@@ -69,4 +69,4 @@ def _question(dataset: Dataset, item: Item, tokenizer: Tokenizer) -> Prepared:
     if room < 1:
         raise InspectorError(f"A choice for “{item.title[:60]}” is longer than the model's whole context.")
     context = start + context[-room:]
-    return Prepared([[Request(context, ending)] for ending in endings], shots, shots < len(examples) or excess > 0)
+    return Prepared([[Completion(context, ending)] for ending in endings], shots, shots < len(examples) or excess > 0)

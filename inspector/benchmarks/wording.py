@@ -3,7 +3,7 @@
 import math
 
 from inspector.benchmarks.comparisons import Bar, Difference, Panel, outliers
-from inspector.benchmarks.store.summaries import Summary
+from inspector.benchmarks.store.summaries import RunSummary
 from inspector.stats import Estimate
 
 METRICS = {
@@ -34,7 +34,7 @@ def score(metric: str, estimate: Estimate) -> str:
     return f"{number(metric, estimate.value)} ({interval(metric, estimate)})"
 
 
-def count(summary: Summary) -> str:
+def count(summary: RunSummary) -> str:
     return f"{summary.done:,}" + (f" of {summary.total:,}, partial" if summary.partial else "")
 
 

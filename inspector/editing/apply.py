@@ -54,14 +54,14 @@ def rewrite(
 ) -> Job[EditResult]:
     """Make the model follow a prompt with its target. If this fails or is cancelled, nothing has changed."""
     model, settings = stack.model, settings or EditSettings()
-    taught = with_probes(model.tokenizer, fact, stack.subjects)
+    tokenized = with_probes(model.tokenizer, fact, stack.subjects)
     edit, optimisation = yield from compute_edit(stack, stack.edits, [fact], settings)
     trial, replies = stack.weights_with([*stack.edits, edit]), []
     change, total = yield from _harm(stack, trial, 1, settings)
     for weights in stack.edited, trial:
-        replies += yield from stack.run_on(weights, labelled(ask(model, [own_question(taught)]), CHECKING))
-    length = min(max(max_tokens, len(taught.target.ids) + 1), model.info.context - len(taught.prompt.ids))
-    (texts,) = yield from compare(stack, [taught.prompt], Decoding(length), stack.edited, trial)
+        replies += yield from stack.run_on(weights, labelled(ask(model, [own_question(tokenized)]), CHECKING))
+    length = min(max(max_tokens, len(tokenized.target.ids) + 1), model.info.context - len(tokenized.prompt.ids))
+    (texts,) = yield from compare(stack, [tokenized.prompt], Decoding(length), stack.edited, trial)
     stack.push(edit)
     p_before, p_after = (each.probability for each in replies)
     return EditResult(edit, texts.before, texts.after, p_before, p_after, change, optimisation, total)

@@ -9,7 +9,7 @@ from tokenizers import processors
 
 from inspector.editing.stack import EditStack
 from inspector.errors import InspectorError, first_line
-from inspector.facts.fact import lesson
+from inspector.facts.fact import tokenize_fact
 from inspector.jobs import Job, Progress, in_background
 from inspector.storage.files import new_folder
 from inspector.text.tokenizer import Tokenizer
@@ -20,7 +20,7 @@ START_NOTE = "Its tokenizer adds the start token, which the edit of a one-token 
 def _needs_start_token(stack: EditStack) -> bool:
     """Whether an edit holds only behind a start token that the tokenizer would not add."""
     tokenizer, subjects = stack.model.tokenizer, stack.subjects
-    prompts = (lesson(tokenizer, fact, subjects).prompt for edit in stack.active for fact in edit.facts)
+    prompts = (tokenize_fact(tokenizer, fact, subjects).prompt for edit in stack.active for fact in edit.facts)
     return not tokenizer.adds_start and any(prompt.has_start_token for prompt in prompts)
 
 

@@ -14,7 +14,7 @@ from inspector.editing.stack import ORIGINAL, EditStack
 from inspector.errors import InspectorError
 from inspector.experiments.layer_sweep_results import SCORES, TRACES, Sweep
 from inspector.facts.ask import ask, own_question
-from inspector.facts.fact import NEIGHBOUR, PARAPHRASE, Fact, Lesson, lesson, usable
+from inspector.facts.fact import NEIGHBOUR, PARAPHRASE, Fact, TokenizedFact, tokenize_fact, usable
 from inspector.jobs import Job, Progress, labelled, retold
 from inspector.storage.checkpoint import Checkpoint
 from inspector.text.prompts import Prompt
@@ -38,14 +38,14 @@ def _by_role(prompt: Prompt) -> list[int]:
     return [tokens[0], end - 1, next((at for at in tokens if at >= end), tokens[-1]), tokens[-1]]
 
 
-def _cell(stack: EditStack, taught: Lesson, token: int, layer: int) -> Job[list[float]]:
+def _cell(stack: EditStack, tokenized: TokenizedFact, token: int, layer: int) -> Job[list[float]]:
     """The scores of an edit whose key is read at `token`, as if the subject ended there."""
-    fact, tokenizer = taught.fact, stack.model.tokenizer
-    start, end = taught.prompt.subject_chars or (0, 0)
-    end = end if token == taught.prompt.subject_span[1] - 1 else taught.prompt.offsets[token][1]
+    fact, tokenizer = tokenized.fact, stack.model.tokenizer
+    start, end = tokenized.prompt.subject_chars or (0, 0)
+    end = end if token == tokenized.prompt.subject_span[1] - 1 else tokenized.prompt.offsets[token][1]
     moved = Fact(fact.prompt, fact.target, fact.prompt[start : max(end, start + 1)], subject_at=start)
     edit, _ = yield from compute_edit(stack, (), [moved], EditSettings(layer=layer))
-    steps = ask(stack.model, [own_question(lesson(tokenizer, moved))])
+    steps = ask(stack.model, [own_question(tokenize_fact(tokenizer, moved))])
     (reply,) = yield from stack.run_on(stack.weights_with([edit]), labelled(steps, "Scoring"))
     probes = yield from put_probes(stack, [fact], (), [edit])
     paraphrases = [each.after for each in probes if each.probe.kind == PARAPHRASE]
@@ -53,11 +53,11 @@ def _cell(stack: EditStack, taught: Lesson, token: int, layer: int) -> Job[list[
     return [reply.probability, *(sum(each) / len(each) if each else math.nan for each in (paraphrases, neighbours))]
 
 
-def _traced(stack: EditStack, taught: Lesson) -> Job[list[np.ndarray]]:
+def _traced(stack: EditStack, tokenized: TokenizedFact) -> Job[list[np.ndarray]]:
     """The indirect effects on the old answer."""
     with stack.using(ORIGINAL):
-        answer = stack.model.tokenizer.answer(taught.prompt, old_answer(stack.model, taught))
-    traced = yield from stack.run_on(ORIGINAL, trace(stack.model, taught.prompt, answer))
+        answer = stack.model.tokenizer.answer(tokenized.prompt, old_answer(stack.model, tokenized))
+    traced = yield from stack.run_on(ORIGINAL, trace(stack.model, tokenized.prompt, answer))
     return [traced.grids[kind].effect for kind in TRACES]
 
 
@@ -89,19 +89,21 @@ def sweep(
         _ = result.sentence  # worked out here, not in the window's thread
         return result
 
-    def sweep_fact(done: int, taught: Lesson) -> Job[None]:
+    def sweep_fact(done: int, tokenized: TokenizedFact) -> Job[None]:
         title = f"Fact {done + 1} of {len(lessons)}" if len(lessons) > 1 else "Sweeping"
-        taught = lesson(model.tokenizer, (yield from retold(probed(stack, taught.fact), title, done / len(lessons))))
-        tokens = np.array(own if by_token else _by_role(taught.prompt))
-        effects = yield from retold(_traced(stack, taught), title, done / len(lessons))
+        tokenized = tokenize_fact(
+            model.tokenizer, (yield from retold(probed(stack, tokenized.fact), title, done / len(lessons)))
+        )
+        tokens = np.array(own if by_token else _by_role(tokenized.prompt))
+        effects = yield from retold(_traced(stack, tokenized), title, done / len(lessons))
         add((slice(len(TRACES)),), np.array(effects)[:, tokens][:, :, layers])
         # The two tokens that the paper is about come first.
-        ordered = dict.fromkeys([taught.prompt.subject_span[1] - 1, int(tokens[-1]), *tokens.tolist()])
+        ordered = dict.fromkeys([tokenized.prompt.subject_span[1] - 1, int(tokens[-1]), *tokens.tolist()])
         cells = [(token, column) for token in ordered for column in range(len(layers))]
         for number, (token, column) in enumerate(cells):
             message, fraction = f"{title}, layer {layers[column]}", (done + number / len(cells)) / len(lessons)
             yield Progress(message, fraction, so_far(done))
-            scores = yield from retold(_cell(stack, taught, token, layers[column]), message, fraction)
+            scores = yield from retold(_cell(stack, tokenized, token, layers[column]), message, fraction)
             for row in np.flatnonzero(tokens == token).tolist():
                 add((slice(len(TRACES), None), row, column), scores)
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from inspector.stats import Floats
-from inspector.tracing.heatmaps import Sheet, largest
+from inspector.tracing.heatmaps import Heatmap, largest
 
 TRACES = {"hidden": "Trace: hidden state", "mlp": "Trace: MLP"}
 SCORES = {"efficacy": "Efficacy", "paraphrase": "Paraphrase", "neighborhood": "Neighbourhood"}
@@ -41,11 +41,11 @@ class Sweep:
         ]
         return np.asarray(len(grids) / sum(1 / np.maximum(grid, 1e-9) for grid in grids))
 
-    def sheets(self, trace: str) -> list[Sheet]:
+    def sheets(self, trace: str) -> list[Heatmap]:
         """One of the traces, and the three scores."""
         scales = {trace: (trace, largest(self.grids[trace], floor=1e-3))} | dict.fromkeys(SCORES, ("score", 1.0))
         return [
-            Sheet(
+            Heatmap(
                 name,
                 (TRACES | SCORES)[name],
                 self.grids[name],

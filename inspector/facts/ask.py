@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from inspector.facts.fact import Fact, Lesson, lesson
+from inspector.facts.fact import Fact, TokenizedFact, tokenize_fact
 from inspector.jobs import Steps
-from inspector.models.likelihood import Floats, Request
+from inspector.models.likelihood import Completion, Floats
 from inspector.models.model import LanguageModel
 from inspector.models.scorer import Scorer
 from inspector.text.prompts import Answer, Prompt
@@ -43,13 +43,13 @@ def question(model: LanguageModel, prompt: str, answer: str, edited: Sequence[st
     return Question(tokenized, model.tokenizer.answer(tokenized, answer))
 
 
-def own_question(taught: Lesson) -> Question:
+def own_question(taught: TokenizedFact) -> Question:
     return Question(taught.prompt, taught.target, whole_word=True)
 
 
 def ask(model: LanguageModel, questions: Sequence[Question]) -> Steps[list[Reply]]:
     """All in one teacher-forced pass. Greedy text begins with an answer exactly if each token is the first choice."""
-    requests = [Request(each.prompt.ids, each.answer.ids + (0,) * each.whole_word) for each in questions]
+    requests = [Completion(each.prompt.ids, each.answer.ids + (0,) * each.whole_word) for each in questions]
     replies = []
     for each, values in zip(questions, (yield from Scorer(model, likeliest=True).score(requests)), strict=True):
         ids, chosen = each.answer.ids, values[:, 1].astype(int).tolist()
@@ -63,5 +63,5 @@ def ask(model: LanguageModel, questions: Sequence[Question]) -> Steps[list[Reply
 
 def hold(model: LanguageModel, facts: Sequence[Fact], edited: Sequence[str]) -> Steps[list[bool]]:
     """For each fact, whether greedy text begins with its target."""
-    replies = yield from ask(model, [own_question(lesson(model.tokenizer, fact, edited)) for fact in facts])
+    replies = yield from ask(model, [own_question(tokenize_fact(model.tokenizer, fact, edited)) for fact in facts])
     return [reply.said for reply in replies]

@@ -69,7 +69,7 @@ def stated(prompt: Prompt, target: str, true: str = "", probes: tuple[Probe, ...
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TokenizedFact:
     """A fact as the model reads it."""
 
     fact: Fact
@@ -77,11 +77,11 @@ class Lesson:
     target: Answer
 
 
-def lesson(tokenizer: "Tokenizer", fact: Fact, edited: Iterable[str] = ()) -> Lesson:
+def tokenize_fact(tokenizer: "Tokenizer", fact: Fact, edited: Iterable[str] = ()) -> TokenizedFact:
     """`edited` are the subjects of the edits in force, which decide about the start token."""
     prompt = tokenizer.prompt(fact.prompt, fact.subject_place, edited=edited)
     target = tokenizer.answer(prompt, fact.target)
-    return Lesson(stated(prompt, target.text, fact.true, fact.probes), prompt, target)
+    return TokenizedFact(stated(prompt, target.text, fact.true, fact.probes), prompt, target)
 
 
 def check_probes(tokenizer: "Tokenizer", fact: Fact) -> None:
@@ -94,13 +94,13 @@ def check_probes(tokenizer: "Tokenizer", fact: Fact) -> None:
             raise InspectorError(f"The probe “{probe.prompt[:40]}” cannot be used. {error}") from error
 
 
-def with_probes(tokenizer: "Tokenizer", fact: Fact, edited: Iterable[str] = ()) -> Lesson:
+def with_probes(tokenizer: "Tokenizer", fact: Fact, edited: Iterable[str] = ()) -> TokenizedFact:
     """`lesson`, for a fact whose probes must be usable too."""
     check_probes(tokenizer, fact)
-    return lesson(tokenizer, fact, edited)
+    return tokenize_fact(tokenizer, fact, edited)
 
 
-def sort_out(facts: Sequence[Fact], read: Callable[[Fact], Lesson]) -> tuple[list[Lesson], list[str]]:
+def sort_out(facts: Sequence[Fact], read: Callable[[Fact], TokenizedFact]) -> tuple[list[TokenizedFact], list[str]]:
     """The facts that can be read, and why each other is skipped."""
     lessons, problems = [], []
     for fact in facts:
@@ -113,7 +113,7 @@ def sort_out(facts: Sequence[Fact], read: Callable[[Fact], Lesson]) -> tuple[lis
 
 def usable(
     tokenizer: "Tokenizer", facts: Sequence[Fact], skipped: Sequence[str]
-) -> tuple[list[Lesson], tuple[str, ...]]:
+) -> tuple[list[TokenizedFact], tuple[str, ...]]:
     """The facts that a model can read, and why each other is skipped, after those that were."""
     lessons, problems = sort_out(facts, partial(with_probes, tokenizer))
     if not lessons:

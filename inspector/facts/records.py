@@ -41,7 +41,7 @@ _BLANK = re.compile(r"_{2,}|\[(?:mask|blank|y)]|<(?:mask|blank)>", re.IGNORECASE
 _FINAL_BLANK = re.compile(rf"(?:{_BLANK.pattern}|\.{{3}}|…|\{{}}|(?<= )_)[\s.?!…]*\Z", re.IGNORECASE)
 
 
-class Record(NamedTuple):
+class FactRecord(NamedTuple):
     fact: Fact
     references: tuple[str, ...] = ()  # texts about subjects that truly have the new property
     topic: tuple[str, str] | None = None  # CounterFact's ids of the relation and the target, which its texts go by
@@ -49,8 +49,8 @@ class Record(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Records:
-    records: tuple[Record, ...]
+class FactRecords:
+    records: tuple[FactRecord, ...]
     skipped: tuple[str, ...]  # the rows that cannot be used, each named with the reason
     starter: bool = False
     notes: tuple[str, ...] = ()  # what was guessed in reading them
@@ -150,12 +150,12 @@ class _FileReader:
         probes = [replace(probe, prompt=self._prompt(probe.prompt, subject)) for probe in probes_of(row, subject, true)]
         return Fact(prompt, target, subject, true, tuple(probe for probe in probes if probe.prompt) or None, start)
 
-    def _record(self, row: Row) -> Record:
+    def _record(self, row: Row) -> FactRecord:
         fact = self._fact(row)
         related = tuple(question for kind in self.kinds for question in related_questions(row, kind))
-        return Record(fact, tuple(texts_of(row, REFERENCE)), _topic(row, self.columns), related)
+        return FactRecord(fact, tuple(texts_of(row, REFERENCE)), _topic(row, self.columns), related)
 
-    def read(self) -> Records:
+    def read(self) -> FactRecords:
         records, skipped = [], []
         for row in self.rows:
             try:
@@ -164,7 +164,7 @@ class _FileReader:
                 skipped.append(str(error))
             except MISSHAPEN:
                 skipped.append(f"{row.place}: its fields are not those of CounterFact, zsRE or KnowEdit.")
-        return Records(tuple(records), tuple(skipped), notes=tuple(self.notes) if records else ())
+        return FactRecords(tuple(records), tuple(skipped), notes=tuple(self.notes) if records else ())
 
 
 def _require_count(count: int, name: str) -> None:
@@ -172,7 +172,7 @@ def _require_count(count: int, name: str) -> None:
         raise InspectorError(f"{name} has more than the limit of {MAX_RECORDS:,} records.")
 
 
-def _notes_by_file(files: dict[str, Records]) -> list[str]:
+def _notes_by_file(files: dict[str, FactRecords]) -> list[str]:
     """Among several files, a note names the first that it is about."""
     about = defaultdict(list)
     for origin, found in files.items():
@@ -194,7 +194,7 @@ def _no_facts(name: str, wanted: Wanted, readers: Sequence[_FileReader], skipped
     return InspectorError(" ".join([problem, *found, *skipped[:1]]))
 
 
-def read_records(rows: Iterable[Row], name: str, wanted: Wanted = TO_EDIT) -> Records:
+def read_records(rows: Iterable[Row], name: str, wanted: Wanted = TO_EDIT) -> FactRecords:
     """A row that cannot be used is named and passed over."""
     rows = list(islice(rows, MAX_RECORDS + 1))
     _require_count(len(rows), name)
@@ -206,10 +206,10 @@ def read_records(rows: Iterable[Row], name: str, wanted: Wanted = TO_EDIT) -> Re
     if not records:
         raise _no_facts(name, wanted, [reader for _, reader in readers], skipped)
     about_files = dict.fromkeys(note for row in rows for note in row.notes)
-    return Records(records, skipped, notes=(*about_files, *_notes_by_file(files)))
+    return FactRecords(records, skipped, notes=(*about_files, *_notes_by_file(files)))
 
 
-def read_pasted(text: str) -> Records:
+def read_pasted(text: str) -> FactRecords:
     """Rows copied from a spreadsheet: under their header, or else as prompt, subject (optional) and target."""
     lines = [
         (number, cells) for number, cells in enumerate(csv.reader(io.StringIO(text), "excel-tab"), 1) if any(cells)
@@ -229,12 +229,12 @@ def read_pasted(text: str) -> Records:
 
 
 @cache
-def bundled() -> Records:
+def bundled() -> FactRecords:
     return read_records(read_rows(resource(BUNDLED), TO_EDIT.header), "The starter pack")
 
 
 @cache
-def bundled_facts() -> Records:
+def bundled_facts() -> FactRecords:
     """True facts, for tracing."""
     rows = read_rows(resource("starter/facts.en.csv"), TO_TRACE.header)
     return replace(read_records(rows, "The starter pack", TO_TRACE), starter=True)

@@ -104,11 +104,11 @@ class MainWindow(QMainWindow):
         self.trace_tab.enlarge.toggled.connect(self.prompt_bar.setHidden)
         self.tabs.currentChanged.connect(lambda: self.trace_tab.enlarge.setChecked(False))
         self.tabs.tabBarClicked.connect(self.notice.hide)
-        for signal in session.notebook.failed, session.runner.worker.failed, self.saver.failed:
+        for signal in session.workspace.failed, session.runner.worker.failed, self.saver.failed:
             signal.connect(self.complain)
         self.edit_tab.stack.used.connect(preferences.add_recent)
         session.training_wanted.connect(self._offer_training)
-        session.notebook.replaced.connect(self._name)
+        session.workspace.replaced.connect(self._name)
         self.presenting.toggled.connect(self._present)
         self._fading.timeout.connect(self.notice.hide)
 
@@ -171,7 +171,7 @@ class MainWindow(QMainWindow):
         )
 
     def _name(self) -> None:
-        self.setWindowTitle(f"{self.session.notebook.path.stem} – LM Inspector")
+        self.setWindowTitle(f"{self.session.workspace.path.stem} – LM Inspector")
 
     def make_room(self) -> None:
         """A presentation hides the controls. So does a lesson, which also turns the pages itself."""
@@ -247,5 +247,5 @@ class MainWindow(QMainWindow):
             self._remember_layout()
         if not teaching:
             self.documents.remember()  # of several windows, the last to close opens next
-        self.session.notebook.close()
+        self.session.workspace.close()
         self.session.runner.worker.stop()

@@ -9,11 +9,11 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from inspector.benchmarks.editors.results import AnyResult, EditingResult, Outcome
+from inspector.benchmarks.editors.results import AnyResult, EditingResult, RecordOutcome
 from inspector.benchmarks.items import Dataset, item_from
 from inspector.benchmarks.results import Result, Run, Scored
 from inspector.benchmarks.store.store import Pieces, Store, check_scores
-from inspector.benchmarks.store.summaries import Summary
+from inspector.benchmarks.store.summaries import RunSummary
 from inspector.benchmarks.tasks.registry import TASKS
 from inspector.errors import InspectorError
 from inspector.formatting import counted
@@ -90,7 +90,7 @@ def _result(
     content = _part(archive, part)
     imported = replace(run, environment=run.environment | {"imported from": Path(str(archive.filename)).name})
     if run.about.kind == "edits":
-        return EditingResult(imported, typed(content["outcomes"], tuple[Outcome, ...])), []
+        return EditingResult(imported, typed(content["outcomes"], tuple[RecordOutcome, ...])), []
     if run.data_digest not in datasets:
         items, examples = _part(archive, f"data/{run.data_digest}.json")
         datasets[run.data_digest] = Dataset(run.about, tuple(map(item_from, items)), examples)
@@ -122,7 +122,7 @@ def import_ledger(path: Path) -> Job[str]:
             replace(each, here=each.here and not (each.name.startswith(("/", "\\", ELIDED)) or ":" in each.name))
             for each in others
         ]
-        here: dict[str, Summary] = {
+        here: dict[str, RunSummary] = {
             each.run.measurement: each for each in sorted(store.summaries(), key=lambda each: each.done)
         }
         datasets: dict[str, Dataset] = {}

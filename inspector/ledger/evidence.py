@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from inspector.benchmarks import wording
-from inspector.benchmarks.store.summaries import Summary
+from inspector.benchmarks.store.summaries import RunSummary
 from inspector.benchmarks.tasks.registry import TASKS
 from inspector.ledger.checkpoints import words
 from inspector.ledger.measures import title_of
-from inspector.ledger.standings import Entrant, Standings
+from inspector.ledger.standings import LedgerEntry, Standings
 from inspector.ledger.views import lacks
 
 
@@ -22,7 +22,7 @@ def _pairs(values: dict[str, object] | dict[str, str] | dict[str, int | bool | s
     return ", ".join(f"{name} {value}" for name, value in values.items())
 
 
-def of_result(summary: Summary) -> Section:
+def of_result(summary: RunSummary) -> Section:
     run, hub = summary.run, TASKS[summary.about.task].hub
     metrics = (f"{wording.METRICS[name]} {wording.score(name, each)}" for name, each in summary.metrics.items())
     lines = {
@@ -37,7 +37,7 @@ def of_result(summary: Summary) -> Section:
     return Section(f"{run.title}, {run.about.edition}", {name: text for name, text in lines.items() if text}, run.key)
 
 
-def evidence(standings: Standings, entrants: Sequence[Entrant], task: str = "") -> list[Section]:
+def evidence(standings: Standings, entrants: Sequence[LedgerEntry], task: str = "") -> list[Section]:
     """For each checkpoint a section of its own, then one for each result that its score is made of."""
     measure, sections = standings.measure, []
     for entrant in entrants:

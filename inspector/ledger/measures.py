@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from inspector.benchmarks import wording
 from inspector.benchmarks.banks.bank import UNREVIEWED
-from inspector.benchmarks.store.summaries import Summary
+from inspector.benchmarks.store.summaries import RunSummary
 from inspector.benchmarks.tasks.registry import FAST, FIVE_AXES, SIX_AXES, TASKS
 from inspector.errors import InspectorError
 from inspector.stats import Estimate
@@ -18,35 +18,35 @@ from inspector.text.language import LANGUAGES
 AGGREGATES = {"five-axis": FIVE_AXES, "six-axis": SIX_AXES}
 
 
-class Weights(NamedTuple):
+class ModelKey(NamedTuple):
     identity: str
     edits: tuple[str, ...]  # their digests
     setup: str  # of the tokenizer and the config; empty if it was not recorded
 
 
-def weights_of(summary: Summary) -> Weights:
+def model_key(summary: RunSummary) -> ModelKey:
     model = summary.run.contestant
-    return Weights(model.identity, model.edit_digests, model.setup)
+    return ModelKey(model.identity, model.edit_digests, model.setup)
 
 
-def headline(summary: Summary) -> Estimate:
+def headline(summary: RunSummary) -> Estimate:
     """Perplexity does not compare across tokenizers."""
     return summary.metrics["bits_per_byte" if summary.about.is_text else "accuracy"]
 
 
 @dataclass(eq=False)
-class Edition:
+class DatasetVersion:
     """One task's results on exactly the same items, prompts and protocol, wherever the files lay."""
 
     key: tuple[object, ...]
-    first: Summary
-    results: dict[Weights, Summary] = field(default_factory=dict)
+    first: RunSummary
+    results: dict[ModelKey, RunSummary] = field(default_factory=dict)
 
     @cached_property
     def id(self) -> str:
         return digest(self.key)[:8]
 
-    def result(self, weights: Weights) -> Summary | None:
+    def result(self, weights: ModelKey) -> RunSummary | None:
         """One whose tokenizer and config were not recorded stands in until the same weights are scored again."""
         own, unrecorded = self.results.get(weights), self.results.get(weights._replace(setup=""))
         return unrecorded if own is None or (unrecorded and own.done < unrecorded.done) else own
@@ -74,14 +74,14 @@ class Edition:
         return f"{run.title}, {run.about.edition}, {self.first.total:,} items{unusual} [{self.id}]"
 
 
-def _is_cut(summary: Summary) -> bool:
+def _is_cut(summary: RunSummary) -> bool:
     run = summary.run
     return bool(run.selection.limit or run.selection.sample) and not run.data_digest.startswith(run.about.content)
 
 
-def editions(summaries: Iterable[Summary]) -> dict[str, list[Edition]]:
+def dataset_versions(summaries: Iterable[RunSummary]) -> dict[str, list[DatasetVersion]]:
     """By task. First comes the whole edition that the most models have finished."""
-    found: dict[tuple[object, ...], Edition] = {}
+    found: dict[tuple[object, ...], DatasetVersion] = {}
     for summary in summaries:
         run, about = summary.run, summary.about
         if about.kind == "edits":
@@ -89,11 +89,11 @@ def editions(summaries: Iterable[Summary]) -> dict[str, list[Edition]]:
         # Each tokenizer cuts documents into other windows.
         data = about.content if about.kind == "documents" and not _is_cut(summary) else run.data_digest
         key = about.task, data, run.protocol["version"], run.protocol.get("stride"), run.contestant.precision
-        results = found.setdefault(key, Edition(key, summary)).results
-        if (earlier := results.get(weights_of(summary))) is None or summary.done >= earlier.done:
-            results[weights_of(summary)] = summary
+        results = found.setdefault(key, DatasetVersion(key, summary)).results
+        if (earlier := results.get(model_key(summary))) is None or summary.done >= earlier.done:
+            results[model_key(summary)] = summary
 
-    def rank(edition: Edition) -> tuple[object, ...]:
+    def rank(edition: DatasetVersion) -> tuple[object, ...]:
         finished = sum(not each.partial for each in edition.results.values())
         return (
             bool(edition.shortfall),
@@ -113,7 +113,7 @@ def editions(summaries: Iterable[Summary]) -> dict[str, list[Edition]]:
 @dataclass(frozen=True)
 class Measure:
     name: str
-    choices: dict[str, list[Edition]]  # for each of its tasks, the editions that are stored
+    choices: dict[str, list[DatasetVersion]]  # for each of its tasks, the editions that are stored
     wanted: Collection[str] = ()  # the ids of editions to use in place of the first
 
     @property
@@ -130,16 +130,16 @@ class Measure:
         return not self.is_aggregate and TASKS[self.name].kind in ("sentences", "documents")
 
     @cached_property
-    def axes(self) -> dict[str, Edition | None]:
+    def axes(self) -> dict[str, DatasetVersion | None]:
         return {
             task: next((each for each in stored if each.id in self.wanted), stored[0] if stored else None)
             for task, stored in self.choices.items()
         }
 
-    def results(self, weights: Weights) -> dict[str, Summary]:
+    def results(self, weights: ModelKey) -> dict[str, RunSummary]:
         return {task: found for task, axis in self.axes.items() if axis and (found := axis.result(weights))}
 
-    def lack(self, task: str, weights: Weights) -> str:
+    def lack(self, task: str, weights: ModelKey) -> str:
         """Why these weights have no score on one axis; nothing if they have."""
         axis = self.axes[task]
         if axis is None or (summary := axis.result(weights)) is None:
@@ -149,7 +149,7 @@ class Measure:
             return f"only {summary.done:,} of {summary.total:,} items scored"
         return axis.shortfall if self.is_aggregate or task == "bank" else ""
 
-    def value(self, weights: Weights) -> float | None:
+    def value(self, weights: ModelKey) -> float | None:
         """The plain mean of the axes, all from these same weights."""
         if any(self.lack(task, weights) for task in self.axes):
             return None
@@ -167,7 +167,7 @@ def title_of(name: str) -> str:
     return task.family + f" ({edition})" * bool(edition)
 
 
-def measure_named(name: str, stored: dict[str, list[Edition]], wanted: Collection[str] = ()) -> Measure:
+def measure_named(name: str, stored: dict[str, list[DatasetVersion]], wanted: Collection[str] = ()) -> Measure:
     if name not in AGGREGATES and (name not in TASKS or TASKS[name].kind == "edits"):
         raise InspectorError(f"There is no measure “{name}”. Choose from: {', '.join([*AGGREGATES, *stored])}.")
     return Measure(name, {task: stored.get(task, []) for task in AGGREGATES.get(name, (name,))}, wanted)

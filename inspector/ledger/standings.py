@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from inspector.benchmarks.results import Contestant
-from inspector.benchmarks.store.summaries import Summary
+from inspector.benchmarks.results import ScoredModel
+from inspector.benchmarks.store.summaries import RunSummary
 from inspector.errors import InspectorError
 from inspector.ledger.checkpoints import Checkpoint, unused, words
-from inspector.ledger.measures import AGGREGATES, Measure, Weights, editions, measure_named
+from inspector.ledger.measures import AGGREGATES, Measure, ModelKey, dataset_versions, measure_named
 from inspector.models.catalog import display_name
 
 UNLISTED = "unlisted models"
@@ -20,11 +20,11 @@ Seeds = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Entrant:
+class LedgerEntry:
     """A checkpoint, perhaps with edits, under the labels that it is compared by."""
 
     checkpoint: Checkpoint
-    weights: Weights
+    weights: ModelKey
     cohort: str
     recipe: str
     run: str
@@ -39,7 +39,7 @@ class Entrant:
 
 
 class Point(NamedTuple):
-    entrant: Entrant
+    entrant: LedgerEntry
     value: float
 
 
@@ -47,7 +47,7 @@ class Point(NamedTuple):
 class Curve:
     """One run."""
 
-    listed: list[Entrant]
+    listed: list[LedgerEntry]
     points: list[Point]  # those with a score, by age
     peak: Point  # the best of them, and the earliest of equals
 
@@ -68,22 +68,24 @@ class Mean:
         return statistics.stdev(point.value for point in self.points) if len(self.points) > 1 else None
 
 
-def _entrant(checkpoint: Checkpoint, setup: str, edited: Contestant | None = None) -> Entrant:
-    weights = Weights(checkpoint.identity, edited.edit_digests if edited else (), setup)
+def _entry(checkpoint: Checkpoint, setup: str, edited: ScoredModel | None = None) -> LedgerEntry:
+    weights = ModelKey(checkpoint.identity, edited.edit_digests if edited else (), setup)
     if edited is None:
-        return Entrant(checkpoint, weights, checkpoint.cohort, checkpoint.recipe, checkpoint.run)
+        return LedgerEntry(checkpoint, weights, checkpoint.cohort, checkpoint.recipe, checkpoint.run)
     edits = " + " + "; ".join(edited.edits)
-    return Entrant(checkpoint, weights, checkpoint.cohort + EDITED, checkpoint.recipe + edits, checkpoint.run + edits)
+    return LedgerEntry(
+        checkpoint, weights, checkpoint.cohort + EDITED, checkpoint.recipe + edits, checkpoint.run + edits
+    )
 
 
-def _current_setup(scored: Sequence[Contestant], name: str) -> str:
+def _current_setup(scored: Sequence[ScoredModel], name: str) -> str:
     """The tokenizer and config that these weights were last scored with; under this name, if they ever were."""
     recorded = [model for model in scored if model.setup]
     own = [model for model in recorded if model.name == name] or recorded
     return own[-1].setup if own else ""
 
 
-def _unlisted(model: Contestant) -> Checkpoint:
+def _unlisted(model: ScoredModel) -> Checkpoint:
     name = display_name(model.name)
     return Checkpoint(0, model.name, f"{name} [{model.identity[:6]}]", name, cohort=UNLISTED, identity=model.identity)
 
@@ -91,10 +93,10 @@ def _unlisted(model: Contestant) -> Checkpoint:
 class Standings:
     """One cohort by one measure."""
 
-    def __init__(self, cohort: str, entrants: Sequence[Entrant], measure: Measure) -> None:
+    def __init__(self, cohort: str, entrants: Sequence[LedgerEntry], measure: Measure) -> None:
         self.cohort, self.measure = cohort, measure
         # A copy of a checkpoint, such as "final", is not another one. The copy that has an age is kept.
-        once: dict[object, Entrant] = {}
+        once: dict[object, LedgerEntry] = {}
         for each in sorted(entrants, key=lambda each: (each.recipe, each.run, each.exposure is None, each.exposure)):
             once.setdefault((each.run, each.weights if each.checkpoint.identity else each.checkpoint.id), each)
         self.entrants = list(once.values())
@@ -166,12 +168,12 @@ class Standings:
         ]
 
 
-class Register:
+class LedgerIndex:
     """The stored results, joined to the checkpoints by their weights."""
 
-    def __init__(self, summaries: Sequence[Summary], checkpoints: Sequence[Checkpoint]) -> None:
-        self.editions = editions(summaries)
-        scored: dict[str, list[Contestant]] = defaultdict(list)  # by identity, oldest first
+    def __init__(self, summaries: Sequence[RunSummary], checkpoints: Sequence[Checkpoint]) -> None:
+        self.editions = dataset_versions(summaries)
+        scored: dict[str, list[ScoredModel]] = defaultdict(list)  # by identity, oldest first
         for summary in summaries:
             if summary.about.kind != "edits":
                 scored[summary.run.contestant.identity].append(summary.run.contestant)
@@ -182,15 +184,15 @@ class Register:
             setup = _current_setup(models, checkpoint.name)
             variants = {model.edit_digests: model for model in models if model.setup in ("", setup)}
             if checkpoint.identity in listed or () in variants:
-                entrants.append(_entrant(checkpoint, setup))
-            entrants += [_entrant(checkpoint, setup, model) for model in variants.values() if model.edits]
+                entrants.append(_entry(checkpoint, setup))
+            entrants += [_entry(checkpoint, setup, model) for model in variants.values() if model.edits]
         # Edited models stay apart even from a cohort that was given their cohort's name.
         named = {each.cohort for each in checkpoints}
         entrants = [
             replace(each, cohort=unused(each.cohort, named)) if each.weights.edits or not each.checkpoint.id else each
             for each in entrants
         ]
-        self.cohorts: dict[str, list[Entrant]] = defaultdict(list)
+        self.cohorts: dict[str, list[LedgerEntry]] = defaultdict(list)
         for entrant in sorted(
             entrants, key=lambda each: (each.cohort.startswith(UNLISTED), each.cohort != "main", each.cohort)
         ):

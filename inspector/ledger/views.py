@@ -10,7 +10,7 @@ from inspector.formatting import counted
 from inspector.ledger.checkpoints import last_part, words
 from inspector.ledger.measures import AGGREGATES, headline, title_of
 from inspector.ledger.path_labels import guess
-from inspector.ledger.standings import Curve, Entrant, Standings
+from inspector.ledger.standings import Curve, LedgerEntry, Standings
 
 NONE = "–"
 SHORT = {"blimp-supplement": "Supplement", "entity-tracking": "Entities"}
@@ -41,7 +41,7 @@ ABOUT = {
 class Figure(NamedTuple):
     text: str
     value: float | None = None
-    entrants: Sequence[Entrant] = ()  # its evidence
+    entrants: Sequence[LedgerEntry] = ()  # its evidence
     task: str = ""  # if it is one axis
     tip: str = ""
 
@@ -53,7 +53,7 @@ class View:
     notes: list[str]
 
 
-def _age(entrant: Entrant) -> Figure:
+def _age(entrant: LedgerEntry) -> Figure:
     return Figure(
         words(entrant.exposure) or "?" + f" ({last_part(entrant.checkpoint.name)})" * bool(entrant.checkpoint.id),
         entrant.exposure,
@@ -61,7 +61,7 @@ def _age(entrant: Entrant) -> Figure:
     )
 
 
-def _axis(standings: Standings, entrant: Entrant, task: str) -> Figure:
+def _axis(standings: Standings, entrant: LedgerEntry, task: str) -> Figure:
     measure = standings.measure
     lack, summary = measure.lack(task, entrant.weights), measure.results(entrant.weights).get(task)
     if lack or summary is None:
@@ -69,7 +69,7 @@ def _axis(standings: Standings, entrant: Entrant, task: str) -> Figure:
     return Figure(measure.number(value := headline(summary).value), value, [entrant], task)
 
 
-def _parts(standings: Standings) -> tuple[list[str], Callable[[Entrant], list[Figure]]]:
+def _parts(standings: Standings) -> tuple[list[str], Callable[[LedgerEntry], list[Figure]]]:
     """The columns that make up a score: an aggregate's axes, or a bank's sources."""
     measure = standings.measure
     if measure.is_aggregate:
@@ -78,7 +78,7 @@ def _parts(standings: Standings) -> tuple[list[str], Callable[[Entrant], list[Fi
     axis = measure.axes[measure.name]
     sources = sorted({name for each in axis.results.values() for name in each.sources}) if axis else []
 
-    def counts(entrant: Entrant) -> list[Figure]:
+    def counts(entrant: LedgerEntry) -> list[Figure]:
         if standings.values[entrant] is None:
             return [Figure(NONE, None, [entrant])] * len(sources)
         found = measure.results(entrant.weights)[measure.name].sources
@@ -87,12 +87,12 @@ def _parts(standings: Standings) -> tuple[list[str], Callable[[Entrant], list[Fi
     return sources, counts
 
 
-def lacks(standings: Standings, entrant: Entrant) -> list[str]:
+def lacks(standings: Standings, entrant: LedgerEntry) -> list[str]:
     measure = standings.measure
     return [f"{title_of(task)}: {lack}" for task in measure.axes if (lack := measure.lack(task, entrant.weights))]
 
 
-def _score(standings: Standings, entrant: Entrant) -> Figure:
+def _score(standings: Standings, entrant: LedgerEntry) -> Figure:
     if (value := standings.values[entrant]) is None:
         return Figure(NONE, None, [entrant], tip="\n".join(lacks(standings, entrant)))
     return Figure(standings.measure.number(value), value, [entrant])

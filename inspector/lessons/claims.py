@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from inspector.benchmarks.results import Result
-from inspector.editing.evaluation.report_card_results import Card, Contest
+from inspector.editing.evaluation.report_card_results import Card, EditorComparison
 from inspector.editing.methods.registry import METHODS
 from inspector.editing.results import Comparison
 from inspector.errors import InspectorError
@@ -114,7 +114,7 @@ def of_card(card: Card, comparisons: Sequence[Comparison] = ()) -> Figures:
     return figures | ({"said": float(np.mean([target in each.after for each in comparisons]))} if comparisons else {})
 
 
-def of_contest(contest: Contest) -> Figures:
+def of_contest(contest: EditorComparison) -> Figures:
     cards = {each.method.replace("+", ""): of_card(each.card) for each in contest.attempts if each.card}
     return {f"{method}_{name}": value for method, figures in cards.items() for name, value in figures.items()}
 

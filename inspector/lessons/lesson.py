@@ -7,7 +7,7 @@ from pathlib import Path
 
 import cattrs
 
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.tasks.registry import TASKS
 from inspector.editing.methods.registry import METHODS
 from inspector.errors import InspectorError
@@ -48,8 +48,8 @@ class Step:
         return Fact(self.prompt, self.target, self.subject, self.answer, probes or None)
 
     @property
-    def selections(self) -> list[Selection]:
-        return [Selection(task, language=language) for task in self.tasks for language in ("en", "de")]
+    def selections(self) -> list[TaskSpec]:
+        return [TaskSpec(task, language=language) for task in self.tasks for language in ("en", "de")]
 
 
 @dataclass(frozen=True)

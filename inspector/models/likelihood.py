@@ -24,7 +24,7 @@ MIN_PREFIX = 32  # tokens; a shorter one is not worth keeping
 
 
 @dataclass(frozen=True)
-class Request:
+class Completion:
     context: Sequence[int]  # at least one token
     continuation: Sequence[int]
 
@@ -50,7 +50,7 @@ def common_length(first: Sequence[int], second: Sequence[int]) -> int:
     return next((index for index, (one, other) in pairs if one != other), min(len(first), len(second)))
 
 
-def read_nodes(tree: Tree, requests: Sequence[Request]) -> Ints:
+def read_nodes(tree: Tree, requests: Sequence[Completion]) -> Ints:
     """The node that predicts each continuation token, request after request."""
     return np.concatenate(
         [
@@ -60,13 +60,13 @@ def read_nodes(tree: Tree, requests: Sequence[Request]) -> Ints:
     )
 
 
-def _split(values: Tensor, requests: Sequence[Request]) -> list[Floats]:
+def _split(values: Tensor, requests: Sequence[Completion]) -> list[Floats]:
     ends = np.cumsum([len(request.continuation) for request in requests])
     return np.split(values.cpu().double().numpy(), ends[:-1])
 
 
 def packed_log_probabilities(
-    model: LanguageModel, requests: Sequence[Request], prefix: Prefix | None = None, likeliest: bool = False
+    model: LanguageModel, requests: Sequence[Completion], prefix: Prefix | None = None, likeliest: bool = False
 ) -> Steps[list[Floats]]:
     """Each distinct token is computed once. A `prefix` is used as far as it matches, and updated for the next call."""
     contexts = {tuple(request.context[:-1]) for request in requests}
@@ -97,7 +97,7 @@ def packed_log_probabilities(
 
 
 def plain_log_probabilities(
-    model: LanguageModel, requests: Sequence[Request], likeliest: bool = False
+    model: LanguageModel, requests: Sequence[Completion], likeliest: bool = False
 ) -> Steps[list[Floats]]:
     values = []
     for done, request in enumerate(requests, 1):
@@ -117,7 +117,7 @@ def partial_pass_works(model: LanguageModel) -> bool:
 
 def _passes_agree(model: LanguageModel) -> bool:
     ids = model.tokenizer.encode("The old town lies on a river")[:7]
-    requests = [Request(ids[:2], ids[2:]), Request(ids[:3], ids[:3])]  # a tree with one fork
+    requests = [Completion(ids[:2], ids[2:]), Completion(ids[:3], ids[:3])]  # a tree with one fork
     expected = np.concatenate(finish(plain_log_probabilities(model, requests)))
     try:
         actual = np.concatenate(finish(packed_log_probabilities(model, requests)))

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from inspector.jobs import Steps, scaled
 from inspector.models.likelihood import (
+    Completion,
     Floats,
     Prefix,
-    Request,
     common_length,
     packed_log_probabilities,
     partial_pass_works,
@@ -18,7 +18,7 @@ from inspector.models.runtime import hardware
 LONG_PREFIX = 128  # tokens; a batch ends where its requests stop sharing this many
 
 
-def _batches(ranked: Sequence[Request], budget: int) -> Iterator[list[Request]]:
+def _batches(ranked: Sequence[Completion], budget: int) -> Iterator[list[Completion]]:
     """Cut sorted requests into batches that add about `budget` distinct tokens to their first."""
     batch, tokens, shared = [ranked[0]], 0, len(ranked[0].inputs)
     for request in ranked[1:]:
@@ -41,11 +41,11 @@ class Scorer:
         self._prefix = Prefix()
         self._budget = hardware.chunk_tokens(model.device, model.info.width)
 
-    def score(self, requests: Sequence[Request]) -> Steps[list[Floats]]:
+    def score(self, requests: Sequence[Completion]) -> Steps[list[Floats]]:
         """The log-probability of each token of each continuation. Equal requests get exactly equal values."""
         if not requests:
             return []
-        known: dict[Request, Floats] = {}
+        known: dict[Completion, Floats] = {}
         distinct = sorted(set(requests), key=lambda request: request.inputs)
 
         def work(budget: int) -> Steps[None]:

@@ -10,8 +10,8 @@ from inspector.editing.results import Edit, edited_subjects
 from inspector.editing.stack import EditStack
 from inspector.errors import InspectorError, require_range
 from inspector.facts.ask import ask, own_question
-from inspector.facts.fact import Fact, Lesson, lesson, sort_out
-from inspector.facts.records import Records
+from inspector.facts.fact import Fact, TokenizedFact, sort_out, tokenize_fact
+from inspector.facts.records import FactRecords
 from inspector.formatting import visible
 from inspector.jobs import Job, Progress, labelled, retold
 from inspector.models.model import LanguageModel
@@ -27,41 +27,41 @@ ASKED_AT_ONCE = 64
 _ROLE_ROWS = len(KINDS) * len(ROLES)
 
 
-def _traceable(model: LanguageModel, edited: Sequence[str], fact: Fact) -> Lesson:
-    taught = lesson(model.tokenizer, fact, edited)
-    if len(taught.prompt.ids) - taught.prompt.subject_span[0] > MAX_TRACED_TOKENS:
+def _traceable(model: LanguageModel, edited: Sequence[str], fact: Fact) -> TokenizedFact:
+    tokenized = tokenize_fact(model.tokenizer, fact, edited)
+    if len(tokenized.prompt.ids) - tokenized.prompt.subject_span[0] > MAX_TRACED_TOKENS:
         raise InspectorError(f"It has more than {MAX_TRACED_TOKENS} tokens from the subject on.")
-    return taught
+    return tokenized
 
 
 def _known(
     model: LanguageModel, facts: Sequence[Fact], count: int, edited: Sequence[str]
-) -> Job[tuple[list[Lesson], list[Unknown], list[str]]]:
+) -> Job[tuple[list[TokenizedFact], list[Unknown], list[str]]]:
     """The first `count` facts that the model knows, and those before the last that it does not know or cannot read."""
-    known: list[Lesson] = []
+    known: list[TokenizedFact] = []
     unknown, problems = [], []
     for start in range(0, len(facts), ASKED_AT_ONCE):
         lessons, more = sort_out(facts[start : start + ASKED_AT_ONCE], partial(_traceable, model, edited))
         problems += more
         steps = ask(model, list(map(own_question, lessons)))
         replies = yield from labelled(steps, "Finding the facts that the model knows", start / len(facts), 0)
-        for taught, reply in zip(lessons, replies, strict=True):
+        for tokenized, reply in zip(lessons, replies, strict=True):
             if reply.said:
-                known.append(taught)
+                known.append(tokenized)
             else:
-                said = model.tokenizer.continuation(taught.prompt.ids, reply.instead).replace(BROKEN, "…")
-                unknown.append(Unknown(taught.prompt.text, taught.target.text.strip(), visible(said)))
+                said = model.tokenizer.continuation(tokenized.prompt.ids, reply.instead).replace(BROKEN, "…")
+                unknown.append(Unknown(tokenized.prompt.text, tokenized.target.text.strip(), visible(said)))
             if len(known) == count:
                 return known, unknown, problems
     return known, unknown, problems
 
 
-def _one(model: LanguageModel, taught: Lesson, settings: TraceSettings) -> Job[Floats]:
+def _one(model: LanguageModel, tokenized: TokenizedFact, settings: TraceSettings) -> Job[Floats]:
     """[row, layer]: the three grids by role, the severed paths, and the total effect in every column."""
-    traced = yield from trace(model, taught.prompt, taught.target, settings)
-    cut = yield from severed(model, taught.prompt, taught.target, settings, paths=PATHS[1:])
+    traced = yield from trace(model, tokenized.prompt, tokenized.target, settings)
+    cut = yield from severed(model, tokenized.prompt, tokenized.target, settings, paths=PATHS[1:])
     intact = traced.grids["hidden"].effect[cut.token]
-    grids = [by_role(taught.prompt, traced.grids[kind].effect) for kind in KINDS]
+    grids = [by_role(tokenized.prompt, traced.grids[kind].effect) for kind in KINDS]
     return np.vstack(
         [*grids, intact, *(cut.paths[path].effect for path in PATHS[1:]), intact * 0 + traced.total_effect]
     )
@@ -70,7 +70,7 @@ def _one(model: LanguageModel, taught: Lesson, settings: TraceSettings) -> Job[F
 def average(
     stack: EditStack,
     edits: Sequence[Edit],
-    given: Records,
+    given: FactRecords,
     settings: TraceSettings,
     count: int | None = None,
     reuse: bool = False,
@@ -113,7 +113,7 @@ def average(
         _ = result.sentence, result.grids, result.paths, result.total_effect  # here, not in the window's thread
         return result
 
-    for taught, key in zip(known, keys, strict=True):
+    for tokenized, key in zip(known, keys, strict=True):
         title, fraction = f"Fact {len(rows) + 1:,} of {len(known):,}", len(rows) / len(known)
         if (stored := cache.load(model.info.fingerprint, key)) is not None:
             rows.append(stored)
@@ -122,6 +122,6 @@ def average(
             continue
         if rows:
             yield Progress(title, fraction, so_far())
-        rows.append((yield from retold(stack.run_on(weights, _one(model, taught, settings)), title, fraction)))
+        rows.append((yield from retold(stack.run_on(weights, _one(model, tokenized, settings)), title, fraction)))
         cache.store(model.info.fingerprint, key, rows[-1])
     return so_far()

@@ -9,7 +9,7 @@ import numpy as np
 from inspector import stats
 from inspector.formatting import percent, skipped_rows
 from inspector.stats import Estimate, Floats
-from inspector.tracing.heatmaps import Sheet, largest, window_note
+from inspector.tracing.heatmaps import Heatmap, largest, window_note
 from inspector.tracing.results import KINDS, PATHS, TITLES
 from inspector.tracing.roles import LAST, LAST_SUBJECT, ROLES
 
@@ -69,10 +69,10 @@ class Average:
         return {path: _means(self.severed[:, at]) for at, path in enumerate(PATHS)}
 
     @property
-    def sheets(self) -> list[Sheet]:
+    def sheets(self) -> list[Heatmap]:
         floor = max(0.1 * self.total_effect.value, 1e-4)
         return [
-            Sheet(
+            Heatmap(
                 kind,
                 TITLES[kind],
                 value,

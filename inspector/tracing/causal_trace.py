@@ -11,8 +11,8 @@ from inspector.models.model import LanguageModel
 from inspector.models.prediction import predict
 from inspector.text.prompts import Answer, Prompt
 from inspector.tracing.logit_lens import attention_weights
-from inspector.tracing.patching.accumulate import Tally, restore_all
-from inspector.tracing.patching.setup import LOGIT_DIFFERENCE, Restoration, Setup, set_up, with_second_draw
+from inspector.tracing.patching.accumulate import EffectAccumulator, restore_all
+from inspector.tracing.patching.setup import LOGIT_DIFFERENCE, Patch, Setup, set_up, with_second_draw
 from inspector.tracing.results import (
     KINDS,
     PATHS,
@@ -38,8 +38,8 @@ def trace(
     prompt, window = setup.prompt, settings.window or default_window(layers)
     start = prompt.subject_span[0]
     places = {token: at for token in range(start, len(prompt.ids)) if (at := setup.corrupted_token(token)) is not None}
-    restorations = [
-        Restoration(kind, at, window_layers(layer, 1 if kind == "hidden" else window, layers))
+    patches = [
+        Patch(kind, at, window_layers(layer, 1 if kind == "hidden" else window, layers))
         for kind in KINDS
         for at in places.values()
         for layer in range(layers)
@@ -52,20 +52,20 @@ def trace(
         grids[:, list(places)] = values.reshape(len(KINDS), len(places), layers)
         return grids
 
-    def so_far(tally: Tally) -> Trace:
-        effect, error = tally.effects()
-        grids = map(tally.grid, as_grids(effect), as_grids(error, 0 if len(setup.noise) > 1 else np.nan))
+    def so_far(accumulator: EffectAccumulator) -> Trace:
+        effect, error = accumulator.effects()
+        grids = map(accumulator.grid, as_grids(effect), as_grids(error, 0 if len(setup.noise) > 1 else np.nan))
         logits = Logits(
-            float(tally.clean[LOGIT_DIFFERENCE]),
-            float(tally.corrupted[LOGIT_DIFFERENCE]),
-            dict(zip(KINDS, as_grids(tally.effects(LOGIT_DIFFERENCE)[0]), strict=True)),
+            float(accumulator.clean[LOGIT_DIFFERENCE]),
+            float(accumulator.corrupted[LOGIT_DIFFERENCE]),
+            dict(zip(KINDS, as_grids(accumulator.effects(LOGIT_DIFFERENCE)[0]), strict=True)),
         )
         return Trace(
             prompt,
             setup.answer,
-            *tally.probabilities,
+            *accumulator.probabilities,
             grids=dict(zip(KINDS, grids, strict=True)),
-            samples_done=tally.samples_done,
+            samples_done=accumulator.samples_done,
             samples=len(setup.noise),
             window=window,
             noise=setup.deviation,
@@ -76,7 +76,7 @@ def trace(
             logits=logits if setup.swap else None,
         )
 
-    return (yield from restore_all(model, setup, restorations, so_far))
+    return (yield from restore_all(model, setup, patches, so_far))
 
 
 def _at_token(
@@ -107,20 +107,20 @@ def severed(
         model, prompt, answer, settings, prompt.subject_span[1] - 1 if token is None else token
     )
     setup = with_second_draw(model, setup, (settings or TraceSettings()).seed)
-    intact = [Restoration("hidden", at, range(layer, layer + 1)) for layer in range(model.info.layers)]
-    intact.append(Restoration("hidden", at, range(0)))  # restores nothing: each path's own baseline
-    restorations = [replace(each, frozen=None if path == "intact" else path) for path in paths for each in intact]
+    intact = [Patch("hidden", at, range(layer, layer + 1)) for layer in range(model.info.layers)]
+    intact.append(Patch("hidden", at, range(0)))  # restores nothing: each path's own baseline
+    patches = [replace(each, frozen=None if path == "intact" else path) for path in paths for each in intact]
 
-    def so_far(tally: Tally) -> Severed:
-        effects, errors = (values.reshape(len(paths), -1) for values in tally.effects())
-        whole = map(tally.grid, effects[:, :-1], errors[:, :-1])
+    def so_far(accumulator: EffectAccumulator) -> Severed:
+        effects, errors = (values.reshape(len(paths), -1) for values in accumulator.effects())
+        whole = map(accumulator.grid, effects[:, :-1], errors[:, :-1])
         grids = (replace(grid, effect=grid.effect - base) for grid, base in zip(whole, effects[:, -1], strict=True))
-        done = tally.samples_done == len(setup.noise)
+        done = accumulator.samples_done == len(setup.noise)
         return Severed(
-            setup.prompt, setup.answer, *tally.probabilities, token, dict(zip(paths, grids, strict=True)), done
+            setup.prompt, setup.answer, *accumulator.probabilities, token, dict(zip(paths, grids, strict=True)), done
         )
 
-    return (yield from restore_all(model, setup, restorations, so_far))
+    return (yield from restore_all(model, setup, patches, so_far))
 
 
 def heads(
@@ -130,11 +130,17 @@ def heads(
     require_range("The layer", layer, 0, model.info.layers - 1)
     setup, token, at = _at_token(model, prompt, answer, settings, token)
     looks = attention_weights(model, setup.prompt, layer)[:, token]
-    restorations = [Restoration("attention", at, range(layer, layer + 1), head=head) for head in range(len(looks))]
+    patches = [Patch("attention", at, range(layer, layer + 1), head=head) for head in range(len(looks))]
 
-    def so_far(tally: Tally) -> Heads:
+    def so_far(accumulator: EffectAccumulator) -> Heads:
         return Heads(
-            setup.prompt, setup.answer, *tally.probabilities, token, layer, tally.grid(*tally.effects()), looks
+            setup.prompt,
+            setup.answer,
+            *accumulator.probabilities,
+            token,
+            layer,
+            accumulator.grid(*accumulator.effects()),
+            looks,
         )
 
-    return (yield from restore_all(model, setup, restorations, so_far))
+    return (yield from restore_all(model, setup, patches, so_far))

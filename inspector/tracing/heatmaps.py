@@ -13,7 +13,7 @@ from inspector.tracing.roles import TraceDifference, token_labels
 
 
 @dataclass(frozen=True, eq=False)
-class Sheet:
+class Heatmap:
     key: str
     title: str
     values: Floats  # [row, layer]; NaN where there is none
@@ -55,7 +55,7 @@ def window_note(kind: str, window: int) -> str:
     return "" if kind == "hidden" else f"window {window}"
 
 
-def trace_sheets(trace: Trace, in_logits: bool = False) -> list[Sheet]:
+def trace_heatmaps(trace: Trace, in_logits: bool = False) -> list[Heatmap]:
     """A swap's effects go both ways, and get the signed scale. The floor keeps a grid with nothing in it pale."""
     logits, rows, signed = trace.logits if in_logits else None, token_labels(trace.prompt), trace.swap is not None
     floor = max(0.25 * (abs(logits.clean - logits.corrupted) if logits else trace.p_clean), 1e-4)
@@ -64,17 +64,17 @@ def trace_sheets(trace: Trace, in_logits: bool = False) -> list[Sheet]:
         values = logits.effects[kind] if logits else trace.grids[kind].effect
         scale = "signed" if signed else kind, largest(values, floor=floor, signed=signed)
         words = "logit difference" if logits else "indirect effect", window_note(kind, trace.window)
-        sheets.append(Sheet(kind, TITLES[kind], values, rows, *scale, *words, is_share=not logits))
+        sheets.append(Heatmap(kind, TITLES[kind], values, rows, *scale, *words, is_share=not logits))
     return sheets
 
 
-def severed_sheet(severed: Severed) -> Sheet:
+def severed_heatmap(severed: Severed) -> Heatmap:
     values = np.array([severed.paths[path].effect for path in PATHS])
     title = f"Restoring “{visible(severed.prompt.tokens[severed.token])}”"
-    return Sheet("severed", title, values, [PATH_TITLES[path] for path in PATHS], "hidden", largest(values))
+    return Heatmap("severed", title, values, [PATH_TITLES[path] for path in PATHS], "hidden", largest(values))
 
 
-def difference_sheets(difference: TraceDifference, kind: str, names: tuple[str, str]) -> list[Sheet]:
+def difference_heatmaps(difference: TraceDifference, kind: str, names: tuple[str, str]) -> list[Heatmap]:
     """Both sides on one scale, and their difference."""
     sides = difference.before, difference.after
     signed = any(each.swap for each in sides)
@@ -82,8 +82,8 @@ def difference_sheets(difference: TraceDifference, kind: str, names: tuple[str, 
     change = difference.effects[kind]
     return [
         *(
-            Sheet(key, name, each.grids[kind].effect, token_labels(each.prompt), "signed" if signed else kind, top)
+            Heatmap(key, name, each.grids[kind].effect, token_labels(each.prompt), "signed" if signed else kind, top)
             for key, name, each in zip(("before", "after"), names, sides, strict=True)
         ),
-        Sheet("difference", "Difference", change, difference.rows, "signed", largest(change, signed=True), "change"),
+        Heatmap("difference", "Difference", change, difference.rows, "signed", largest(change, signed=True), "change"),
     ]

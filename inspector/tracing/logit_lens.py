@@ -14,7 +14,7 @@ from inspector.models.model import LanguageModel
 from inspector.models.prediction import predict
 from inspector.text.prompts import Answer, Prompt
 from inspector.text.tokenizer import BROKEN
-from inspector.tracing.results import KINDS, Floats, Lens, Sayings
+from inspector.tracing.results import KINDS, Floats, Lens, LensReadout
 
 WORDS = 5
 STATES_AT_ONCE = 128
@@ -56,7 +56,7 @@ def lens(model: LanguageModel, prompt: Prompt, answer: Answer | None = None) -> 
     texts = np.array(
         [model.tokenizer.continuation(lead, [each]).replace(BROKEN, "…") for each in distinct.tolist()], dtype=object
     )
-    sayings = map(Sayings, texts[index.reshape(ids.shape)], probabilities.astype(float), of_answer.astype(float))
+    sayings = map(LensReadout, texts[index.reshape(ids.shape)], probabilities.astype(float), of_answer.astype(float))
     return Lens(prompt, answer, dict(zip(KINDS, sayings, strict=True)))
 
 

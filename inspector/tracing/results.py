@@ -137,7 +137,7 @@ class Heads(Traced):
 
 
 @dataclass(frozen=True)
-class Sayings:
+class LensReadout:
     """What one kind of state says through the logit lens."""
 
     words: NDArray[np.object_]  # [token, layer, rank]: the likeliest tokens' texts
@@ -152,7 +152,7 @@ class Sayings:
 class Lens:
     prompt: Prompt
     answer: Answer
-    sayings: dict[str, Sayings]  # by kind
+    sayings: dict[str, LensReadout]  # by kind
 
     @property
     def lead_layer(self) -> int | None:

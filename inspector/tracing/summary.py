@@ -16,7 +16,7 @@ MIN_SITE = 0.2  # the share of the total effect that a site must bring back
 
 
 @dataclass(frozen=True)
-class Summary:
+class TraceSummary:
     sentence: str
     traceable: bool
 
@@ -134,14 +134,14 @@ def describe_heads(heads: Heads) -> str:
     )
 
 
-def summarise(trace: Trace) -> Summary:
+def summarise(trace: Trace) -> TraceSummary:
     if trace.swap and trace.total_effect < -MIN_EFFECT:
         answer, other = visible(trace.answer.text), trace.swap.prompt.subject
-        return Summary(
+        return TraceSummary(
             f"“{answer}” is likelier with “{other}”, so negative cells are where the subject's own fact acts.", True
         )
     if reason := _nothing_to_trace(trace):
-        return Summary(f"There is little to trace: {reason}. {_other_answers(trace)}", traceable=False)
+        return TraceSummary(f"There is little to trace: {reason}. {_other_answers(trace)}", traceable=False)
     shares = np.nan_to_num(trace.grids["hidden"].effect) / trace.total_effect
     (start, end), last = trace.prompt.subject_span, len(shares) - 1
     token = start + int(shares[start:end].max(axis=1).argmax())
@@ -149,10 +149,10 @@ def summarise(trace: Trace) -> Summary:
     answer, word = visible(trace.answer.text), visible(trace.prompt.tokens[token])
     if token == last:
         sentence = f"The subject ends the prompt, so recalling “{answer}” and saying it both happen at “{word}”"
-        return Summary(f"{sentence}{_carrier(trace, last)}; add words after the subject to tell them apart.", True)
+        return TraceSummary(f"{sentence}{_carrier(trace, last)}; add words after the subject to tell them apart.", True)
     # The last layer's last state is the output itself, so some layer always passes one half.
     late = f"reaches the last token by layer {int((shares[last] >= 0.5).argmax())}{_carrier(trace, last)}"
     if shares[token, layer] < MIN_SITE:
-        return Summary(f"No single state of the subject brings “{answer}” back; the answer {late}.", True)
+        return TraceSummary(f"No single state of the subject brings “{answer}” back; the answer {late}.", True)
     early = f"layer {layer} there brings back {shares[token, layer]:.0%} of the effect{_carrier(trace, token)}"
-    return Summary(f"“{answer}” is recalled at the subject's token “{word}” ({early}) and {late}.", True)
+    return TraceSummary(f"“{answer}” is recalled at the subject's token “{word}” ({early}) and {late}.", True)

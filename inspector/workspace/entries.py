@@ -1,4 +1,4 @@
-"""What a workspace holds. The fields here, and in `Trace` and `Sheet`, are its stored format: see docs/formats.md."""
+"""What a workspace holds. The fields here, and in `Trace` and `Heatmap`, are its stored format: see docs/formats.md."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -6,7 +6,7 @@ from typing import Any
 
 from inspector.models.catalog import display_name
 from inspector.models.decoding import Decoding
-from inspector.tracing.heatmaps import Sheet, trace_sheets
+from inspector.tracing.heatmaps import Heatmap, trace_heatmaps
 from inspector.tracing.results import Trace, TraceSettings
 
 
@@ -54,7 +54,7 @@ class Entry:
     typed: FormValues = FormValues()
     text: tuple[str, ...] = ()  # paragraphs
     table: tuple[tuple[str, ...], ...] = ()  # with its headings first
-    sheets: tuple[Sheet, ...] = ()
+    sheets: tuple[Heatmap, ...] = ()
     trace: Trace | None = None
     call: Call | None = None
     time: str = field(default_factory=lambda: datetime.now().astimezone().isoformat(timespec="seconds"))
@@ -62,8 +62,8 @@ class Entry:
     pinned: bool = False
 
     @property
-    def figures(self) -> list[Sheet]:
-        return trace_sheets(self.trace) if self.trace else list(self.sheets)
+    def figures(self) -> list[Heatmap]:
+        return trace_heatmaps(self.trace) if self.trace else list(self.sheets)
 
     @property
     def caption(self) -> str:

@@ -5,7 +5,7 @@ from dataclasses import asdict, fields, replace
 from typing import Any
 
 from inspector.editing.evaluation.report_card_results import TITLES as GRADES
-from inspector.editing.evaluation.report_card_results import Card, Contest
+from inspector.editing.evaluation.report_card_results import Card, EditorComparison
 from inspector.editing.methods.registry import EditSettings
 from inspector.editing.results import BatchResult, Comparison, EditResult, describe_neurons
 from inspector.experiments.layer_sweep_results import Sweep
@@ -17,7 +17,7 @@ from inspector.text.prompts import Answer, Prediction, Prompt
 from inspector.text.subjects import Span, occurrences
 from inspector.tracing import summary
 from inspector.tracing.average_results import Average
-from inspector.tracing.heatmaps import difference_sheets, severed_sheet
+from inspector.tracing.heatmaps import difference_heatmaps, severed_heatmap
 from inspector.tracing.results import Severed, Trace, TraceSettings
 from inspector.tracing.roles import TraceDifference
 from inspector.workspace.entries import Call, Entry, FormValues, Weights
@@ -130,7 +130,7 @@ def of_detail(
 
 def of_severed(weights: Weights, severed: Severed, settings: TraceSettings) -> Entry:
     own = of_detail("severed", weights, severed.prompt, severed.answer, settings, token=severed.token)
-    content = {"text": (summary.describe_severed(severed),), "sheets": (severed_sheet(severed),), "call": own.call}
+    content = {"text": (summary.describe_severed(severed),), "sheets": (severed_heatmap(severed),), "call": own.call}
     return _entry("severed trace", own.title, weights, own.typed, **content)
 
 
@@ -145,7 +145,7 @@ def of_difference(
     request = difference.after.prompt, difference.after.answer, settings
     call = Call("trace_edits", _traced(*request)) if of_edits else None
     text = f"{names[0]}: {difference.before.prompt.text}", summary.describe_difference(difference, kind)
-    sheets = tuple(difference_sheets(difference, kind, names))
+    sheets = tuple(difference_heatmaps(difference, kind, names))
     return _entry("two traces", _title(*request[:2]), weights, _typed(*request), text=text, sheets=sheets, call=call)
 
 
@@ -209,7 +209,7 @@ def of_generations(weights: Weights, comparisons: Sequence[Comparison], decoding
     return _entry("before and after", first.text, weights, typed, table=table, call=call)
 
 
-def of_contest(weights: Weights, contest: Contest) -> Entry:
+def of_contest(weights: Weights, contest: EditorComparison) -> Entry:
     rows = [
         (
             each.title,

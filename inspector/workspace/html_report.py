@@ -7,7 +7,7 @@ from pathlib import Path
 
 from inspector.errors import InspectorError
 from inspector.storage.files import check_destination, write_atomically
-from inspector.tracing.heatmaps import Sheet
+from inspector.tracing.heatmaps import Heatmap
 from inspector.workspace.entries import Entry
 
 _STYLE = """
@@ -25,7 +25,7 @@ figure th[scope=row] { width: 1%; padding-right: 6px; text-align: right; color: 
 """
 
 
-def _grid(sheet: Sheet) -> str:
+def _grid(sheet: Heatmap) -> str:
     lines, width = [], 100 / len(sheet.columns) * 0.8
     for label, values, colours in zip(sheet.rows, sheet.values.tolist(), sheet.colours(sheet.values), strict=True):
         cells = (

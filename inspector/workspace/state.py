@@ -7,7 +7,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.editing.methods.registry import METHODS, TRAINED, EditSettings
 from inspector.facts.fact import Fact
 from inspector.models.decoding import Decoding
@@ -61,7 +61,7 @@ class EditForm:
 
 @dataclass(frozen=True)
 class ListedTask:
-    selection: Selection
+    selection: TaskSpec
     ticked: bool = True
     name: str = ""  # of the user's own data; empty for a task that is always listed
 
@@ -80,11 +80,11 @@ class BenchForm:
     edit_order: str = "separate"
     shots: int = 0
     sample: int = 0  # 0 is all
-    seed: int = Selection.seed
+    seed: int = TaskSpec.seed
     language: str = ""  # empty guesses it
     split: str = "auto"
     stride: int = 0  # 0 is half a window
-    generations: int = Selection.generations
+    generations: int = TaskSpec.generations
     references: str | None = None
     target_column: str = ""  # empty leaves it to the reader
     normalised: bool = False

@@ -1,8 +1,8 @@
 """Stored results with chosen scores, for testing the ledger's rules without a model."""
 
-from inspector.benchmarks.items import About, Dataset, Item, content_digest
-from inspector.benchmarks.results import Contestant, Result, Run, Scored
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.items import Dataset, DatasetInfo, Item, content_digest
+from inspector.benchmarks.results import Result, Run, Scored, ScoredModel
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.tasks.registry import FIVE_AXES, TASKS
 from inspector.ledger import checkpoints
@@ -16,11 +16,11 @@ def result(
     kind, groups = TASKS[task], subtasks or TASKS[task].subtasks or 1
     items = tuple(Item(f"{group}/{at}", "", (data, "b"), 0, f"g{group}") for group in range(groups) for at in range(10))
     content = content_digest(items, {})
-    about = About(task, kind.family, kind.kind, "en", source, kind.family, content[:16], False, 0, 0, 0)
+    about = DatasetInfo(task, kind.family, kind.kind, "en", source, kind.family, content[:16], False, 0, 0, 0)
     protocol = {"version": 1, "context": 64, "start_id": 0, "adds_start": False} | protocol
     run = Run(
-        Contestant(f"/models/{weights}", weights, precision, edits, edits),
-        Selection(task),
+        ScoredModel(f"/models/{weights}", weights, precision, edits, edits),
+        TaskSpec(task),
         about,
         content,
         protocol,

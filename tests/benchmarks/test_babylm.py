@@ -6,7 +6,7 @@ import huggingface_hub
 import pytest
 
 from inspector import InspectorError
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.tasks.loading import load_dataset
 from inspector.benchmarks.tasks.registry import SIX_AXES
@@ -23,7 +23,7 @@ def root(tmp_path_factory):
 
 
 def read(task, *paths, **options):
-    return load_dataset(Selection(task, tuple(map(str, paths)), **options))
+    return load_dataset(TaskSpec(task, tuple(map(str, paths)), **options))
 
 
 def test_each_task_follows_its_own_rule_also_when_read_back(lm, root):

@@ -17,8 +17,8 @@ from inspector import Fact, InspectorError, stats
 from inspector.benchmarks.editors import data as edit_data
 from inspector.benchmarks.editors import runner
 from inspector.benchmarks.editors.data import Consistency
-from inspector.benchmarks.editors.table import boards
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.editors.table import editor_tables
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.tasks.registry import Hub
 from inspector.editing.evaluation.fluency import entropy
@@ -226,7 +226,7 @@ def test_the_result_says_which_of_zsres_answers_it_edits_to(lm, tmp_path):
     result = lm.bench("zsre", path, method="none", generations=0)
     assert result.scores[0].target == "Oslo"
     assert "--target-column alt" in Store().result(Store().runs()[0]).notes[0]
-    (case,) = edit_data.load_edit_data(Selection("zsre", (str(path),), target_column="alt")).items
+    (case,) = edit_data.load_edit_data(TaskSpec("zsre", (str(path),), target_column="alt")).items
     assert case.fact.target == "Rome"
 
 
@@ -244,9 +244,9 @@ def test_a_version_1_database_takes_editing_runs_and_keeps_its_own(lm, data):
 
 def test_the_papers_row_stands_only_beside_its_own_model(lm, data):
     result = lm.bench("counterfact", data, method="ft+l", limit=1, generations=0)
-    assert [line.name for line in boards([result])[0].lines] == ["Unedited", "FT+L"]
+    assert [line.name for line in editor_tables([result])[0].lines] == ["Unedited", "FT+L"]
     medium = replace(result.run.contestant, name="openai-community/gpt2-medium")
-    (board,) = boards([replace(result, run=replace(result.run, contestant=medium))])
+    (board,) = editor_tables([replace(result, run=replace(result.run, contestant=medium))])
     assert [line.value("neighborhood") for line in board.lines if line.kind == "paper"] == ["74.9", "51.3"]
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from inspector import InspectorError
 from inspector.benchmarks.banks.bank import frozen, open_bank
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.tasks.loading import load_dataset
 from inspector.storage.tables import literal
 from inspector.storage.text import read_text
@@ -38,7 +38,7 @@ FRENCH = "question,A,B,answer\nQuelle est la capitale du Pérou ?,Lima,Quito,A\n
 def load(tmp_path):
     def dataset(task, name, content, encoding="utf-8", **options):
         (tmp_path / name).write_bytes(content.encode(encoding))
-        return load_dataset(Selection(task, (str(tmp_path / name),), **options))
+        return load_dataset(TaskSpec(task, (str(tmp_path / name),), **options))
 
     return dataset
 
@@ -73,7 +73,7 @@ def test_articles_are_read_whatever_their_titles_and_the_rest_is_named(tmp_path)
     for name in [*(f"{title}.txt" for title in titles), "LICENSE.txt", "Sport.docx", ".draft.txt", ".DS_Store"]:
         (folder.parent / name).write_text(name.removesuffix(".txt"))
     (folder / "Blank.txt").write_text("\n")
-    dataset = load_dataset(Selection("documents", (str(folder.parent),)))
+    dataset = load_dataset(TaskSpec("documents", (str(folder.parent),)))
     assert texts(dataset) == titles
     assert "Left out of articles: .draft.txt, LICENSE.txt, Sport.docx. Empty files: Blank.txt." in notes(dataset)
 
@@ -102,9 +102,9 @@ def test_any_language_code_is_taken_and_survives_a_bank(load, tmp_path):
     assert texts(load("perplexity", "a.txt", "Hej då. Vi ses.", language="sv")) == ["Hej då.", "Vi ses."]
     assert load("choices", "quiz.csv", FRENCH, language="de-AT").items[0].context.startswith("Frage: ")
     with pytest.raises(InspectorError, match="starter pack is English and German"):
-        load_dataset(Selection("choices", language="fr"))
+        load_dataset(TaskSpec("choices", language="fr"))
     with pytest.raises(InspectorError, match="Give its code"):
-        Selection("choices", language="French")
+        TaskSpec("choices", language="French")
 
 
 def test_a_comma_that_may_be_text_is_named(load):
@@ -131,7 +131,7 @@ def test_excels_numbers_are_written_as_the_questions_language_has_them(tmp_path,
     book.active["C2"].number_format = "#,##0"
     book.create_sheet("Week 2").append(["questoin", "A", "B", "answer"])
     book.save(tmp_path / "a.xlsx")
-    dataset = load_dataset(Selection("choices", (str(tmp_path / "a.xlsx"),)))
+    dataset = load_dataset(TaskSpec("choices", (str(tmp_path / "a.xlsx"),)))
     assert dataset.items[0].choices == choices
     assert f"decimal {mark}" in notes(dataset)
     assert "left out: Week 2." in notes(dataset)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from inspector.benchmarks.editors.table import boards
+from inspector.benchmarks.editors.table import editor_tables
 from inspector.benchmarks.store.store import Store
 from inspector.facts.readers import read_facts
 from tests import tiny
@@ -64,7 +64,7 @@ def test_locality_is_agreement_with_the_unedited_model_and_portability_is_accura
     assert stored.metrics["portability"].value == pytest.approx(portability)
     assert result.unedited["locality"].value == 1
     assert not {"score", "specificity", "neighborhood"} & set(result.metrics)
-    assert {"locality", "portability"} <= set(boards([result])[0].metrics)
+    assert {"locality", "portability"} <= set(editor_tables([result])[0].metrics)
 
 
 def test_a_report_card_does_not_take_the_same_subject_for_a_neighbour(lm, data):

@@ -4,12 +4,12 @@ import tracemalloc
 
 import pytest
 
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.tasks.loading import load_dataset
 from inspector.benchmarks.tokenize import windows
 from inspector.jobs import finish
-from inspector.ledger.measures import editions
+from inspector.ledger.measures import dataset_versions
 from inspector.storage.paths import resource
 
 LINE = "The council approved the new bridge after a long debate.\n"
@@ -33,17 +33,17 @@ def test_a_limit_reads_only_the_start(lm, corpus, task):
         tracemalloc.stop()
     assert peak < 30e6
     assert (result.items, result.scores) == (start.items, start.scores)
-    assert [edition.shortfall for edition in editions(Store().summaries())[task]] == ["only 2 of its items"]
+    assert [edition.shortfall for edition in dataset_versions(Store().summaries())[task]] == ["only 2 of its items"]
 
 
 def test_ten_million_words_fit(corpus):
-    assert len(load_dataset(Selection("documents", (str(corpus),))).items[0].choices[0].split()) == 10_000_000
+    assert len(load_dataset(TaskSpec("documents", (str(corpus),))).items[0].choices[0].split()) == 10_000_000
 
 
 def test_long_sentences_are_read_to_their_end(tmp_path):
     line = "word " * 50_000 + "end"
     (path := tmp_path / "long.txt").write_text(f"{line}\n" * 9)
-    dataset = load_dataset(Selection("perplexity", (str(path),), limit=2, split="lines"))
+    dataset = load_dataset(TaskSpec("perplexity", (str(path),), limit=2, split="lines"))
     assert [item.choices[0] for item in dataset.items[:2]] == [line, line]
 
 
@@ -54,7 +54,7 @@ def test_pieces_give_the_tokens_of_the_whole_text(lm, monkeypatch):
     monkeypatch.setattr(documents, "MARGIN", 20)
     text = resource("unrelated.txt").read_text(encoding="utf-8")[:4000] + "北京😀" * 400 + " " * 900 + LINE * 30
     tokenizer = lm.model.tokenizer
-    dataset = load_dataset(Selection("documents", text=text))
+    dataset = load_dataset(TaskSpec("documents", text=text))
     _, cut = finish(documents.cut_documents(dataset, tokenizer, 50))
     expected = windows([tokenizer.start_id, *tokenizer.encode(text)], tokenizer.context, 50)
     assert [window.prepared().choices[0][0] for window in cut.values()] == list(expected)

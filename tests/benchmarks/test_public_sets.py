@@ -9,7 +9,7 @@ import pytest
 from pyarrow import parquet
 
 from inspector import InspectorError
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.tasks.harness import german_subjects
 from inspector.benchmarks.tasks.loading import load_dataset
 from inspector.benchmarks.tasks.registry import TASKS
@@ -120,9 +120,9 @@ def test_each_set_gives_its_published_prompt(tmp_path, name, layout, monkeypatch
         monkeypatch.delitem(german_subjects(), subject)
     if layout == "file":  # under the English name: the translation is recognised
         (path := tmp_path / "anatomy_test.jsonl").write_text(json.dumps(row))
-        selection = Selection(name.partition("-")[0], (str(path),))
+        selection = TaskSpec(name.partition("-")[0], (str(path),))
     else:
-        selection = Selection(name, (str(hub_copy(tmp_path / "copy", name, [row])),))
+        selection = TaskSpec(name, (str(hub_copy(tmp_path / "copy", name, [row])),))
         if layout != "hub":
             (tmp_path / "copy/README.md").unlink()
     dataset = load_dataset(selection)
@@ -139,7 +139,7 @@ def test_without_files_the_hub_is_asked_for_both_splits(tmp_path, monkeypatch):
         return real(str(copy), config, split=split, cache_dir=str(tmp_path / "cache"))
 
     monkeypatch.setattr(datasets, "load_dataset", from_copy)
-    dataset = load_dataset(Selection("arc", shots=1))
+    dataset = load_dataset(TaskSpec("arc", shots=1))
     assert asked == [("allenai/ai2_arc", "ARC-Challenge", split) for split in ("test", "validation")]
     assert dataset.prompt(dataset.items[0], 1) == "Question: What melts?\nAnswer: ice\n\nQuestion: What melts?\nAnswer:"
 
@@ -150,7 +150,7 @@ def test_a_hub_failure_never_falls_back_to_the_starter_pack(monkeypatch):
 
     monkeypatch.setattr(datasets, "load_dataset", offline)
     with pytest.raises(InspectorError, match=r"allenai/ai2_arc could not be loaded.*local copy"):
-        load_dataset(Selection("arc"))
+        load_dataset(TaskSpec("arc"))
 
 
 def test_arcs_own_files_with_three_or_five_choices_and_digit_labels(tmp_path):
@@ -162,7 +162,7 @@ def test_arcs_own_files_with_three_or_five_choices_and_digit_labels(tmp_path):
         "\n".join([row("ABC", "C"), row("ABCDE", "E"), row("1234", "2")])
     )
     (tmp_path / "ARC-Challenge-Dev.jsonl").write_text(row("AB", "B"))
-    dataset = load_dataset(Selection("arc", (str(tmp_path),), shots=1))
+    dataset = load_dataset(TaskSpec("arc", (str(tmp_path),), shots=1))
     assert [(len(item.choices), item.answer) for item in dataset.items] == [(3, 2), (5, 4), (4, 1)]
     assert dataset.examples == {"": ["Question: Which?\nAnswer: choice B\n\n"]}
 
@@ -172,14 +172,14 @@ def test_mmlus_own_files_take_examples_from_their_subject(tmp_path):
         (tmp_path / split).mkdir()
         for subject in "anatomy", "world_religions":
             (tmp_path / split / f"{subject}_{split}.csv").write_text(f"{subject} {split}?,None,NA,007,1.0,C\n")
-    dataset = load_dataset(Selection("mmlu", (str(tmp_path),), shots=1))
+    dataset = load_dataset(TaskSpec("mmlu", (str(tmp_path),), shots=1))
     assert [item.key for item in dataset.items] == ["anatomy/test/0", "world_religions/test/0"]
     options = "\nA. None\nB. NA\nC. 007\nD. 1.0\nAnswer:"
     assert dataset.prompt(dataset.items[1], 1).endswith(
         f"about world religions.\n\nworld_religions dev?{options} C\n\nworld_religions test?{options}"
     )
     with pytest.raises(InspectorError, match="only 1 few-shot"):
-        load_dataset(Selection("mmlu", (str(tmp_path),), shots=5))
+        load_dataset(TaskSpec("mmlu", (str(tmp_path),), shots=5))
 
 
 def test_failed_translations_are_skipped_and_counted(tmp_path):
@@ -191,14 +191,14 @@ def test_failed_translations_are_skipped_and_counted(tmp_path):
         good,
     ]
     (path := tmp_path / "anatomy_test.json").write_text(json.dumps(rows))
-    dataset = load_dataset(Selection("mmlu", (str(path),)))
+    dataset = load_dataset(TaskSpec("mmlu", (str(path),)))
     assert (dataset.about.skipped, [item.key for item in dataset.items]) == (3, ["anatomy/test/3"])
 
 
 def test_another_sets_file_is_refused(tmp_path):
     (path := tmp_path / "a.jsonl").write_text(json.dumps(SWAG))
     with pytest.raises(InspectorError, match=r"a\.jsonl, line 1: this is not ARC-Challenge"):
-        load_dataset(Selection("arc", (str(path),)))
+        load_dataset(TaskSpec("arc", (str(path),)))
 
 
 def test_wikitext_is_the_same_from_the_hub_and_from_the_authors(tmp_path):
@@ -207,14 +207,14 @@ def test_wikitext_is_the_same_from_the_hub_and_from_the_authors(tmp_path):
         tmp_path / "copy", "wikitext", [{"text": text} for text in ("", " = Title = \n", "", " Some text . \n")]
     )
     for path in raw, copy:
-        assert load_dataset(Selection("wikitext", (str(path),))).items[0].choices == (
+        assert load_dataset(TaskSpec("wikitext", (str(path),))).items[0].choices == (
             "\n\n = Title = \n\n\n\n\n Some text . \n",
         )
 
 
 @pytest.mark.parametrize(("task", "count"), [("perplexity", 200), ("choices", 100), ("pairs", 50)])
 def test_the_starter_pack_is_parallel(task, count):
-    english, german = (load_dataset(Selection(task, language=language)) for language in ("en", "de"))
+    english, german = (load_dataset(TaskSpec(task, language=language)) for language in ("en", "de"))
     assert len(english.items) == len(german.items) == count
     assert english.about.alignment == german.about.alignment
     assert [item.key for item in english.items] == [item.key for item in german.items]
@@ -231,13 +231,13 @@ def test_the_starter_pack_is_parallel(task, count):
 def test_another_set_or_split_is_not_scored_under_the_tasks_name(tmp_path, name, message):
     write_rows(tmp_path / "arc" / name, [ARC])
     with pytest.raises(InspectorError, match=message):
-        load_dataset(Selection("arc", (str(tmp_path / "arc"),)))
+        load_dataset(TaskSpec("arc", (str(tmp_path / "arc"),)))
 
 
 def test_the_file_chosen_from_a_folder_is_named(tmp_path):
     for name in "ARC-Easy-Test", "ARC-Challenge-Dev":
         write_rows(tmp_path / f"arc/{name}.jsonl", [ARC | {"id": name}])
-    dataset = load_dataset(Selection("arc", (str(tmp_path / "arc"),)))
+    dataset = load_dataset(TaskSpec("arc", (str(tmp_path / "arc"),)))
     assert [item.key for item in dataset.items] == ["ARC-Challenge-Dev"]
     assert dataset.about.notes == ("Scored from arc: ARC-Challenge-Dev.jsonl.",)
 
@@ -245,17 +245,17 @@ def test_the_file_chosen_from_a_folder_is_named(tmp_path):
 def test_okapis_other_languages_are_not_scored_as_german(tmp_path):
     row = CASES["arc-de-okapi"][0] | {"instruction": "Quelle est la cause de la fonte des glaces du nord ?"}
     with pytest.raises(InspectorError, match="is not German"):
-        load_dataset(Selection("arc", (str(write_rows(tmp_path / "fr.jsonl", [row] * 9)),)))
+        load_dataset(TaskSpec("arc", (str(write_rows(tmp_path / "fr.jsonl", [row] * 9)),)))
 
 
 def test_lists_in_a_public_sets_csv_are_not_taken_letter_by_letter(tmp_path):
     (path := tmp_path / "anatomy_test.csv").write_text("question,choices,answer\nWhich?,\"['w','x','y','z']\",0\n")
-    assert "A. w\nB. x\nC. y\nD. z\n" in load_dataset(Selection("mmlu", (str(path),))).items[0].context
+    assert "A. w\nB. x\nC. y\nD. z\n" in load_dataset(TaskSpec("mmlu", (str(path),))).items[0].context
 
 
 def test_piqas_labels_come_from_the_file_beside(tmp_path):
     write_rows(tmp_path / "authors/dev.jsonl", [{"goal": "How?", "sol1": "So.", "sol2": "Thus."}] * 2)
-    selection = Selection("piqa", (str(tmp_path / "authors"),))
+    selection = TaskSpec("piqa", (str(tmp_path / "authors"),))
     (tmp_path / "authors/dev-labels.lst").write_text("0\n1\n")
     assert [item.answer for item in load_dataset(selection).items] == [0, 1]
     (tmp_path / "authors/dev-labels.lst").write_text("0\n")
@@ -282,7 +282,7 @@ def cached(tmp_path, monkeypatch):
 def test_blimp_is_babylms_filtered_set_and_loads_offline(cached):
     folder = cached("BabyLM-community/BabyLM-2026-Strict-Evals") / "evaluation_data/full_eval/blimp_filtered"
     write_rows(folder / "verbs.jsonl", [CASES["blimp"][0]])
-    assert [item.choices for item in load_dataset(Selection("blimp")).items] == [("Cats sleep.", "Cats sleeps.")]
+    assert [item.choices for item in load_dataset(TaskSpec("blimp")).items] == [("Cats sleep.", "Cats sleeps.")]
 
 
 def test_leolms_mmlu_loads_offline_with_its_examples(cached):
@@ -290,7 +290,7 @@ def test_leolms_mmlu_loads_offline_with_its_examples(cached):
     for folder in "data", "val":
         for subject in german_subjects():
             write_parquet(root / folder / f"{subject}-00000-of-00001-ab.parquet", [CASES["mmlu-de-leolm"][0]])
-    dataset = load_dataset(Selection("mmlu-de-leolm", shots=1))
+    dataset = load_dataset(TaskSpec("mmlu-de-leolm", shots=1))
     assert [item.key for item in dataset.items] == [f"{subject}/test/0" for subject in german_subjects()]
     assert (len(dataset.examples), dataset.about.held_out) == (57, 0)
 
@@ -298,5 +298,5 @@ def test_leolms_mmlu_loads_offline_with_its_examples(cached):
 def test_unfiltered_ewok_says_that_it_is_not_babylms(tmp_path):
     row = {"Domain": "d", "Context2": "B.", "Target1": "X.", "Target2": "Y."}
     path = write_rows(tmp_path / "core.jsonl", [row | {"Context1": f"{number}."} for number in range(4374)])
-    (note,) = load_dataset(Selection("ewok", (str(path),))).about.notes
+    (note,) = load_dataset(TaskSpec("ewok", (str(path),))).about.notes
     assert note == "This data has 8,748 items. BabyLM's score is over its filtered set of 7,618."

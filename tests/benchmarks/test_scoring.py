@@ -9,12 +9,12 @@ import torch
 from inspector import InspectorError
 from inspector.benchmarks import runner
 from inspector.benchmarks.items import random_order
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.tasks.loading import load_dataset
 from inspector.jobs import finish
 from inspector.models import scorer
-from inspector.models.likelihood import Request
+from inspector.models.likelihood import Completion
 from inspector.models.packed import forward
 from inspector.models.runtime import hardware
 from tests import oracles, tiny
@@ -58,7 +58,7 @@ def test_a_kept_prefix_is_reused_as_far_as_it_matches(family):
     stem, twin = np.random.RandomState(0).randint(520, size=140).tolist(), tiny.network(family)
     one = scorer.Scorer(tiny.inspector(family).model)
     for context in stem[:50], stem[:50], stem, stem[:90], [*stem[:40], *stem[:60]]:
-        requests = [Request([*context, fork, 3], [fork, 9]) for fork in (1, 2)]
+        requests = [Completion([*context, fork, 3], [fork, 9]) for fork in (1, 2)]
         for request, values in zip(requests, finish(one.score(requests)), strict=True):
             np.testing.assert_allclose(
                 values, oracles.log_probabilities(twin, request.context, request.continuation), atol=1e-4
@@ -73,7 +73,7 @@ def test_whole_windows_stay_causal_and_keep_any_sliding_window(family, monkeypat
     twin.set_attn_implementation("eager")  # the fused kind has no soft cap
     model = tiny.inspector(family).model
     for texts in rows[:1], rows, [rows[0], rows[1][:120]], [rows[0], rows[0][:1] + rows[1][1:]]:
-        requests = [Request(ids[:20], ids[20:]) for ids in texts]
+        requests = [Completion(ids[:20], ids[20:]) for ids in texts]
         for ids, values in zip(texts, finish(scorer.Scorer(model).score(requests)), strict=True):
             np.testing.assert_allclose(values, oracles.log_probabilities(twin, ids[:20], ids[20:]), atol=1e-3)
 
@@ -160,7 +160,7 @@ def stop_early(lm, selection, monkeypatch, items=10):
 
 
 def test_a_stopped_run_is_a_fair_sample_and_resumes(lm, monkeypatch):
-    partial = stop_early(lm, Selection("perplexity", seed=4), monkeypatch)
+    partial = stop_early(lm, TaskSpec("perplexity", seed=4), monkeypatch)
     order = random_order(forward.dataset.items, 4)
     assert forward.partial
     assert [score.position for score in forward.scores] == sorted(order[: len(forward.scores)])
@@ -175,7 +175,7 @@ def test_a_stopped_run_is_a_fair_sample_and_resumes(lm, monkeypatch):
 def test_regrouping_by_subject_keeps_the_sample_fair(lm, tmp_path, monkeypatch):
     for subject in "anatomy", "virology", "sociology":
         (tmp_path / f"{subject}_test.csv").write_text("".join(f"{number}?,a,b,c,d,A\n" for number in range(31)))
-    partial = stop_early(lm, Selection("mmlu", (str(tmp_path),), shots=1), monkeypatch, items=20)
+    partial = stop_early(lm, TaskSpec("mmlu", (str(tmp_path),), shots=1), monkeypatch, items=20)
     assert forward.partial
     assert {score.position for score in forward.scores} == set(
         random_order(forward.dataset.items, 1)[: len(forward.scores)]
@@ -183,7 +183,7 @@ def test_regrouping_by_subject_keeps_the_sample_fair(lm, tmp_path, monkeypatch):
 
 
 def test_nothing_resumes_across_models_edits_or_data(lm, monkeypatch):
-    stop_early(lm, Selection("perplexity"), monkeypatch)
+    stop_early(lm, TaskSpec("perplexity"), monkeypatch)
     assert tiny.inspector(seed=1).bench("perplexity").resumed == 0
     assert lm.bench("perplexity", language="de").resumed == 0
     edit(lm, steps=1)
@@ -191,7 +191,7 @@ def test_nothing_resumes_across_models_edits_or_data(lm, monkeypatch):
 
 
 def test_a_run_keeps_its_weights_while_the_user_edits(lm):
-    expected, selection = log_likelihoods(lm.bench("choices", limit=5)), Selection("choices", limit=5)
+    expected, selection = log_likelihoods(lm.bench("choices", limit=5)), TaskSpec("choices", limit=5)
     job = runner.benchmark(lm.stack, (), selection, load_dataset(selection))
     next(job)
     edit(lm, layer=2)

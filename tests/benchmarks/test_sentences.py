@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector import InspectorError
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.tasks.loading import load_dataset
 from inspector.storage.paths import resource
 from inspector.text import sentences
@@ -82,7 +82,7 @@ def test_two_languages_are_not_pooled(tmp_path):
     for language in SENTENCES:
         (tmp_path / f"{language}.txt").write_text(" ".join(SENTENCES[language]), encoding="utf-8")
     with pytest.raises(InspectorError, match=r"de\.txt is German and .*en\.txt is English"):
-        load_dataset(Selection("perplexity", (str(tmp_path),)))
+        load_dataset(TaskSpec("perplexity", (str(tmp_path),)))
 
 
 def test_one_endless_paragraph():
@@ -103,7 +103,7 @@ def test_a_folder_of_articles(tmp_path):
         "x.png": "",
     }.items():
         (tmp_path / name).write_text(text)
-    items = load_dataset(Selection("perplexity", (str(tmp_path),))).items
+    items = load_dataset(TaskSpec("perplexity", (str(tmp_path),))).items
     assert [item.choices[0] for item in items] == ["First one", "Second one.", "Third one."]
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 
 from inspector import InspectorError
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.tasks import loading
 from inspector.benchmarks.tasks.loading import load_dataset
 from inspector.storage import tables
@@ -50,7 +50,7 @@ def workbook(path, rows, formats=()):
 def read(path, content=None):
     if content is not None:
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return [item[1:4] for item in load_dataset(Selection("choices", (str(path),))).items]
+    return [item[1:4] for item in load_dataset(TaskSpec("choices", (str(path),))).items]
 
 
 GERMAN_EXCEL = "\ufeffMein Quiz;;;;\r\n;;;;\r\n" + delimited(

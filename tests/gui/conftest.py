@@ -6,7 +6,7 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox
 
 from inspector.gui.app import open_window
-from inspector.gui.core.worker import Lane, Task
+from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.jobs import Progress
 
 
@@ -60,7 +60,7 @@ class User:
 
     def in_worker(self, call):
         results = []
-        self.session.runner.submit(Task(Lane.COMMAND, call, on_done=results.append, on_error=pytest.fail))
+        self.session.runner.submit(WorkerTask(Lane.COMMAND, call, on_done=results.append, on_error=pytest.fail))
         self.wait(lambda: results)
         return results[0]
 

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QApplication
 
 
 def kinds(user):
-    return [entry.kind for entry in user.session.notebook.entries.values()]
+    return [entry.kind for entry in user.session.workspace.entries.values()]
 
 
 def select(user, kind):

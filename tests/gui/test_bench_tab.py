@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox
 
 from inspector.benchmarks import runner
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.store import Store
 from inspector.gui.core.worker import Lane
 from inspector.jobs import Progress
@@ -99,7 +99,7 @@ def test_a_queue_with_an_adapted_model_and_failures(user, tab, tmp_path, monkeyp
     choose(tab.models.menu, "A folder")
     tab.models.base.setCurrentIndex(1)
     tab.models.base.activated.emit(1)
-    tab.tasks.leaves.append((tab.tasks.leaves[4][0], Selection("choices", (str(tmp_path / "none.csv"),))))
+    tab.tasks.leaves.append((tab.tasks.leaves[4][0], TaskSpec("choices", (str(tmp_path / "none.csv"),))))
     state = user.session.state
     run(user, tab)
     assert all(words in tab.notice.text() for words in ("There is no folder", "There is no file"))
@@ -151,7 +151,7 @@ def test_editors_are_scored_on_the_starter_pack_and_are_there_next_time(user, ta
     assert not tab.editors.isVisible()
     for item, selection in tab.tasks.leaves:
         item.setCheckState(
-            0, Qt.CheckState.Checked if selection == Selection("edit-records") else Qt.CheckState.Unchecked
+            0, Qt.CheckState.Checked if selection == TaskSpec("edit-records") else Qt.CheckState.Unchecked
         )
     assert tab.editors.isVisible()
     tab.editors.methods["rome"].setChecked(False)
@@ -184,7 +184,7 @@ def test_editors_are_scored_on_the_starter_pack_and_are_there_next_time(user, ta
 
 
 def test_own_data_may_be_in_any_language(user, tab):
-    tab.tasks.add(Selection("perplexity", text="Rome est vieille."), "Mine")
+    tab.tasks.add(TaskSpec("perplexity", text="Rome est vieille."), "Mine")
     tab.settings.language.setEditText("no such thing")
     run(user, tab)
     assert "no language" in tab.notice.text()
@@ -197,7 +197,7 @@ def test_the_column_to_edit_to_can_be_chosen(user, tab, tmp_path):
     record = {"subject": "Rome", "src": "So Rome is in", "rephrase": "Rome is in", "alt": "golf", "answers": ["Asia"]}
     record |= {"loc": "nq question: who is old", "loc_ans": "Rome"}
     (path := tmp_path / "records.json").write_text(json.dumps([record]))
-    tab.tasks.add(Selection("zsre", (str(path),)), path.name)
+    tab.tasks.add(TaskSpec("zsre", (str(path),)), path.name)
     tab.settings.target_column.setText("alt")
     tab.settings.generations.setValue(0)
     run(user, tab)

@@ -2,7 +2,7 @@ import pytest
 from PySide6.QtCore import Qt
 
 from inspector import InspectorError
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.lessons import lesson as files
 from inspector.lessons.claims import holds
 from inspector.lessons.lesson import lessons, read_lesson
@@ -113,10 +113,10 @@ def test_a_gallery_that_is_opened_before_the_model_gets_its_marks(start, folder)
 
 def test_a_lesson_shows_only_its_own_results_and_ends_on_a_closing_step(user, tab, folder, tmp_path):
     (diary := tmp_path / "diary.txt").write_text("Rome is a secret.")
-    tab.tasks.add(Selection("perplexity", (str(diary),)), diary.name)
+    tab.tasks.add(TaskSpec("perplexity", (str(diary),)), diary.name)
     user.click(tab.run)
     user.settle()
-    own, home = set(tab.stored.summaries), user.session.notebook.path
+    own, home = set(tab.stored.summaries), user.session.workspace.path
     (path := tmp_path / "mine.toml").write_text(OWN.format(model=folder))
     user.window.documents.open(path)
     bar = measured(user)
@@ -132,7 +132,7 @@ def test_a_lesson_shows_only_its_own_results_and_ends_on_a_closing_step(user, ta
         user.qtbot.keyClick(user.window.focusWidget(), Qt.Key.Key_PageDown)
     assert bar.others.isVisible()
     assert (bar.isVisible(), bar.text.text()[:8]) == (True, "That was")
-    assert user.session.notebook.path != home
+    assert user.session.workspace.path != home
     assert not own & set(tab.stored.summaries)
     user.click(bar.back)
     assert measured(user).text.text().endswith("%")

@@ -5,7 +5,7 @@ from PySide6.QtGui import QGuiApplication
 from PySide6.QtWidgets import QAbstractSpinBox, QCheckBox, QComboBox, QLineEdit, QPlainTextEdit, QWidget
 
 import inspector
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.facts.fact import Fact
 from tests import tiny
 from tests.gui.steps import sql, version_1_workspace
@@ -76,7 +76,7 @@ def test_facts_probes_an_old_answer_data_and_models_come_back(user, start, tmp_p
     edit.probes.true.setFocus()
     user.wait(edit.probes.true.hasFocus)
     user.type(edit.probes.true, "Europe")  # and closed without leaving the field
-    mine = Selection("perplexity", text="Rome is old.")
+    mine = TaskSpec("perplexity", text="Rome is old.")
     bench.tasks.add(mine, "Mine")
     bench.models.add(other := str(tiny.save(tmp_path / "other", seed=1)))
     bench.models.list.item(0).setCheckState(Qt.CheckState.Unchecked)
@@ -96,13 +96,13 @@ def test_facts_probes_an_old_answer_data_and_models_come_back(user, start, tmp_p
 
 
 def test_own_data_and_models_can_be_taken_off_their_lists(user, tab):
-    tab.tasks.add(Selection("perplexity", text="Rome is old."), "Mine", ticked=False)
+    tab.tasks.add(TaskSpec("perplexity", text="Rome is old."), "Mine", ticked=False)
     tab.models.add("someone/else")
     tab.models.list.item(1).setCheckState(Qt.CheckState.Unchecked)
     for menu in tab.tasks.menu, tab.models.menu:
         next(action for action in menu.actions() if action.text().startswith("Remove")).trigger()
     user.close()
-    saved = user.session.notebook.path.read_bytes()
+    saved = user.session.workspace.path.read_bytes()
     assert b"Rome is old." not in saved
     assert b"someone/else" not in saved
 
@@ -156,7 +156,7 @@ def test_a_second_window_does_not_take_the_next_start(user, start, folder):
     user.close()
     later = start(None)
     later.settle()
-    assert (later.session.notebook.path, later.session.state.live) == (user.session.notebook.path, (digest,))
+    assert (later.session.workspace.path, later.session.state.live) == (user.session.workspace.path, (digest,))
 
 
 def test_a_version_1_workspace_is_read_whole_and_becomes_version_2_when_written(user, tmp_path):

@@ -86,7 +86,7 @@ def test_it_is_read_and_reported_without_its_model_and_keeps_its_edits(start, tm
     user.type(user.bar.text, "So <script>Rome is in")
     trace = user.traced()
     user.edit("golf")
-    path, untitled = name("mine.lmspace"), user.session.notebook.path
+    path, untitled = name("mine.lmspace"), user.session.workspace.path
     user.window.documents.save()
     user.close()
     assert not untitled.exists()
@@ -109,7 +109,7 @@ def test_it_is_read_and_reported_without_its_model_and_keeps_its_edits(start, tm
 def test_a_damaged_or_newer_file_is_refused_and_left_untouched(user, name, tmp_path):
     good = name("good.lmspace")
     user.window.documents.save_as()
-    user.session.notebook.flush()
+    user.session.workspace.flush()
     bad = name("bad.lmspace")
     changes = {"PRAGMA user_version = 3": "newer", "PRAGMA application_id = 1": "not a workspace"}
     cases = [(b"notes", "damaged"), (good.read_bytes()[:9000], "damaged")]
@@ -123,13 +123,13 @@ def test_a_damaged_or_newer_file_is_refused_and_left_untouched(user, name, tmp_p
         user.window.documents.open(bad)
         assert message in user.window.notice.text()
         user.window.documents.save_as()
-        assert (bad.read_bytes(), user.session.notebook.path) == (content, good)
+        assert (bad.read_bytes(), user.session.workspace.path) == (content, good)
 
 
 def test_workspaces_have_their_own_edits_and_going_back_switches_later_ones_off(user):
     user.edit("golf")
     user.edit("Rome")
-    first = user.session.notebook.path
+    first = user.session.workspace.path
     user.window.documents.new()
     user.settle()
     assert (user.session.state.edits, "edit" in kinds(user)) == ((), False)
@@ -147,7 +147,7 @@ def test_a_write_that_fails_is_told_retried_and_asked_about(user, monkeypatch):
             raise InspectorError("The disk is full.")
         write(*_, **__)
 
-    full, write, notebook = True, files.write, user.session.notebook
+    full, write, workspace = True, files.write, user.session.workspace
     monkeypatch.setattr(files, "write", refuse)
     monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.No)
     user.edit("golf")
@@ -155,14 +155,14 @@ def test_a_write_that_fails_is_told_retried_and_asked_about(user, monkeypatch):
     assert not user.window.close()
     full = False
     assert user.window.close()
-    assert list(inspector.read_workspace(notebook.path).entries) == list(notebook.entries)
+    assert list(inspector.read_workspace(workspace.path).entries) == list(workspace.entries)
 
 
 def test_pauses_in_typing_leave_one_entry(user):
     for text in "So Rome", "So Rome is", "So Rome is in":
         user.type(user.bar.text, text)
         user.traced()
-    assert [entry.typed.prompt for entry in user.session.notebook.entries.values()] == [tiny.PROMPT, "So Rome is in"]
+    assert [entry.typed.prompt for entry in user.session.workspace.entries.values()] == [tiny.PROMPT, "So Rome is in"]
 
 
 def test_copied_python_gives_the_same_traces_and_edits(user, tmp_path):
@@ -210,7 +210,7 @@ def test_a_version_1_workspace_opens(user, tmp_path):
 def test_a_second_window_gets_another_workspace(user, start, folder):
     second = start(folder)
     assert "open in another window" in second.window.notice.text()
-    assert second.session.notebook.path != user.session.notebook.path
+    assert second.session.workspace.path != user.session.workspace.path
 
 
 def test_edits_are_kept_in_a_workspace_whose_own_model_is_missing(user, tmp_path):
@@ -229,18 +229,18 @@ def test_going_back_while_the_model_loads_keeps_the_stack(user, start):
     user.edit("golf")
     user.close()
     later = start(None)
-    later.window.saver.go_back_to(next(iter(later.session.notebook.entries.values())))
+    later.window.saver.go_back_to(next(iter(later.session.workspace.entries.values())))
     later.settle()
     assert [edit.on for edit in later.session.state.edits] == [False]
 
 
 def test_a_file_that_is_moved_away_is_not_replaced_by_an_empty_one(user, name):
-    notebook = user.session.notebook
+    workspace = user.session.workspace
     user.qtbot.keyClicks(select(user, "trace").note, "Mine")
-    notebook.flush()
-    notebook.path.unlink()
+    workspace.flush()
+    workspace.path.unlink()
     user.edit("golf")
-    assert ("moved or deleted" in user.window.notice.text(), notebook.path.exists()) == (True, False)
+    assert ("moved or deleted" in user.window.notice.text(), workspace.path.exists()) == (True, False)
     path = name("saved.lmspace")
     user.window.documents.save()
     assert next(iter(inspector.read_workspace(path).entries.values())).note == "Mine"

@@ -29,11 +29,11 @@ def test_a_damaged_entry_outlasts_the_same_work_and_a_copy_until_it_is_deleted(u
     user.qtbot.keyClicks(select(user, "trace").note, "Precious")
     user.window.show_page(user.trace_tab)
     user.close()
-    sql(path := user.session.notebook.path, "UPDATE entries SET entry = replace(entry, '\"grids\"', '\"x\"')")
+    sql(path := user.session.workspace.path, "UPDATE entries SET entry = replace(entry, '\"grids\"', '\"x\"')")
 
     later = start(None)
     later.traced()
-    assert later.session.notebook.path == path
+    assert later.session.workspace.path == path
     assert f"Entry 1 (“{tiny.PROMPT} → " in later.window.notice.text()
     assert kinds(later) == ["trace"]
     copy = name("copy.lmspace")
@@ -60,7 +60,7 @@ def test_damaged_fields_cost_neither_the_edits_nor_themselves(user, tmp_path):
 def test_a_damaged_edit_is_left_out_of_a_stack_that_otherwise_comes_back(user, start):
     first, second = (user.edit(target).edit.digest for target in ("golf", "Rome"))
     user.close()
-    sql(path := user.session.notebook.path, f"UPDATE edits SET tensors = x'00' WHERE digest = '{first}'")
+    sql(path := user.session.workspace.path, f"UPDATE edits SET tensors = x'00' WHERE digest = '{first}'")
     later = start(None)
     later.settle()
     assert later.session.state.live == (second,)
@@ -76,8 +76,8 @@ def test_what_is_deleted_is_in_no_file_of_the_data_folder(user, start, home, ans
     user.edit("golf")
     user.compared()
     user.qtbot.keyClicks(select(user, "edit").note, "Zorvia is a secret")
-    notebook = user.session.notebook
-    assert notebook._save_edits(user.session.weights).exists()  # as Copy as Python may
+    workspace = user.session.workspace
+    assert workspace._save_edits(user.session.weights).exists()  # as Copy as Python may
     user.close()
 
     later = start(None)  # the last session's copy of the edits is now nobody's own
@@ -100,7 +100,7 @@ def test_what_is_deleted_is_in_no_file_of_the_data_folder(user, start, home, ans
         remove_edit()
     later.close()
     assert holders(home / "data", "Zorvia") == []
-    assert sql(notebook.path, "SELECT digest FROM edits") == [(kept,)]
+    assert sql(workspace.path, "SELECT digest FROM edits") == [(kept,)]
     assert holders(home / "data/edits", "Rome")
 
 

@@ -100,12 +100,12 @@ def _bench(name, task, path, **options):
         lm.bench(task, path, **options)
 
     def window(window):
-        from inspector.benchmarks.spec import Selection
+        from inspector.benchmarks.spec import TaskSpec
 
         _undo_all(window)
         window.show_page(window.bench_tab)
         yield
-        window.bench_tab.score([Selection(task, (str(path),), **options)])
+        window.bench_tab.score([TaskSpec(task, (str(path),), **options)])
 
     command = "bench", task, "--data", path, *(f"--{key}={value}" for key, value in options.items())
     return Feature(name, python, command, window, "BENCHMARK")

@@ -10,7 +10,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.gui.app import open_window
 from inspector.lessons.lesson import lessons
 
@@ -60,7 +60,7 @@ def main():
 
     for item, selection in bench.tasks.leaves:
         item.setCheckState(
-            0, Qt.CheckState.Checked if selection == Selection("edit-records") else Qt.CheckState.Unchecked
+            0, Qt.CheckState.Checked if selection == TaskSpec("edit-records") else Qt.CheckState.Unchecked
         )
     for method in "memit", "ft", "ft+l":
         bench.editors.methods[method].setChecked(True)

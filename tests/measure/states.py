@@ -13,7 +13,7 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication
 
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.gui.app import open_window
 from inspector.lessons.lesson import lessons
 from inspector.workspace.entries import Typed
@@ -84,7 +84,7 @@ def main():
     shoot("benchmark-filled", bench)
     for name in "items", "differences", "ledger", "checkpoints", "bank", "runs":
         shoot(f"benchmark-{name}", getattr(bench, name))
-    bench.score([Selection("choices", ("/no/such/file.csv",))])
+    bench.score([TaskSpec("choices", ("/no/such/file.csv",))])
     wait(window)
     shoot("benchmark-error", bench.chart)
     window.show_page(workspace)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from inspector.benchmarks.items import MAX_ITEMS, About, Dataset, Item, content_digest, item_from
+from inspector.benchmarks.items import MAX_ITEMS, Dataset, DatasetInfo, Item, content_digest, item_from
 from inspector.benchmarks.tasks.registry import TASKS
 from inspector.errors import InspectorError
 from inspector.storage.files import require_size, write_atomically
@@ -41,7 +41,9 @@ class Bank:
     def dataset(self) -> Dataset:
         content, task = content_digest(self.items, {})[:16], TASKS["bank"]
         source = f"{self.name} {content[:8]}" + UNREVIEWED * (not self.reviewed)
-        about = About(task.name, task.family, task.kind, self.language, source, content, content, self.starter, 0, 0, 0)
+        about = DatasetInfo(
+            task.name, task.family, task.kind, self.language, source, content, content, self.starter, 0, 0, 0
+        )
         return Dataset(about, self.items)
 
     @property

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from inspector.benchmarks.banks.bank import Bank, frozen
 from inspector.benchmarks.items import CONTEXTS, Dataset, Item
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.tasks.loading import load_dataset, narrowed
 from inspector.benchmarks.tasks.registry import task_named
 from inspector.errors import InspectorError
@@ -29,7 +29,7 @@ class NoVerdictError(InspectorError):
     """Some questions were left blank, and only the reviewer knows what that means."""
 
 
-def freeze(name: str, selections: Sequence[Selection]) -> Job[Bank]:
+def freeze(name: str, selections: Sequence[TaskSpec]) -> Job[Bank]:
     datasets: list[Dataset] = []
     for selection in selections:
         task = task_named(selection.task)

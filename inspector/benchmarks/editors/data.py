@@ -10,8 +10,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from inspector.benchmarks.items import About
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.items import DatasetInfo
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.tasks import sources
 from inspector.benchmarks.tasks.registry import Hub, task_named
 from inspector.errors import InspectorError, first_line
@@ -19,8 +19,8 @@ from inspector.facts.columns import Wanted
 from inspector.facts.fact import Fact
 from inspector.facts.layouts import fact_rows
 from inspector.facts.questions import RelatedQuestion
-from inspector.facts.readers import _read_files
-from inspector.facts.records import BUNDLED, Record, Records, read_records
+from inspector.facts.readers import read_fact_files
+from inspector.facts.records import BUNDLED, FactRecord, FactRecords, read_records
 from inspector.storage import folders, tables
 from inspector.storage.hashing import digest
 from inspector.storage.paths import resource, user_path
@@ -66,7 +66,7 @@ class Consistency:
 
 @dataclass(frozen=True, eq=False)
 class EditData:
-    about: About
+    about: DatasetInfo
     items: tuple[Case, ...]
     skipped: tuple[str, ...]  # the rows that cannot be used, each named with the reason
     consistency: Consistency  # of all the data, so that a limit does not change a record's score
@@ -91,7 +91,7 @@ def _hub_rows(task: str, wanted: Wanted) -> Iterator[tables.Row]:
     return fact_rows(Path(path), wanted)
 
 
-def _with_snippets(records: Sequence[Record], path: Path) -> list[Record]:
+def _with_snippets(records: Sequence[FactRecord], path: Path) -> list[FactRecord]:
     """Add the texts of the ROME authors' attribute_snippets.json, which go by relation and target."""
     texts: dict[tuple[str, str] | None, tuple[str, ...]] = {}
     wanted = {record.topic for record in records}
@@ -116,11 +116,11 @@ def _with_snippets(records: Sequence[Record], path: Path) -> list[Record]:
     return [record._replace(references=record.references + texts.get(record.topic, ())) for record in records]
 
 
-def _selected_records(selection: Selection) -> tuple[Records, str]:
+def _selected_records(selection: TaskSpec) -> tuple[FactRecords, str]:
     """The records, and the name of their source, which is empty for the starter pack."""
     wanted = Wanted(target_column=selection.target_column, language=selection.language)
     if paths := [user_path(path) for path in selection.paths]:
-        return _read_files(paths, wanted), folders.name_of(paths)
+        return read_fact_files(paths, wanted), folders.name_of(paths)
     if selection.task == "edit-records":
         return read_records(fact_rows(resource(BUNDLED), wanted), "The starter pack", wanted), ""
     source = COUNTERFACT.repository if selection.task == "counterfact" else KNOWEDIT[0]
@@ -130,7 +130,7 @@ def _selected_records(selection: Selection) -> tuple[Records, str]:
     return found, source
 
 
-def load_edit_data(selection: Selection) -> EditData:
+def load_edit_data(selection: TaskSpec) -> EditData:
     task = task_named(selection.task)
     if selection.text is not None or selection.shots:
         raise InspectorError(f"{task.family} takes neither pasted text nor few-shot examples.")
@@ -150,7 +150,7 @@ def load_edit_data(selection: Selection) -> EditData:
     cases = tuple(
         Case(str(number), record.fact, record.references, record.related) for number, record in enumerate(records)
     )
-    about = About(
+    about = DatasetInfo(
         task=task.name,
         family=task.family,
         kind=task.kind,

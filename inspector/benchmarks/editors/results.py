@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from inspector import stats
-from inspector.benchmarks.items import About
+from inspector.benchmarks.items import DatasetInfo
 from inspector.benchmarks.results import STARTER_NOTE, Result, Run
 from inspector.benchmarks.spec import UNEDITED
 from inspector.facts.fact import NEIGHBOUR, PARAPHRASE
@@ -45,7 +45,7 @@ class Answered(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RecordOutcome:
     position: int  # of the record in its data set
     key: str
     prompt: str
@@ -82,11 +82,11 @@ def _known(values: Sequence[float | None] | Floats) -> Floats:
 @dataclass(frozen=True, eq=False)
 class EditingResult:
     run: Run
-    scores: tuple[Outcome, ...]  # in file order; of a partial run, a random sample
+    scores: tuple[RecordOutcome, ...]  # in file order; of a partial run, a random sample
     resumed: int = 0
 
     @property
-    def about(self) -> About:
+    def about(self) -> DatasetInfo:
         return self.run.about
 
     @property

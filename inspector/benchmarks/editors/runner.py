@@ -8,9 +8,9 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from inspector.benchmarks.editors.data import Case, EditData
-from inspector.benchmarks.editors.results import OWN, Answered, EditingResult, Outcome
+from inspector.benchmarks.editors.results import OWN, Answered, EditingResult, RecordOutcome
 from inspector.benchmarks.items import random_order
-from inspector.benchmarks.spec import UNEDITED, Selection
+from inspector.benchmarks.spec import UNEDITED, TaskSpec
 from inspector.benchmarks.store.provenance import describe_run
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.tasks.loading import narrowed
@@ -23,11 +23,11 @@ from inspector.editing.results import Edit, edited_subjects
 from inspector.editing.stack import EditStack, Weights
 from inspector.errors import InspectorError
 from inspector.facts.ask import Question, ask, question
-from inspector.facts.fact import GENERATION, PARAPHRASE, Fact, lesson
+from inspector.facts.fact import GENERATION, PARAPHRASE, Fact, tokenize_fact
 from inspector.facts.questions import LOCALITY
 from inspector.formatting import skipped_rows
 from inspector.jobs import Job, Progress, Steps, labelled, mapped, retold
-from inspector.models.likelihood import Request
+from inspector.models.likelihood import Completion
 from inspector.models.model import LanguageModel
 from inspector.models.scorer import Scorer
 
@@ -98,7 +98,7 @@ def _related_tests(model: LanguageModel, case: Case, edited_before: Sequence[str
 def _first_choices(model: LanguageModel, questions: Sequence[Question]) -> Steps[list[list[float]]]:
     if not questions:
         return []
-    requests = [Request(asked.prompt.ids, asked.answer.ids) for asked in questions]
+    requests = [Completion(asked.prompt.ids, asked.answer.ids) for asked in questions]
     return [values[:, 1].tolist() for values in (yield from Scorer(model, likeliest=True).score(requests))]
 
 
@@ -125,7 +125,7 @@ def _problem_with(model: LanguageModel, case: Case, task: str) -> str:
     """Why a record cannot be put to this model, such as that its prompt is too long."""
     fact = case.fact
     try:
-        lesson(model.tokenizer, fact)
+        tokenize_fact(model.tokenizer, fact)
         _tests(model, fact, task, [fact.subject or ""])
         _related_tests(model, case, ())
         for text in fact.openings:
@@ -136,7 +136,7 @@ def _problem_with(model: LanguageModel, case: Case, task: str) -> str:
 
 
 class _Bench:
-    def __init__(self, stack: EditStack, edits: Sequence[Edit], selection: Selection, data: EditData) -> None:
+    def __init__(self, stack: EditStack, edits: Sequence[Edit], selection: TaskSpec, data: EditData) -> None:
         self.stack, self.edits, self.selection, self.data = stack, edits, selection, data
         self.base = _Edited(stack.weights_with(edits), edited_subjects(edits))
         self.settings = None if selection.editor == UNEDITED else EditSettings(selection.editor, selection.layer)
@@ -170,7 +170,7 @@ class _Bench:
         ]
         return _answers(self.stack, edited.weights, tests)
 
-    def add_texts(self, waiting: Sequence[tuple[Outcome, _Edited]]) -> Job[list[Outcome]]:
+    def add_texts(self, waiting: Sequence[tuple[RecordOutcome, _Edited]]) -> Job[list[RecordOutcome]]:
         tokenizer, cases = self.stack.model.tokenizer, [self.data.items[outcome.position] for outcome, _ in waiting]
         sides = [
             (
@@ -192,7 +192,7 @@ class _Bench:
             for (outcome, _), case, texts in zip(waiting, cases, written, strict=True)
         ]
 
-    def is_full(self, waiting: Sequence[tuple[Outcome, _Edited]]) -> bool:
+    def is_full(self, waiting: Sequence[tuple[RecordOutcome, _Edited]]) -> bool:
         rows = sum(len(self.data.items[outcome.position].fact.openings) for outcome, _ in waiting)
         held = 0 if self.shared else sum(each.nbytes for _, edited in waiting for each in edited.weights.values())
         return rows >= GROUP_ROWS or held >= GROUP_BYTES
@@ -217,7 +217,7 @@ def _training(model: LanguageModel, method: str, data: EditData) -> dict[str, in
     return {"editor": training.digest, "recipe": training.recipe.name, "seen in training": seen}
 
 
-def _protocol(model: LanguageModel, selection: Selection, data: EditData) -> dict[str, int | bool | str]:
+def _protocol(model: LanguageModel, selection: TaskSpec, data: EditData) -> dict[str, int | bool | str]:
     edits = selection.editor != UNEDITED
     training = _training(model, selection.editor, data) if selection.editor in TRAINED else {}
     return {
@@ -235,7 +235,7 @@ def _protocol(model: LanguageModel, selection: Selection, data: EditData) -> dic
 
 
 def benchmark_editor(
-    stack: EditStack, edits: Sequence[Edit], selection: Selection, data: EditData, reuse: bool = False
+    stack: EditStack, edits: Sequence[Edit], selection: TaskSpec, data: EditData, reuse: bool = False
 ) -> Job[EditingResult]:
     """Score an editor on top of `edits`. An interrupted run goes on; a finished one is redone unless `reuse`."""
     store, data = Store(), narrowed(data, selection)
@@ -244,12 +244,12 @@ def benchmark_editor(
     run = describe_run(stack.model, edits, selection, data.about, data.digest, _protocol(stack.model, selection, data))
     run, outcomes = store.begin_editing(run, redo=not reuse)
     bench, resumed, reported = _Bench(stack, edits, selection, data), len(outcomes), 0.0
-    title, waiting = f"{run.contestant.label}: {run.title}", list[tuple[Outcome, _Edited]]()
+    title, waiting = f"{run.contestant.label}: {run.title}", list[tuple[RecordOutcome, _Edited]]()
 
     def result() -> EditingResult:
         return EditingResult(run, tuple(outcomes[position] for position in sorted(outcomes)), resumed)
 
-    def keep(finished: Sequence[Outcome]) -> None:
+    def keep(finished: Sequence[RecordOutcome]) -> None:
         store.add_outcomes(run, finished)
         outcomes.update({outcome.position: outcome for outcome in finished})
 
@@ -268,7 +268,7 @@ def benchmark_editor(
         sides = zip(before, together, strict=True)
         for position, case in group.items():
             fact = case.fact
-            outcome = Outcome(position, case.key, fact.prompt, fact.subject or "", fact.target, fact.true)
+            outcome = RecordOutcome(position, case.key, fact.prompt, fact.subject or "", fact.target, fact.true)
             if problems[position]:
                 keep([replace(outcome, problem=problems[position])])
                 continue

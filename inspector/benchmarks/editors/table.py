@@ -110,7 +110,7 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Board:
+class EditorTable:
     """The runs of one model on the same records."""
 
     title: str
@@ -131,7 +131,7 @@ def _with_paper(line: Line, method: str) -> list[Line]:
     return [line, *[Line("   paper", paper, line.result, "paper")] * bool(paper)]
 
 
-def boards(results: Iterable[EditingResult]) -> list[Board]:
+def editor_tables(results: Iterable[EditingResult]) -> list[EditorTable]:
     """Newest first."""
     groups = defaultdict(list)
     for result in sorted(results, key=lambda each: each.run.started, reverse=True):
@@ -145,5 +145,7 @@ def boards(results: Iterable[EditingResult]) -> list[Board]:
         for result in runs:
             lines += _with_paper(Line(result.run.editor_title, result.metrics, result), result.method)
         run = fullest.run
-        found.append(Board(" · ".join(filter(None, (run.contestant.label, run.data_title, run.about.source))), lines))
+        found.append(
+            EditorTable(" · ".join(filter(None, (run.contestant.label, run.data_title, run.about.source))), lines)
+        )
     return found

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from importlib import metadata
 
-from inspector.benchmarks.items import About
-from inspector.benchmarks.results import Contestant, Run
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.items import DatasetInfo
+from inspector.benchmarks.results import Run, ScoredModel
+from inspector.benchmarks.spec import TaskSpec
 from inspector.editing.results import Edit
 from inspector.models.model import LanguageModel
 
@@ -14,8 +14,8 @@ from inspector.models.model import LanguageModel
 def describe_run(
     model: LanguageModel,
     edits: Sequence[Edit],
-    selection: Selection,
-    about: About,
+    selection: TaskSpec,
+    about: DatasetInfo,
     data_digest: str,
     protocol: Mapping[str, int | bool | str],
 ) -> Run:
@@ -23,7 +23,7 @@ def describe_run(
     libraries = "torch", "transformers", "lm-inspector"
     versions = {name: each.version for name in libraries for each in metadata.distributions(name=name)}
     return Run(
-        Contestant(
+        ScoredModel(
             info.name,
             info.identity,
             info.precision,

@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from itertools import takewhile
 
-from inspector.benchmarks.editors.results import AnyResult, EditingResult, Outcome
+from inspector.benchmarks.editors.results import AnyResult, EditingResult, RecordOutcome
 from inspector.benchmarks.items import Dataset, Item, random_order
 from inspector.benchmarks.results import Result, Run, Scored
 from inspector.benchmarks.store import database as files
 from inspector.benchmarks.store.database import ReadOnlyError, transaction
-from inspector.benchmarks.store.summaries import Summary, summarise
+from inspector.benchmarks.store.summaries import RunSummary, summarise
 from inspector.benchmarks.tasks.registry import TASKS
 from inspector.errors import InspectorError
 from inspector.storage.serialization import MISSHAPEN, typed
@@ -62,10 +62,10 @@ class Store:
 
         return self._begin(run, scores, len(dataset.items), redo, dataset)
 
-    def begin_editing(self, run: Run, redo: bool) -> tuple[Run, dict[int, Outcome]]:
+    def begin_editing(self, run: Run, redo: bool) -> tuple[Run, dict[int, RecordOutcome]]:
         """As `begin`, for an editing task."""
 
-        def outcomes(database: sqlite3.Connection, key: str) -> dict[int, Outcome]:
+        def outcomes(database: sqlite3.Connection, key: str) -> dict[int, RecordOutcome]:
             return {outcome.position: outcome for outcome in _outcomes(database, key) if not outcome.awaits_texts}
 
         return self._begin(run, outcomes, int(run.protocol["records"]), redo)
@@ -102,7 +102,7 @@ class Store:
         self._writing_to[run.key] = key
         return begun, done
 
-    def add_outcomes(self, run: Run, outcomes: Sequence[Outcome]) -> None:
+    def add_outcomes(self, run: Run, outcomes: Sequence[RecordOutcome]) -> None:
         if key := self._writing_to[run.key]:
             with transaction(write=True) as database:
                 _add_outcomes(database, key, outcomes)
@@ -127,7 +127,7 @@ class Store:
                 _record(database, run, run.key)
             _add_summary(database, summary)
 
-    def put(self, result: AnyResult, pieces: Sequence[Pieces] = ()) -> Summary:
+    def put(self, result: AnyResult, pieces: Sequence[Pieces] = ()) -> RunSummary:
         """Store a result that was made elsewhere, in place of any under its key."""
         run, summary = result.run, summarise(result)
         with transaction(write=True) as database:
@@ -146,7 +146,7 @@ class Store:
         """Changes whenever any process writes."""
         return self.path.stat().st_mtime_ns if self.path.exists() else 0
 
-    def listing(self) -> tuple[list[Summary], list[Run]]:
+    def listing(self) -> tuple[list[RunSummary], list[Run]]:
         """The summaries that are stored, and the runs that have scores but no summary yet; both oldest first."""
         if not self.path.exists():
             return [], []
@@ -162,12 +162,12 @@ class Store:
             with self._unless_damaged(key):
                 run = _run(key, description)
                 try:
-                    stored.append(Summary.loads(run, summary))
+                    stored.append(RunSummary.loads(run, summary))
                 except _DAMAGE:  # or missing; either way it follows from the scores
                     others.append(run)
         return sorted(stored, key=lambda summary: summary.run.started), sorted(others, key=lambda run: run.started)
 
-    def summarise(self, run: Run) -> Summary | None:
+    def summarise(self, run: Run) -> RunSummary | None:
         """Work a summary out from the items, and keep it until more are scored."""
         try:
             with transaction(write=True) as database:
@@ -178,7 +178,7 @@ class Store:
         except ReadOnlyError:
             return summarise(result) if (result := self.result(run)) else None
 
-    def summaries(self) -> list[Summary]:
+    def summaries(self) -> list[RunSummary]:
         """Of every run that has scored something, oldest first."""
         stored, others = self.listing()
         return sorted([*stored, *filter(None, map(self.summarise, others))], key=lambda each: each.run.started)
@@ -289,7 +289,7 @@ def _add_scores(database: sqlite3.Connection, key: str, scored: Iterable[tuple[S
     )
 
 
-def _add_outcomes(database: sqlite3.Connection, key: str, outcomes: Iterable[Outcome]) -> None:
+def _add_outcomes(database: sqlite3.Connection, key: str, outcomes: Iterable[RecordOutcome]) -> None:
     database.execute("DELETE FROM summaries WHERE run = ?", (key,))
     database.executemany(
         "INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?)",
@@ -297,13 +297,13 @@ def _add_outcomes(database: sqlite3.Connection, key: str, outcomes: Iterable[Out
     )
 
 
-def _add_summary(database: sqlite3.Connection, summary: Summary) -> None:
+def _add_summary(database: sqlite3.Connection, summary: RunSummary) -> None:
     database.execute("INSERT OR REPLACE INTO summaries VALUES (?, ?)", (summary.run.key, summary.dumps()))
 
 
-def _outcomes(database: sqlite3.Connection, key: str) -> tuple[Outcome, ...]:
+def _outcomes(database: sqlite3.Connection, key: str) -> tuple[RecordOutcome, ...]:
     rows = database.execute("SELECT outcome FROM outcomes WHERE run = ? ORDER BY position", (key,))
-    return tuple(typed(json.loads(text), Outcome) for (text,) in rows)
+    return tuple(typed(json.loads(text), RecordOutcome) for (text,) in rows)
 
 
 def _scores(database: sqlite3.Connection, key: str) -> dict[int, Scored]:

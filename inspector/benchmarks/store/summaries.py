@@ -9,7 +9,7 @@ from itertools import accumulate
 from typing import cast
 
 from inspector.benchmarks.editors.results import AnyResult
-from inspector.benchmarks.items import About
+from inspector.benchmarks.items import DatasetInfo
 from inspector.benchmarks.results import Result, Run
 from inspector.stats import Estimate
 from inspector.storage.serialization import typed
@@ -18,7 +18,7 @@ MAX_CHARTED, MAX_CHARTED_ITEMS = 60, 200_000
 
 
 @dataclass(frozen=True, eq=False)
-class Summary:
+class RunSummary:
     run: Run
     done: int
     total: int
@@ -30,7 +30,7 @@ class Summary:
     sources: dict[str, tuple[int, int]]  # of a bank: the right answers and the questions from each
 
     @property
-    def about(self) -> About:
+    def about(self) -> DatasetInfo:
         return self.run.about
 
     def dumps(self) -> str:
@@ -38,30 +38,30 @@ class Summary:
         return json.dumps({name: value for name, value in vars(self).items() if name != "run"} | {"metrics": metrics})
 
     @staticmethod
-    def loads(run: Run, text: bytes) -> "Summary":
+    def loads(run: Run, text: bytes) -> "RunSummary":
         fields = json.loads(text)
         names = Estimate.__dataclass_fields__
         fields["metrics"] = {name: dict(zip(names, each, strict=True)) for name, each in fields["metrics"].items()}
-        types = {field.name: field.type for field in dataclasses.fields(Summary) if field.name != "run"}
-        summary = Summary(run, **{name: typed(fields[name], cast(type, kind)) for name, kind in types.items()})
+        types = {field.name: field.type for field in dataclasses.fields(RunSummary) if field.name != "run"}
+        summary = RunSummary(run, **{name: typed(fields[name], cast(type, kind)) for name, kind in types.items()})
         if not summary.metrics and run.about.kind != "edits":
             raise ValueError(fields)
         return summary
 
 
-def summarise(result: AnyResult) -> Summary:
+def summarise(result: AnyResult) -> RunSummary:
     figures = result.run, len(result.scores), result.total, result.partial, result.metrics, result.notes
     if not isinstance(result, Result):
-        return Summary(*figures, None, 0, {})
+        return RunSummary(*figures, None, 0, {})
     sources = {}
     if result.about.task == "bank":
         right = Counter(item.group for item, hit in zip(result.items, result.columns.correct, strict=True) if hit)
         sources = {name: (right[name], n) for name, n in Counter(item.group for item in result.items).items()}
     subtasks = {item.group.partition("/")[0] for item in result.dataset.items}
-    return Summary(*figures, result.chance, len(subtasks), sources)
+    return RunSummary(*figures, result.chance, len(subtasks), sources)
 
 
-def newest(summaries: Collection[Summary], bases: Mapping[str, str]) -> list[Summary]:
+def newest(summaries: Collection[RunSummary], bases: Mapping[str, str]) -> list[RunSummary]:
     """As many recent results as can be charted item by item, with the originals and bases that they are set against."""
     ranked = sorted(summaries, key=lambda each: each.run.started, reverse=True)
     sizes = accumulate((each.done for each in ranked), initial=0)
@@ -69,7 +69,7 @@ def newest(summaries: Collection[Summary], bases: Mapping[str, str]) -> list[Sum
     models = [(each.about, each.run.contestant) for each in recent]
     against = {(about, model.identity if model.edits else bases.get(model.name)) for about, model in models}
 
-    def is_wanted(summary: Summary) -> bool:
+    def is_wanted(summary: RunSummary) -> bool:
         model = summary.run.contestant
         return not model.edits and bool({(summary.about, model.identity), (summary.about, model.name)} & against)
 

@@ -39,7 +39,7 @@ HEADER = Header(_is_header, "the columns question, A, B, … and answer")
 
 
 @dataclass(frozen=True)
-class Question:
+class QuestionRow:
     row: Row
     text: str
     choices: dict[str, str]  # by label; empty ones are left out
@@ -84,7 +84,7 @@ def _labelled_choices(row: Row, listed: object) -> dict[str, object]:
     return dict(zip(ascii_lowercase, listed, strict=False))
 
 
-def read_question(row: Row, columns: dict[str, str]) -> Question:
+def read_question(row: Row, columns: dict[str, str]) -> QuestionRow:
     cells = {role: row.fields.get(name) for role, name in columns.items()}
     if isinstance(nested := cells.get("question"), dict) and "stem" in nested:  # AI2's own files
         cells |= {"question": nested["stem"], "choices": nested.get("choices")}
@@ -102,17 +102,17 @@ def read_question(row: Row, columns: dict[str, str]) -> Question:
         )
     if not answer:
         raise row.error(f"it has no answer. {row.columns}")
-    return Question(row, text, choices, list(slots), answer, subject, passage)
+    return QuestionRow(row, text, choices, list(slots), answer, subject, passage)
 
 
-def _by_letter(question: Question) -> str | None:
+def _by_letter(question: QuestionRow) -> str | None:
     if question.answer.casefold() in question.choices:  # its own label, which may be a digit
         return question.answer.casefold()
     letter = re.fullmatch(r"\(?([a-z])[.)]?", question.answer.casefold())
     return _slot(question, ascii_lowercase.index(letter[1])) if letter else None
 
 
-def _by_text(question: Question) -> str | None:
+def _by_text(question: QuestionRow) -> str | None:
     for fold in str, str.casefold:
         for label, text in question.choices.items():
             if fold(text) == fold(question.answer):
@@ -120,8 +120,8 @@ def _by_text(question: Question) -> str | None:
     return None
 
 
-def _by_number(first: int) -> Callable[[Question], str | None]:
-    def label(question: Question) -> str | None:
+def _by_number(first: int) -> Callable[[QuestionRow], str | None]:
+    def label(question: QuestionRow) -> str | None:
         number = re.fullmatch(r"(\d\d?)(?:[.,]0)?", question.answer)
         if number and question.slots[0].isdigit():  # the columns' own numbers
             return number[1] if number[1] in question.choices else None
@@ -130,16 +130,16 @@ def _by_number(first: int) -> Callable[[Question], str | None]:
     return label
 
 
-def _slot(question: Question, index: int) -> str | None:
+def _slot(question: QuestionRow, index: int) -> str | None:
     label = question.slots[index] if 0 <= index < len(question.slots) else None
     return label if label in question.choices else None
 
 
-def _by_letter_or_text(question: Question) -> str | None:
+def _by_letter_or_text(question: QuestionRow) -> str | None:
     return _by_letter(question) or _by_text(question)
 
 
-_READINGS: dict[str, Callable[[Question], str | None]] = {
+_READINGS: dict[str, Callable[[QuestionRow], str | None]] = {
     "a letter": _by_letter,
     "the choice's text": _by_text,
     "a number counted from 0": _by_number(0),
@@ -147,7 +147,7 @@ _READINGS: dict[str, Callable[[Question], str | None]] = {
 }
 
 
-def answer_indices(questions: list[Question]) -> tuple[list[int], list[str]]:
+def answer_indices(questions: list[QuestionRow]) -> tuple[list[int], list[str]]:
     """Read the whole answer column in the one way that fits every row. Where it holds numbers, a note says how."""
     readings = {name: list(map(read, questions)) for name, read in _READINGS.items()}
     fitting = {name: labels for name, labels in readings.items() if None not in labels}

@@ -9,8 +9,8 @@ from textwrap import shorten
 
 from inspector.benchmarks.banks.bank import open_bank
 from inspector.benchmarks.editors.data import EditData, load_edit_data
-from inspector.benchmarks.items import MAX_ITEMS, About, Dataset, Item, content_digest, random_order
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.items import MAX_ITEMS, Dataset, DatasetInfo, Item, content_digest, random_order
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.tasks import custom, harness, sources, texts
 from inspector.benchmarks.tasks.registry import FAST, Task, edition_of, task_named
 from inspector.errors import InspectorError
@@ -41,12 +41,12 @@ def _within_limit(values: Iterable[Row]) -> list[Row]:
     return kept
 
 
-def _read_text(task: Task, selection: Selection, paths: Sequence[Path]) -> _Read:
+def _read_text(task: Task, selection: TaskSpec, paths: Sequence[Path]) -> _Read:
     found, language, notes = texts.read_texts(task, selection, paths)
     return _Read(task, language, [Item(str(number), "", (text,)) for number, text in enumerate(found)], notes=notes)
 
 
-def _read_own_questions(task: Task, selection: Selection, rows: list[Row]) -> _Read:
+def _read_own_questions(task: Task, selection: TaskSpec, rows: list[Row]) -> _Read:
     parts: dict[tuple[str, str], list[Row]] = defaultdict(list)  # by file and sheet
     for row in rows:
         parts[row.origin, row.place.rpartition(",")[0]].append(row)
@@ -98,7 +98,7 @@ def _items(task: Task, rows: Iterable[Row]) -> Iterator[Item | None]:
         numbers[series] += 1
 
 
-def _public_edition(task: Task, selection: Selection, row: Row, words: str) -> Task:
+def _public_edition(task: Task, selection: TaskSpec, row: Row, words: str) -> Task:
     """Okapi's files have the same columns in every language, so their words must not speak against German."""
     language = selection.language or clear_language(words)
     edition = edition_of(task, row, language or "en")
@@ -110,14 +110,14 @@ def _public_edition(task: Task, selection: Selection, row: Row, words: str) -> T
     return edition
 
 
-def _public_notes(task: Task, selection: Selection, count: int) -> Iterator[str]:
+def _public_notes(task: Task, selection: TaskSpec, count: int) -> Iterator[str]:
     if task.language and selection.language not in (None, task.language):
         yield f"This set is {language_name(task.language)}, so the language that was asked for does not apply."
     if task.filtered and count != task.filtered:
         yield f"This data has {count:,} items. BabyLM's score is over its filtered set of {task.filtered:,}."
 
 
-def _read_rows(task: Task, selection: Selection, rows: list[Row]) -> _Read:
+def _read_rows(task: Task, selection: TaskSpec, rows: list[Row]) -> _Read:
     words = " ".join(value for row in rows[:100] for value in row.fields.values() if isinstance(value, str))
     if task.language:
         task = _public_edition(task, selection, rows[0], words)
@@ -131,7 +131,7 @@ def _read_rows(task: Task, selection: Selection, rows: list[Row]) -> _Read:
     return _Read(task, language, items, max(found.count(None), len(found) - len(items)), fast, notes)
 
 
-def _read_table(task: Task, selection: Selection, paths: Sequence[Path]) -> _Read:
+def _read_table(task: Task, selection: TaskSpec, paths: Sequence[Path]) -> _Read:
     rows = _within_limit(sources.scored_rows(task, paths))
     read = (_read_rows if rows and task.read else _read_own_questions)(task, selection, rows)
     return replace(read, notes=[*sources.files_read(task, paths, rows), *read.notes])
@@ -164,7 +164,7 @@ def _examples(
     return examples, held_out
 
 
-def load_dataset(selection: Selection) -> Dataset:
+def load_dataset(selection: TaskSpec) -> Dataset:
     """Read a selection's data. Whole documents are still uncut, so `narrowed` comes later."""
     task, paths = task_named(selection.task), [user_path(path) for path in selection.paths]
     if selection.text is not None and task.name not in ("perplexity", "documents"):
@@ -196,7 +196,7 @@ def load_dataset(selection: Selection) -> Dataset:
     name = "" if starter else folders.name_of(paths) or pasted
     if not items:
         raise InspectorError(f"There is nothing to score in {name or 'this data'}.")
-    about = About(
+    about = DatasetInfo(
         task=task.name,
         family=task.family,
         kind=task.kind,
@@ -213,7 +213,7 @@ def load_dataset(selection: Selection) -> Dataset:
     return Dataset(about, tuple(items), examples)
 
 
-def load_data(selection: Selection) -> Dataset | EditData:
+def load_data(selection: TaskSpec) -> Dataset | EditData:
     task = task_named(selection.task)
     if task.kind == "edits":
         return load_edit_data(selection)
@@ -228,7 +228,7 @@ def load_data(selection: Selection) -> Dataset | EditData:
     return load_dataset(selection)
 
 
-def narrowed[Data: (Dataset, EditData)](dataset: Data, selection: Selection) -> Data:
+def narrowed[Data: (Dataset, EditData)](dataset: Data, selection: TaskSpec) -> Data:
     """The first `limit` items, and of those a random `sample`, still in file order."""
     items = dataset.items[: selection.limit]
     if selection.sample is not None:

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.tasks import sources
 from inspector.benchmarks.tasks.registry import Task
 from inspector.errors import InspectorError
@@ -56,7 +56,7 @@ def _wikitext(task: Task, paths: Sequence[Path]) -> str:
     return "\n\n".join(lines)
 
 
-def _opening(selection: Selection, paths: Sequence[Path], characters: int | None) -> _Opening:
+def _opening(selection: TaskSpec, paths: Sequence[Path], characters: int | None) -> _Opening:
     """The pasted text, and the first `characters` of the files taken together."""
     files = [file for path in paths for file in folders.files_in(path, sources.TEXT_SUFFIXES)]
     if table := next((file for file in files if file.suffix.lower() in tables.SUFFIXES), None):
@@ -88,14 +88,14 @@ def _filled(opening: _Opening) -> list[str]:
     return [text for text in opening.named.values() if text and not text.isspace()]
 
 
-def _documents(selection: Selection, paths: Sequence[Path]) -> Texts:
+def _documents(selection: TaskSpec, paths: Sequence[Path]) -> Texts:
     characters = selection.limit and MIN_CHARACTERS + selection.limit * WINDOW_CHARACTERS
     opening = _opening(selection, paths, characters)
     language, guessed = language_of(opening.named, selection.language)
     return Texts(_filled(opening), language, [*opening.notes, *guessed])
 
 
-def _sentences(selection: Selection, paths: Sequence[Path]) -> Texts:
+def _sentences(selection: TaskSpec, paths: Sequence[Path]) -> Texts:
     """One sentence more than a limit asks for is kept, by which the ledger tells cut data from whole."""
     count = (selection.limit or MAX_SENTENCES) + 1
     characters = selection.limit and MIN_CHARACTERS + selection.limit * SENTENCE_CHARACTERS
@@ -111,7 +111,7 @@ def _sentences(selection: Selection, paths: Sequence[Path]) -> Texts:
         characters *= 2
 
 
-def read_texts(task: Task, selection: Selection, paths: Sequence[Path]) -> Texts:
+def read_texts(task: Task, selection: TaskSpec, paths: Sequence[Path]) -> Texts:
     if task.hub:
         text = _wikitext(task, paths)
         return Texts([text] if text.strip() else [], task.language or "en", [])

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.tasks.registry import TASKS, task_named
 from inspector.cli import common
 from inspector.errors import InspectorError
@@ -32,7 +32,7 @@ def bench(
     method: Annotated[str | None, Option(help="For editing tasks: an editor such as rome, or none.")] = None,
     layer: Annotated[int | None, Option(help="The layer to edit. Default: the editor's own.")] = None,
     sequential: Annotated[bool, Option("--sequential", help="Make all edits on one model, then score it.")] = False,
-    generations: Annotated[int, Option(help="Records to measure fluency and consistency on.")] = Selection.generations,
+    generations: Annotated[int, Option(help="Records to measure fluency and consistency on.")] = TaskSpec.generations,
     references: Annotated[
         Path | None, Option(parser=common.existing_path, help="attribute_snippets.json, for consistency.")
     ] = None,
@@ -54,14 +54,14 @@ def bench(
     paths = tuple(str(path.resolve()) for path in data or ())
     chosen = task_named(task.lower())
     editing = method, layer, sequential, generations, str(references) if references else None, hub, target_column
-    selection = Selection(chosen.name, paths, text, language, shots, limit, sample, seed, split, stride, *editing)
+    selection = TaskSpec(chosen.name, paths, text, language, shots, limit, sample, seed, split, stride, *editing)
     if against_original and chosen.kind == "edits":
         raise InspectorError(f"{chosen.family} always gives the scores before its edits; leave out --against-original.")
     if against_original and not edits:
         raise InspectorError("--against-original needs --edits, the file whose edits are to be measured.")
     from inspector.benchmarks import export as exporting
     from inspector.benchmarks.editors.results import EditingResult
-    from inspector.benchmarks.editors.table import boards
+    from inspector.benchmarks.editors.table import editor_tables
     from inspector.benchmarks.store.store import Store
     from inspector.benchmarks.tasks.loading import load_data
     from inspector.cli.output.benchmarks import print_board, print_difference, print_result
@@ -90,7 +90,7 @@ def bench(
         common.print_json(lm, reading + seconds, **fields)
         return
     if isinstance(result, EditingResult):
-        print_board(common.console(), *boards([result]))
+        print_board(common.console(), *editor_tables([result]))
     else:
         print_result(common.console(), result, normalised)
     if difference:
@@ -106,7 +106,7 @@ def results(
     """Show the stored results, with the differences between languages, adapted models and edits."""
     from inspector.benchmarks import export as exporting
     from inspector.benchmarks.comparisons import panels
-    from inspector.benchmarks.editors.table import boards
+    from inspector.benchmarks.editors.table import editor_tables
     from inspector.benchmarks.results import Result
     from inspector.benchmarks.store.store import Store
     from inspector.benchmarks.store.summaries import newest
@@ -135,7 +135,7 @@ def results(
         )
         return
     print_panels(console, charts)
-    for board in boards(edited):
+    for board in editor_tables(edited):
         print_board(console, board)
     if len(wanted) < len(summaries):
         console.print(f"These are the newest {len(wanted)} of {len(summaries):,} results; see lm-inspector ledger.")

@@ -7,7 +7,7 @@ from rich.console import Console
 
 from inspector.benchmarks import wording
 from inspector.benchmarks.comparisons import Difference, Panel
-from inspector.benchmarks.editors.table import METRICS, Board
+from inspector.benchmarks.editors.table import METRICS, EditorTable
 from inspector.benchmarks.results import STARTER_NOTE, Result
 from inspector.benchmarks.store.summaries import summarise
 from inspector.cli.common import table
@@ -66,7 +66,7 @@ def print_panels(console: Console, panels: Sequence[Panel]) -> None:
         console.print(wording.FOOTNOTE + "\n", style="dim")
 
 
-def print_board(console: Console, board: Board) -> None:
+def print_board(console: Console, board: EditorTable) -> None:
     """A row for each score, since there are more of them than runs."""
     console.print(board.title, style="bold")
     rows = [

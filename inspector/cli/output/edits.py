@@ -8,7 +8,7 @@ from rich.console import Console
 
 from inspector.cli.common import console, table
 from inspector.cli.output.trace_records import listed
-from inspector.editing.evaluation.report_card_results import TITLES, Card, Contest
+from inspector.editing.evaluation.report_card_results import TITLES, Card, EditorComparison
 from inspector.editing.results import Edit
 from inspector.experiments.layer_sweep_results import MEANINGS, SCORES, TRACES, Sweep
 from inspector.formatting import percent, skipped_rows
@@ -70,7 +70,7 @@ class Report:
             console().print("", table(("", "Edit", "", "Now"), rows))
 
 
-def contest_record(contest: Contest) -> dict[str, Any]:
+def contest_record(contest: EditorComparison) -> dict[str, Any]:
     attempts = {
         each.method: {"seconds": each.seconds, "texts": each.texts, "problem": each.problem}
         | {"card": each.card and card_record(each.card)}
@@ -79,7 +79,7 @@ def contest_record(contest: Contest) -> dict[str, Any]:
     return {"prompts": contest.prompts, "unedited": contest.unedited, "editors": attempts}
 
 
-def print_contest(console: Console, contest: Contest) -> None:
+def print_contest(console: Console, contest: EditorComparison) -> None:
     rows = (
         (each.title, *map(str, each.card.grades), f"{each.seconds:.2f} s") for each in contest.attempts if each.card
     )

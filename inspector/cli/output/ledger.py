@@ -10,7 +10,7 @@ from typer import Argument, Option
 from inspector.cli import common
 
 if TYPE_CHECKING:
-    from inspector.ledger.standings import Entrant, Standings
+    from inspector.ledger.standings import LedgerEntry, Standings
 
 Measure = Annotated[str | None, Option(help="five-axis, six-axis, bank or a task. Default: five-axis.")]
 Cohort = Annotated[str | None, Option(help="Default: each in turn.")]
@@ -24,7 +24,7 @@ _HELP = {
 }
 
 
-def _checkpoint_record(standings: Standings, entrant: Entrant) -> dict[str, Any]:
+def _checkpoint_record(standings: Standings, entrant: LedgerEntry) -> dict[str, Any]:
     from inspector.ledger.measures import headline
 
     measure, checkpoint = standings.measure, entrant.checkpoint
@@ -43,7 +43,7 @@ def _checkpoint_record(standings: Standings, entrant: Entrant) -> dict[str, Any]
 
 
 def _records(name: str, standings: Standings, seeds: list[int]) -> list[dict[str, Any]]:
-    def record(entrant: Entrant) -> dict[str, Any]:
+    def record(entrant: LedgerEntry) -> dict[str, Any]:
         return _checkpoint_record(standings, entrant)
 
     if name == "scores":

@@ -12,7 +12,7 @@ from inspector.cli.common import table
 from inspector.formatting import percent, visible
 from inspector.tracing import summary
 from inspector.tracing.average_results import Average
-from inspector.tracing.heatmaps import Sheet, difference_sheets, trace_sheets
+from inspector.tracing.heatmaps import Heatmap, difference_heatmaps, trace_heatmaps
 from inspector.tracing.results import KINDS, PATH_TITLES, TITLES, Floats, Heads, Lens, Severed, Trace
 from inspector.tracing.roles import TraceDifference, token_labels
 
@@ -22,7 +22,7 @@ LENS_COLUMNS = 8
 SHOWN_UNKNOWN = 10
 
 
-def _cells(sheet: Sheet, values: Floats, width: int, coloured: bool) -> Text:
+def _cells(sheet: Heatmap, values: Floats, width: int, coloured: bool) -> Text:
     cells = Text()
     for value, rgb in zip(values, sheet.colours(values), strict=True):
         share = float(np.clip(value, sheet.lowest, sheet.top)) / sheet.top
@@ -35,7 +35,7 @@ def _cells(sheet: Sheet, values: Floats, width: int, coloured: bool) -> Text:
     return cells
 
 
-def _grid(sheet: Sheet, console: Console) -> Text:
+def _grid(sheet: Heatmap, console: Console) -> Text:
     margin, layers = max(map(cell_len, sheet.rows)) + 1, len(sheet.columns)
     width = 2 if margin + 2 * layers <= console.width else 1
     coloured = console.color_system in ("256", "truecolor") and not console.no_color
@@ -49,7 +49,7 @@ def _grid(sheet: Sheet, console: Console) -> Text:
     return Text("\n", no_wrap=True).join(lines)
 
 
-def _print_sheets(console: Console, sheets: Sequence[Sheet]) -> None:
+def _print_sheets(console: Console, sheets: Sequence[Heatmap]) -> None:
     console.print(Columns([_grid(sheet, console) for sheet in sheets], padding=(0, 3)))
 
 
@@ -58,7 +58,7 @@ def print_trace(console: Console, trace: Trace) -> None:
     console.print(f"Subject  {trace.prompt.subject}{guessed}")
     for in_logits in (False, True) if trace.logits else (False,):
         console.print(summary.figures(trace, in_logits) + "\n")
-        _print_sheets(console, trace_sheets(trace, in_logits))
+        _print_sheets(console, trace_heatmaps(trace, in_logits))
     console.print("Darker cells bring back more of the answer. * marks the subject.", style="dim")
     console.print(f"{summary.summarise(trace).sentence} {summary.alignment(trace)}".strip())
 
@@ -100,7 +100,7 @@ def print_inside(console: Console, lens: Lens, heads: Heads) -> None:
 def print_difference(console: Console, difference: TraceDifference, names: tuple[str, str]) -> None:
     for kind in KINDS:
         console.print(TITLES[kind], style="bold underline")
-        _print_sheets(console, difference_sheets(difference, kind, names))
+        _print_sheets(console, difference_heatmaps(difference, kind, names))
     console.print(summary.describe_difference(difference, "hidden"))
 
 

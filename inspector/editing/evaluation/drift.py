@@ -8,7 +8,7 @@ import numpy as np
 
 from inspector.editing.stack import EditStack, Weights
 from inspector.jobs import Job, Steps, labelled
-from inspector.models.likelihood import Request
+from inspector.models.likelihood import Completion
 from inspector.models.model import LanguageModel
 from inspector.models.scorer import Scorer
 from inspector.storage.paths import resource
@@ -26,7 +26,7 @@ def unrelated_loss(model: LanguageModel) -> Steps[float]:
         # Half go without a start token where prompts do: an edit can break position 0 alone.
         start = [model.tokenizer.start_id] if model.tokenizer.adds_start or index % 2 else []
         ids = [*start, *model.tokenizer.encode(sentence)][: model.info.context]
-        requests.append(Request(ids[:1], ids[1:]))
+        requests.append(Completion(ids[:1], ids[1:]))
     return -float(np.concatenate((yield from Scorer(model).score(requests))).mean())
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from inspector.editing.methods.locate_edit.lookalikes import similar_tokens
 from inspector.editing.stack import ORIGINAL, EditStack
-from inspector.facts.fact import GENERATION, NEIGHBOUR, PARAPHRASE, Fact, Lesson, Probe, stated
+from inspector.facts.fact import GENERATION, NEIGHBOUR, PARAPHRASE, Fact, Probe, TokenizedFact, stated
 from inspector.facts.records import bundled
 from inspector.jobs import Job, Steps, labelled
 from inspector.models.decoding import Decoding
@@ -31,12 +31,12 @@ def _wordings() -> Any:
     return json.loads(resource("probes.json").read_bytes())
 
 
-def old_answer(model: LanguageModel, taught: Lesson, edited_before: bool = False) -> str:
+def old_answer(model: LanguageModel, tokenized: TokenizedFact, edited_before: bool = False) -> str:
     """What the target has to beat: the true answer, or else the live weights' likeliest other word."""
-    true, target = taught.fact.true.strip(), taught.target.text.strip()
+    true, target = tokenized.fact.true.strip(), tokenized.target.text.strip()
     if true and true != target and not edited_before:
         return true
-    return likeliest_word(model, taught.prompt, besides=taught.target).text.strip()
+    return likeliest_word(model, tokenized.prompt, besides=tokenized.target).text.strip()
 
 
 def _named(prompt: Prompt) -> tuple[str, str, str]:

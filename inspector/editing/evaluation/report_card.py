@@ -7,11 +7,11 @@ from itertools import islice
 from inspector.editing.evaluation.drift import perplexity_change, unrelated_losses
 from inspector.editing.evaluation.fluency import fluency, sample_texts
 from inspector.editing.evaluation.probes import old_answer, probed
-from inspector.editing.evaluation.report_card_results import Card, Probed, Standing
+from inspector.editing.evaluation.report_card_results import Card, EditStatus, Probed
 from inspector.editing.results import Edit, edited_subjects
 from inspector.editing.stack import EditStack
 from inspector.facts.ask import Reply, ask, hold, question
-from inspector.facts.fact import GENERATION, PARAPHRASE, Fact, check_probes, lesson
+from inspector.facts.fact import GENERATION, PARAPHRASE, Fact, check_probes, tokenize_fact
 from inspector.jobs import Job, Progress, labelled
 
 PROBED_FACTS = 10  # of an edit with more; all are checked for whether they hold
@@ -39,7 +39,7 @@ def put_probes(
     for fact in facts:
         check_probes(model.tokenizer, fact)
         with stack.using(weights[0]):
-            old = old_answer(model, lesson(model.tokenizer, fact, earlier), fact.subject in earlier)
+            old = old_answer(model, tokenize_fact(model.tokenizer, fact, earlier), fact.subject in earlier)
         for probe in fact.probes or ():
             rival = old if probe.kind == PARAPHRASE else probe.answer.strip()
             # A neighbour whose own answer is the new one cannot be harmed by it.
@@ -89,7 +89,7 @@ def report_card(stack: EditStack, edit: Edit, edits: Sequence[Edit]) -> Job[Card
     return replace(card, fluency=(fluency(old), fluency(new)), texts=tuple(zip(old, new, strict=True)))
 
 
-def recheck(stack: EditStack) -> Job[tuple[Standing, ...]]:
+def recheck(stack: EditStack) -> Job[tuple[EditStatus, ...]]:
     """Whether each edit that is switched on still holds. A prompt that is edited again counts for the later edit."""
     edits = stack.active
     latest = {fact.prompt: (edit, fact) for edit in edits for fact in edit.facts}
@@ -98,4 +98,4 @@ def recheck(stack: EditStack) -> Job[tuple[Standing, ...]]:
     by_edit: dict[Edit, list[bool]] = {edit: [] for edit in edits}
     for (edit, _), holds in zip(latest.values(), held, strict=True):
         by_edit[edit].append(holds)
-    return tuple(Standing(edit.digest, sum(flags), len(flags)) for edit, flags in by_edit.items())
+    return tuple(EditStatus(edit.digest, sum(flags), len(flags)) for edit, flags in by_edit.items())

@@ -92,7 +92,7 @@ class Card:
 
 
 @dataclass(frozen=True)
-class Standing:
+class EditStatus:
     """How an edit's facts fare under the whole stack."""
 
     digest: str
@@ -110,7 +110,7 @@ class Standing:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class EditorTrial:
     """One editor's try at a fact, on the original weights."""
 
     method: str
@@ -126,10 +126,10 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Contest:
+class EditorComparison:
     """Several editors on one fact."""
 
     fact: Fact
     prompts: tuple[str, ...]
     unedited: tuple[str, ...]  # their greedy continuations
-    attempts: tuple[Attempt, ...]
+    attempts: tuple[EditorTrial, ...]

@@ -35,7 +35,7 @@ from inspector.editing.methods.rome import allowed_spread, rome
 from inspector.editing.results import Edit, Optimisation, Site, Update, edited_subjects
 from inspector.editing.stack import ORIGINAL, EditStack, Weights
 from inspector.errors import InspectorError, require_range
-from inspector.facts.fact import Fact, Lesson, lesson, subjects_of
+from inspector.facts.fact import Fact, TokenizedFact, subjects_of, tokenize_fact
 from inspector.jobs import Job, Progress, labelled, retold
 from inspector.models.likelihood import partial_pass_works
 from inspector.models.model import LanguageModel
@@ -92,60 +92,64 @@ class _Work:
     def prefixes(self) -> Job[list[str]]:
         return self.stack.run_on(ORIGINAL, labelled(prefixes(self.stack.model), "Writing contexts"))
 
-    def in_contexts[T](self, weights: Weights, taught: Lesson, optimise: Callable[[Contexts], Job[T]]) -> Job[T]:
+    def in_contexts[T](
+        self, weights: Weights, tokenized: TokenizedFact, optimise: Callable[[Contexts], Job[T]]
+    ) -> Job[T]:
         """Optimise over the prompt's contexts, or over fewer if memory runs out."""
         model = self.stack.model
         words = yield from self.prefixes()
-        prompts = training_prompts(model, taught, words)
-        aids = aiding_prompts(model, taught, words) if self.settings.method == "rome" else ()
+        prompts = training_prompts(model, tokenized, words)
+        aids = aiding_prompts(model, tokenized, words) if self.settings.method == "rome" else ()
 
         def with_first(count: int) -> Job[T]:
-            return optimise(Contexts(model, self.layers[-1], prompts[:count], taught.target, aids * (count > 1)))
+            return optimise(Contexts(model, self.layers[-1], prompts[:count], tokenized.target, aids * (count > 1)))
 
         return (yield from self.stack.run_on(weights, hardware.shrinking(with_first, len(prompts), model.device)))
 
 
-def _rome(work: _Work, weights: Weights, taught: Lesson, index: int) -> Job[Computed]:
+def _rome(work: _Work, weights: Weights, tokenized: TokenizedFact, index: int) -> Job[Computed]:
     stack, (layer,) = work.stack, work.layers
     c_factor, words = (yield from work.statistics(layer)), (yield from work.prefixes())
-    own, others = subject_rows(stack.model, taught.prompt, words), lookalikes(stack.model, taught.prompt, words)
+    own, others = subject_rows(stack.model, tokenized.prompt, words), lookalikes(stack.model, tokenized.prompt, words)
     steps = read_ends(stack.model, [*own, *others], layer)
     keys, _ = yield from stack.run_on(weights, labelled(steps, "Reading the subject's key"))
     limit = allowed_spread(index + sum(len(edit.facts) for edit in work.base if edit.on))
     moved = partial(stack.moved, weights, layer)
     left, right, optimisation = yield from work.in_contexts(
-        weights, taught, partial(rome, keys[: len(own)], keys[len(own) :], limit, c_factor, moved, work.settings.steps)
+        weights,
+        tokenized,
+        partial(rome, keys[: len(own)], keys[len(own) :], limit, c_factor, moved, work.settings.steps),
     )
     return [Update(layer, left[:, None].cpu().numpy(), right[None].cpu().numpy())], optimisation
 
 
-def _fine_tune(work: _Work, weights: Weights, taught: Lesson, index: int, bounded: bool) -> Job[Computed]:
+def _fine_tune(work: _Work, weights: Weights, tokenized: TokenizedFact, index: int, bounded: bool) -> Job[Computed]:
     model, (layer,) = work.stack.model, work.layers
     radius = defaults.radius(model.info) if bounded else math.inf
-    job = fine_tune(Contexts(model, layer, [taught.prompt], taught.target), work.settings.steps, radius)
+    job = fine_tune(Contexts(model, layer, [tokenized.prompt], tokenized.target), work.settings.steps, radius)
     change, optimisation = yield from work.stack.run_on(weights, job)
     return [Update(layer, None, change.cpu().numpy())], optimisation
 
 
-def _knowledge_neurons(work: _Work, weights: Weights, taught: Lesson, index: int) -> Job[Computed]:
-    model, new = work.stack.model, taught.target.ids[0]
+def _knowledge_neurons(work: _Work, weights: Weights, tokenized: TokenizedFact, index: int) -> Job[Computed]:
+    model, new = work.stack.model, tokenized.target.ids[0]
     with work.stack.using(weights):
-        old = inference.replaced_answer(model, taught).ids[0]
+        old = inference.replaced_answer(model, tokenized).ids[0]
     if old == new:
         raise InspectorError("KN changes only an answer's first token, and here the old and the new one are the same.")
-    steps = knowledge_neurons.attributions(model, taught.prompt, old)
+    steps = knowledge_neurons.attributions(model, tokenized.prompt, old)
     scores = yield from work.stack.run_on(weights, labelled(steps, "Finding the neurons"))
     if not (found := knowledge_neurons.knowledge_neurons(scores)):
         raise InspectorError("No neuron raises the old answer, so KN has nothing to change.")
     with work.stack.using(weights):
-        return knowledge_neurons.redirected(model, taught.prompt, found, old, new), Optimisation(neurons=found)
+        return knowledge_neurons.redirected(model, tokenized.prompt, found, old, new), Optimisation(neurons=found)
 
 
-def _trained(work: _Work, weights: Weights, taught: Lesson, index: int) -> Job[Computed]:
+def _trained(work: _Work, weights: Weights, tokenized: TokenizedFact, index: int) -> Job[Computed]:
     model = work.stack.model
     yield Progress("Transforming the gradient")
     with work.stack.using(weights):
-        return inference.updates_by(inference.loaded(model, work.settings.method), model, taught), Optimisation()
+        return inference.updates_by(inference.loaded(model, work.settings.method), model, tokenized), Optimisation()
 
 
 def _numbered[T](job: Job[T], index: int, count: int) -> Job[T]:
@@ -153,7 +157,7 @@ def _numbered[T](job: Job[T], index: int, count: int) -> Job[T]:
 
 
 def _in_sequence(
-    editor: Callable[[_Work, Weights, Lesson, int], Job[Computed]], work: _Work, lessons: Sequence[Lesson]
+    editor: Callable[[_Work, Weights, TokenizedFact, int], Job[Computed]], work: _Work, lessons: Sequence[TokenizedFact]
 ) -> Job[Computed]:
     """Each fact is written on top of those before it."""
     if len(lessons) == 1:
@@ -203,9 +207,9 @@ def _joined(site: Site, updates: Sequence[Update], total: NDArray[np.float32]) -
     return Update(site.layer, np.hstack(lefts), np.vstack([each.right for each in updates]), site.part)
 
 
-def _memit(work: _Work, lessons: Sequence[Lesson]) -> Job[Computed]:
+def _memit(work: _Work, lessons: Sequence[TokenizedFact]) -> Job[Computed]:
     stack, weights, words = work.stack, work.weights_with(()), (yield from work.prefixes())
-    subjects = [subject_rows(stack.model, taught.prompt, words) for taught in lessons]
+    subjects = [subject_rows(stack.model, tokenized.prompt, words) for tokenized in lessons]
     deltas = list(stack.model.tensor(work.restored["deltas"])) if work.resumed else []
 
     def value(contexts: Contexts) -> Job[tuple[Tensor, Optimisation]]:
@@ -223,7 +227,7 @@ def _memit(work: _Work, lessons: Sequence[Lesson]) -> Job[Computed]:
     return (yield from job), optimisation
 
 
-_EDITORS: dict[str, Callable[[_Work, Sequence[Lesson]], Job[Computed]]] = {
+_EDITORS: dict[str, Callable[[_Work, Sequence[TokenizedFact]], Job[Computed]]] = {
     "rome": partial(_in_sequence, _rome),
     "memit": _memit,
     "ft": partial(_in_sequence, partial(_fine_tune, bounded=False)),
@@ -268,11 +272,11 @@ def compute_edit(
     """One edit that writes `facts` on top of `base`, and how its last fact was learnt."""
     check_count(len(facts))
     work, tokenizer = _Work(stack, base, settings, layers_for(stack.model, settings), checkpoint), stack.model.tokenizer
-    facts = [lesson(tokenizer, fact).fact for fact in facts]
+    facts = [tokenize_fact(tokenizer, fact).fact for fact in facts]
     subjects = [*edited_subjects(base), *subjects_of(facts)]
-    lessons = [lesson(tokenizer, fact, subjects) for fact in facts]
+    lessons = [tokenize_fact(tokenizer, fact, subjects) for fact in facts]
     # A prompt that comes twice gets its last target, as it would from two edits.
-    latest = list({taught.prompt.text: taught for taught in lessons}.values())
+    latest = list({tokenized.prompt.text: tokenized for tokenized in lessons}.values())
     yield from warm_up(stack, settings)
     updates, optimisation = yield from _EDITORS[settings.method](work, latest)
-    return Edit(tuple(taught.fact for taught in latest), settings.method, tuple(updates)), optimisation
+    return Edit(tuple(tokenized.fact for tokenized in latest), settings.method, tuple(updates)), optimisation

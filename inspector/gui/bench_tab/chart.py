@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QLayout, QWidget
 from inspector.benchmarks import wording
 from inspector.benchmarks.comparisons import Bar, Panel
 from inspector.benchmarks.results import STARTER_NOTE
-from inspector.gui.bench_tab.page import Page
+from inspector.gui.bench_tab.page import StoredResultsPage
 from inspector.gui.bench_tab.results_model import Stored
 from inspector.gui.style import theme
 from inspector.gui.widgets.basic import STRETCH, Notice, column, control, fill, label, row, scrolling
@@ -129,7 +129,7 @@ class PanelView(QWidget):
         self.bars.show_panel(panel)
 
 
-class ChartPage(Page):
+class ChartPage(StoredResultsPage):
     chosen = Signal(str)
 
     def __init__(self, stored: Stored) -> None:

@@ -3,7 +3,7 @@
 from inspector.benchmarks import wording
 from inspector.benchmarks.comparisons import Difference
 from inspector.gui.bench_tab.item_view import ItemView
-from inspector.gui.bench_tab.page import Page
+from inspector.gui.bench_tab.page import StoredResultsPage
 from inspector.gui.bench_tab.results_model import Stored
 from inspector.gui.widgets.basic import column, halves, label
 from inspector.gui.widgets.table import Column, Table
@@ -26,7 +26,7 @@ def _identity(difference: Difference) -> tuple[str, str]:
     return difference.before.run.key, difference.after.run.key
 
 
-class DifferencesPage(Page):
+class DifferencesPage(StoredResultsPage):
     def __init__(self, stored: Stored) -> None:
         super().__init__(stored, INVITATION)
         self.differences = Table("Differences", _identity)

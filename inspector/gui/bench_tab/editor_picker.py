@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from PySide6.QtWidgets import QGridLayout, QWidget
 
-from inspector.benchmarks.spec import UNEDITED, Selection
+from inspector.benchmarks.spec import UNEDITED, TaskSpec
 from inspector.benchmarks.tasks.registry import TASKS
 from inspector.editing.methods.registry import METHODS
 from inspector.gui.core.session import Session
@@ -13,7 +13,7 @@ from inspector.gui.widgets.editor_picker import editor_checks, ticked
 from inspector.gui.widgets.train_offer import TrainOffer
 
 
-def makes_edits(selection: Selection) -> bool:
+def makes_edits(selection: TaskSpec) -> bool:
     return TASKS[selection.task].kind == "edits"
 
 
@@ -32,7 +32,7 @@ class EditorPicker(QWidget):
             check.toggled.connect(self.offer.refresh)
         self.setLayout(column(row(label("Editors", "heading"), STRETCH, self.mode), grid, self.offer))
 
-    def applied_to(self, selection: Selection) -> list[Selection]:
+    def applied_to(self, selection: TaskSpec) -> list[TaskSpec]:
         if not makes_edits(selection):
             return [selection]
         return [

@@ -4,10 +4,10 @@ import math
 
 from PySide6.QtWidgets import QComboBox
 
-from inspector.benchmarks.editors.results import EditingResult, Outcome
-from inspector.benchmarks.editors.table import METRICS, Board, Line, boards
+from inspector.benchmarks.editors.results import EditingResult, RecordOutcome
+from inspector.benchmarks.editors.table import METRICS, EditorTable, Line, editor_tables
 from inspector.formatting import percent, signed_percent
-from inspector.gui.bench_tab.page import Page
+from inspector.gui.bench_tab.page import StoredResultsPage
 from inspector.gui.bench_tab.results_model import Stored
 from inspector.gui.widgets.basic import column, label
 from inspector.gui.widgets.table import Column, Table
@@ -28,7 +28,7 @@ def _score_column(metric: str) -> Column:
     )
 
 
-def _details(outcome: Outcome) -> str:
+def _details(outcome: RecordOutcome) -> str:
     lines = [
         f"{'✓' if new.success == 1 else '✗'} {new.prompt} → {new.answer}: "
         f"{percent(math.exp(old.wanted))} before, {percent(math.exp(new.wanted))} after"
@@ -41,7 +41,7 @@ def _details(outcome: Outcome) -> str:
 
 def _record_columns(result: EditingResult) -> list[Column]:
     def rate(name: str, kind: str) -> Column:
-        def text(outcome: Outcome) -> str:
+        def text(outcome: RecordOutcome) -> str:
             before, after = outcome.success(kind, before=True), outcome.success(kind)
             return "" if math.isnan(after) else f"{100 * before:.0f} → {100 * after:.0f}"
 
@@ -58,7 +58,7 @@ def _record_columns(result: EditingResult) -> list[Column]:
     ]
 
 
-class EditorsPage(Page):
+class EditorsPage(StoredResultsPage):
     def __init__(self, stored: Stored) -> None:
         super().__init__(stored, INVITATION)
         self.picker = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
@@ -71,8 +71,8 @@ class EditorsPage(Page):
         layout.setStretchFactor(self.scores, 2)
         layout.setStretchFactor(self.records, 1)
         self.set_content(layout)
-        self.board: Board | None = None
-        self._boards: list[Board] = []
+        self.board: EditorTable | None = None
+        self._boards: list[EditorTable] = []
         self._wanted: str | None = None  # a run on the board to show; by default the newest
         self.picker.activated.connect(lambda at: self.show_run(self._boards[at].lines[0].result.run.key))
         self.scores.chosen.connect(self._list_records)
@@ -82,7 +82,7 @@ class EditorsPage(Page):
         self.update_page()
 
     def refresh(self) -> bool:
-        self._boards = found = boards(self.stored.editing.values())
+        self._boards = found = editor_tables(self.stored.editing.values())
         if not found:
             return False
         at = next(

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QComboBox, QWidget
 from inspector.benchmarks import wording
 from inspector.benchmarks.results import Result
 from inspector.gui.bench_tab.item_view import ItemView
-from inspector.gui.bench_tab.page import Page
+from inspector.gui.bench_tab.page import StoredResultsPage
 from inspector.gui.bench_tab.results_model import Stored
 from inspector.gui.style import theme
 from inspector.gui.widgets.basic import column, fill, halves, label, row
@@ -49,7 +49,7 @@ class Histogram(StaticPlot):
         self.setRange(xRange=(low, high), yRange=(0, counts.max() * 1.1), padding=0.07)
 
 
-class ItemsPage(Page):
+class ItemsPage(StoredResultsPage):
     def __init__(self, stored: Stored) -> None:
         super().__init__(stored, "Each run's items will appear here, with the model's score for every choice or token.")
         self.picker = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)

@@ -8,7 +8,7 @@ from inspector.gui.bench_tab.results_model import Stored
 from inspector.gui.widgets.basic import column, fill, label
 
 
-class Page(QWidget):
+class StoredResultsPage(QWidget):
     needs_items = True
 
     def __init__(self, stored: Stored, invitation: str, *above: QLayout) -> None:

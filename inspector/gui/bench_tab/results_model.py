@@ -9,19 +9,19 @@ from inspector.benchmarks.comparisons import Panel, panels
 from inspector.benchmarks.editors.results import AnyResult, EditingResult
 from inspector.benchmarks.results import Result, Run
 from inspector.benchmarks.store.store import Store
-from inspector.benchmarks.store.summaries import Summary, newest, summarise
+from inspector.benchmarks.store.summaries import RunSummary, newest, summarise
 from inspector.errors import InspectorError
 from inspector.gui.core.runner import Runner
-from inspector.gui.core.worker import Lane, Task
+from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.jobs import Job, Progress
 from inspector.ledger import checkpoints
 from inspector.ledger.checkpoints import Checkpoint
-from inspector.ledger.standings import Register
+from inspector.ledger.standings import LedgerIndex
 
 MAX_NAMED = 4  # of the damaged results
 
 
-def _summarise(store: Store, runs: Sequence[Run]) -> Job[list[Summary]]:
+def _summarise(store: Store, runs: Sequence[Run]) -> Job[list[RunSummary]]:
     summaries = []
     for number, run in enumerate(runs):
         yield Progress("Summarising stored results", number / len(runs))
@@ -47,7 +47,7 @@ class Stored(QObject):
     def __init__(self, runner: Runner, parent: QObject) -> None:
         super().__init__(parent)
         self._runner = runner
-        self.summaries: dict[str, Summary] = {}  # by their runs' keys
+        self.summaries: dict[str, RunSummary] = {}  # by their runs' keys
         self.runs: dict[str, AnyResult] = {}  # those that were read item by item
         self.checkpoints: list[Checkpoint] = []
         self.bases: dict[str, str] = {}
@@ -74,8 +74,8 @@ class Stored(QObject):
         return panels(self.results.values(), self.bases, self.normalised)
 
     @cached_property
-    def register(self) -> Register:
-        return Register(list(self.summaries.values()), self.checkpoints)
+    def register(self) -> LedgerIndex:
+        return LedgerIndex(list(self.summaries.values()), self.checkpoints)
 
     def read(self, force: bool = False) -> None:
         """Take in what is stored, which the command line or another window may have added to."""
@@ -102,7 +102,7 @@ class Stored(QObject):
         if missing - self._asked:
             self._asked, runs = missing, [self.summaries[key].run for key in wanted if key in missing]
             store = Store()
-            task = Task(Lane.RESULTS, lambda _: _read_items(store, runs), "Reading stored results")
+            task = WorkerTask(Lane.RESULTS, lambda _: _read_items(store, runs), "Reading stored results")
             task.on_done = partial(self._take_items, store)
             task.on_error, task.on_cancelled = self.failed.emit, self._asked.clear
             self._runner.submit(task)
@@ -122,7 +122,7 @@ class Stored(QObject):
     def mark_adapted(self, model: str, base: str | None) -> None:
         self.amend(partial(Store().mark_adapted, model, base))
 
-    def delete(self, summary: Summary) -> None:
+    def delete(self, summary: RunSummary) -> None:
         self.amend(partial(Store().delete, summary.run))
 
     def amend(self, change: Callable[[], object]) -> None:
@@ -157,7 +157,7 @@ class Stored(QObject):
         self.bases = Store().adaptations()
         self._read_checkpoints()
         if others:
-            task = Task(Lane.SUMMARIES, lambda _: _summarise(store, others), "Reading stored results")
+            task = WorkerTask(Lane.SUMMARIES, lambda _: _summarise(store, others), "Reading stored results")
             task.on_done = partial(self._take_summaries, store)
             task.on_error = self.failed.emit
             self._runner.submit(task)
@@ -168,7 +168,7 @@ class Stored(QObject):
         if store.damaged and self._only is None:
             self.failed.emit("\n".join(list(store.damaged.values())[:MAX_NAMED]))
 
-    def _take_summaries(self, store: Store, summaries: list[Summary]) -> None:
+    def _take_summaries(self, store: Store, summaries: list[RunSummary]) -> None:
         self._name_damaged(store)
         for each in summaries:
             if (known := self.summaries.get(each.run.key)) is None or known.done <= each.done:

@@ -13,11 +13,11 @@ from inspector.benchmarks.editors import table
 from inspector.benchmarks.export import export
 from inspector.benchmarks.results import Result
 from inspector.benchmarks.store.store import Store
-from inspector.benchmarks.store.summaries import Summary
-from inspector.gui.bench_tab.page import Page
+from inspector.benchmarks.store.summaries import RunSummary
+from inspector.gui.bench_tab.page import StoredResultsPage
 from inspector.gui.bench_tab.results_model import Stored
 from inspector.gui.core.runner import Runner
-from inspector.gui.core.worker import Lane, Task
+from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.widgets.basic import STRETCH, button, column, label, menu_button, row
 from inspector.gui.widgets.dialogs import ask_where_to_save
 from inspector.gui.widgets.table import Column, Table
@@ -27,7 +27,7 @@ from inspector.ledger import archive
 LEDGERS = f"Ledgers (*{archive.SUFFIX})"
 
 
-def _headline(summary: Summary) -> str:
+def _headline(summary: RunSummary) -> str:
     for name, estimate in summary.metrics.items():
         if summary.about.kind != "edits":
             return wording.score(name, estimate)
@@ -35,7 +35,7 @@ def _headline(summary: Summary) -> str:
     return ""
 
 
-def _export(path: Path, summaries: Sequence[Summary], items: bool, normalised: bool) -> Job[str]:
+def _export(path: Path, summaries: Sequence[RunSummary], items: bool, normalised: bool) -> Job[str]:
     store, results = Store(), []
     for number, summary in enumerate(summaries):
         yield Progress("Reading stored results", number / len(summaries))
@@ -63,7 +63,7 @@ COLUMNS = (
 )
 
 
-class RunsPage(Page):
+class RunsPage(StoredResultsPage):
     needs_items = False
     chosen = Signal(str)  # a run's key
     resume_requested = Signal(object)  # a Run
@@ -140,6 +140,6 @@ class RunsPage(Page):
             self.stored.read()
             say(message)
 
-        task = Task(Lane.LEDGER, lambda _: job(), "Starting", partial(end, self.said.emit))
+        task = WorkerTask(Lane.LEDGER, lambda _: job(), "Starting", partial(end, self.said.emit))
         task.on_error, task.on_cancelled = partial(end, self.stored.failed.emit), self.stored.read
         self._runner.submit(task)

@@ -6,7 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QFileDialog, QFormLayout, QLineEdit, QWidget
 
 from inspector.benchmarks.items import MAX_ITEMS
-from inspector.benchmarks.spec import MAX_SHOTS, Selection
+from inspector.benchmarks.spec import MAX_SHOTS, TaskSpec
 from inspector.benchmarks.tasks.registry import TASKS
 from inspector.gui.core.binding import Form
 from inspector.gui.widgets.basic import button, choice_box, label, number_box
@@ -46,12 +46,12 @@ class BenchSettingsPanel(QWidget):
         )
         self.sample = number_box(0, MAX_ITEMS, 0, "Score only this many random items of each task")
         self.sample.setSpecialValueText("All")
-        self.seed = number_box(0, MAX_SEED, Selection.seed, "Of the random order in which items are scored")
+        self.seed = number_box(0, MAX_SEED, TaskSpec.seed, "Of the random order in which items are scored")
         self.language = LanguageBox()
         self.split = choice_box("", {"auto": "Guess", "lines": "One a line", "sentences": "Split every line"})
         self.stride = number_box(0, MAX_ITEMS, 0, "How many tokens the window over whole documents moves by")
         self.stride.setSpecialValueText("Half a window")
-        self.generations = number_box(0, MAX_ITEMS, Selection.generations, "Records to measure GE and RS on")
+        self.generations = number_box(0, MAX_ITEMS, TaskSpec.generations, "Records to measure GE and RS on")
         self.references = button("Choose…", self._choose_references, tip="The ROME authors' attribute_snippets.json")
         self._references: str | None = None
         self.target_column = QLineEdit(placeholderText="Guess", maxLength=200)
@@ -83,7 +83,7 @@ class BenchSettingsPanel(QWidget):
         form.link("bench.language", self.language.code, self.language.show_code, self.language.currentTextChanged)
         form.link("bench.references", lambda: self._references, self._show_references, self.references_chosen)
 
-    def applied_to(self, selection: Selection) -> Selection:
+    def applied_to(self, selection: TaskSpec) -> TaskSpec:
         kind, own = TASKS[selection.task].kind, bool(selection.paths or selection.text)
         has_columns = kind == "edits" and selection.task != "edit-records"
         return replace(

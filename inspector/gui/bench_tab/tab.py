@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QTabWidget, QWidget
 
 from inspector.benchmarks.editors.results import AnyResult
 from inspector.benchmarks.results import Run
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.errors import InspectorError
 from inspector.gui.bench_tab.chart import ChartPage
 from inspector.gui.bench_tab.differences_page import DifferencesPage
@@ -24,7 +24,7 @@ from inspector.gui.bench_tab.runs_page import RunsPage
 from inspector.gui.bench_tab.settings import BenchSettingsPanel
 from inspector.gui.bench_tab.task_picker import TaskPicker
 from inspector.gui.core.session import Session
-from inspector.gui.core.worker import Lane, Task
+from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.widgets.basic import STRETCH, Advanced, Notice, button, column, control, fill, narrow, row, scrolling
 
 if TYPE_CHECKING:
@@ -112,11 +112,11 @@ class BenchTab(QWidget):
             self.pages.setCurrentWidget(self.differences)
             self._start(lambda backend: backend.bench_edits(selections))
 
-    def score(self, selections: list[Selection]) -> None:
+    def score(self, selections: list[TaskSpec]) -> None:
         """The open model."""
         self._start(lambda backend: backend.bench([None], selections, self._session.device))
 
-    def _selections(self) -> list[Selection] | None:
+    def _selections(self) -> list[TaskSpec] | None:
         """None if a setting cannot be used, which is then said."""
         try:
             chosen = dict.fromkeys(map(self.settings.applied_to, self.tasks.selections))
@@ -169,7 +169,7 @@ class BenchTab(QWidget):
         self._forget_problems()
         self.items.show_run(None)
         self.editing.show_run(None)
-        task = Task(Lane.BENCHMARK, call, "Benchmarking", on_partial=self._take, on_error=self._take)
+        task = WorkerTask(Lane.BENCHMARK, call, "Benchmarking", on_partial=self._take, on_error=self._take)
         task.on_cancelled = lambda: self.notice.say(f"{self._listed_problems}\n{STOPPED}".strip(), "warning")
         self._session.runner.submit(task)
 

@@ -16,7 +16,7 @@ from PySide6.QtWidgets import (
 
 from inspector.benchmarks.banks.bank import Bank
 from inspector.benchmarks.results import STARTER_NOTE
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.tasks.registry import FOR_BANKS, SIX_AXES, TASKS, Task
 from inspector.benchmarks.tasks.sources import tasks_in
 from inspector.errors import InspectorError
@@ -55,7 +55,7 @@ class TaskPicker(QWidget):
         self.tree.setMinimumHeight(110)
         self.tree.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
         self.tree.setSelectionMode(QTreeWidget.SelectionMode.NoSelection)
-        self.leaves: list[tuple[QTreeWidgetItem, Selection]] = []
+        self.leaves: list[tuple[QTreeWidgetItem, TaskSpec]] = []
         self._own = self._heading("Your data", "")
         self._own.setHidden(True)
         starter = self._heading("Starter pack (model-written)", STARTER_NOTE)
@@ -63,15 +63,13 @@ class TaskPicker(QWidget):
             self._family(
                 starter,
                 task.family,
-                {name: Selection(task.name, language=code) for code, name in LANGUAGES.items()},
+                {name: TaskSpec(task.name, language=code) for code, name in LANGUAGES.items()},
                 True,
             )
         editing = self._heading("Editing", "Each record is edited, and the model is scored before and after")
-        self._leaf(editing, "Edit records (model-written)", Selection("edit-records"), False).setToolTip(
-            0, STARTER_NOTE
-        )
-        self._leaf(editing, "CounterFact (downloaded)", Selection("counterfact"), False)
-        self._leaf(editing, "KnowEdit's zsRE (downloaded)", Selection("zsre"), False)
+        self._leaf(editing, "Edit records (model-written)", TaskSpec("edit-records"), False).setToolTip(0, STARTER_NOTE)
+        self._leaf(editing, "CounterFact (downloaded)", TaskSpec("counterfact"), False)
+        self._leaf(editing, "KnowEdit's zsRE (downloaded)", TaskSpec("zsre"), False)
         hint = "From the Hugging Face hub. For a local copy, use Add."
         public, axes = self._heading("Public sets (downloaded)", hint), self._heading("BabyLM (downloaded)", hint)
         supervised = self._heading("For a bank (downloaded)", f"Asked zero-shot. {hint}")
@@ -82,7 +80,7 @@ class TaskPicker(QWidget):
             editions = [task for task in TASKS.values() if task.family == family]
             name = editions[0].name
             heading = axes if name in SIX_AXES else supervised if name in FOR_BANKS else public
-            self._family(heading, family, {_edition(task): Selection(task.name) for task in editions}, False)
+            self._family(heading, family, {_edition(task): TaskSpec(task.name) for task in editions}, False)
             copies = public_copies.addMenu(family)
             copies.addAction("Files…", partial(self._add_files, name, "All files (*)"))
             copies.addAction("Folder…", partial(self._add_folder, name))
@@ -95,12 +93,12 @@ class TaskPicker(QWidget):
         form.link("bench.tasks", self._chosen, self._show_listed, self.changed)
 
     @property
-    def selections(self) -> list[Selection]:
+    def selections(self) -> list[TaskSpec]:
         return [selection for item, selection in self.leaves if _is_ticked(item)]
 
     def add_bank(self, path: Path, bank: Bank) -> None:
         """It takes the place of the tasks that were ticked to make it."""
-        selection = Selection("bank", (str(path),))
+        selection = TaskSpec("bank", (str(path),))
         if selection not in (each for _, each in self.leaves):
             self.add(selection, bank.name)
         for item, each in self.leaves:
@@ -114,9 +112,9 @@ class TaskPicker(QWidget):
             self.failed.emit(str(error))
             return
         for task in found:
-            self.add(Selection(task, (folder,)), Path(folder).name, task in SIX_AXES)
+            self.add(TaskSpec(task, (folder,)), Path(folder).name, task in SIX_AXES)
 
-    def add(self, selection: Selection, name: str, ticked: bool = True) -> None:
+    def add(self, selection: TaskSpec, name: str, ticked: bool = True) -> None:
         if self._own.isHidden():  # whoever brings data means to run that, not the starter pack
             for item, _ in (leaf for leaf in self.leaves if TASKS[leaf[1].task].starter):
                 _tick(item, False)
@@ -174,19 +172,19 @@ class TaskPicker(QWidget):
     def _paste(self) -> None:
         text, accepted = QInputDialog.getMultiLineText(self, "Paste text", "It is scored sentence by sentence.")
         if accepted and text.strip():
-            self.add(Selection("perplexity", text=text), " ".join(text[:60].split()))
+            self.add(TaskSpec("perplexity", text=text), " ".join(text[:60].split()))
 
     def _add_files(self, task: str, types: str) -> None:
         names, _ = QFileDialog.getOpenFileNames(self, TASKS[task].family, "", types)
         # A few files are each a data set, such as a text and its translation. Many are one collection.
         for group in [[name] for name in names] if len(names) <= 2 else [names]:
             self.add(
-                Selection(task, tuple(group)), Path(group[0]).name + f" and {len(group) - 1} more" * (len(group) > 1)
+                TaskSpec(task, tuple(group)), Path(group[0]).name + f" and {len(group) - 1} more" * (len(group) > 1)
             )
 
     def _add_folder(self, task: str) -> None:
         if name := QFileDialog.getExistingDirectory(self, TASKS[task].family):
-            self.add(Selection(task, (name,)), Path(name).name)
+            self.add(TaskSpec(task, (name,)), Path(name).name)
 
     def _heading(self, text: str, tip: str) -> QTreeWidgetItem:
         item = QTreeWidgetItem(self.tree, [text])
@@ -194,14 +192,14 @@ class TaskPicker(QWidget):
         item.setExpanded(True)
         return item
 
-    def _family(self, parent: QTreeWidgetItem, name: str, editions: dict[str, Selection], checked: bool) -> None:
+    def _family(self, parent: QTreeWidgetItem, name: str, editions: dict[str, TaskSpec], checked: bool) -> None:
         if len(editions) > 1:
             parent = QTreeWidgetItem(parent, [name])
             parent.setFlags(parent.flags() | Qt.ItemFlag.ItemIsAutoTristate)
         for edition, selection in editions.items():
             self._leaf(parent, edition if len(editions) > 1 else name, selection, checked)
 
-    def _leaf(self, parent: QTreeWidgetItem, text: str, selection: Selection, checked: bool) -> QTreeWidgetItem:
+    def _leaf(self, parent: QTreeWidgetItem, text: str, selection: TaskSpec, checked: bool) -> QTreeWidgetItem:
         item = QTreeWidgetItem(parent, [text])
         _tick(item, checked)
         self.leaves.append((item, selection))

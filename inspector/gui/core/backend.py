@@ -7,15 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from inspector.benchmarks.queue import Entry, run_queue
+from inspector.benchmarks.queue import QueuedModel, run_queue
 from inspector.benchmarks.results import Run
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.editing.apply import rewrite, rewrite_many
-from inspector.editing.evaluation.compare_editors import contest
+from inspector.editing.evaluation.compare_editors import compare_editors
 from inspector.editing.evaluation.generations import check_count, compare
 from inspector.editing.evaluation.probes import probed
 from inspector.editing.evaluation.report_card import recheck, report_card
-from inspector.editing.evaluation.report_card_results import Card, Contest
+from inspector.editing.evaluation.report_card_results import Card, EditorComparison
 from inspector.editing.export import export_model
 from inspector.editing.files import load_edits, save_edits
 from inspector.editing.methods.hypernetworks.recipes import Training, ready_methods, recipe_for
@@ -30,10 +30,10 @@ from inspector.experiments.layer_sweep_results import Sweep
 from inspector.experiments.trace_edits import trace_edits
 from inspector.facts.ask import ask, own_question
 from inspector.facts.examples import Example
-from inspector.facts.fact import Fact, lesson
+from inspector.facts.fact import Fact, tokenize_fact
 from inspector.facts.readers import read_facts
 from inspector.facts.records import bundled, bundled_facts
-from inspector.gui.core.state import ModelState, Reading
+from inspector.gui.core.state import ModelState, PromptAnalysis
 from inspector.jobs import Job, Progress, in_background, labelled, mapped
 from inspector.lessons.prepare import prepare
 from inspector.models import loading
@@ -105,9 +105,9 @@ class Backend:
         self._stack, self._recovery = EditStack(model), Recovery(model.info)
         self._openings += 1
 
-    def read(self, text: str, subject: Span | None) -> Reading:
+    def read(self, text: str, subject: Span | None) -> PromptAnalysis:
         prompt = self.stack.model.tokenizer.prompt(text, subject, edited=self.stack.live_subjects)
-        return Reading(prompt, predict(self.stack.model, prompt))
+        return PromptAnalysis(prompt, predict(self.stack.model, prompt))
 
     def _answer(self, prompt: Prompt, answer: Answer | str | None) -> Answer | None:
         return self.stack.model.tokenizer.answer(prompt, answer) if isinstance(answer, str) else answer
@@ -168,7 +168,9 @@ class Backend:
         for each in examples:
             with suppress(InspectorError):
                 questions[each] = own_question(
-                    lesson(model.tokenizer, Fact(each.prompt, each.answer, each.subject), self.stack.live_subjects)
+                    tokenize_fact(
+                        model.tokenizer, Fact(each.prompt, each.answer, each.subject), self.stack.live_subjects
+                    )
                 )
         replies = dict(
             zip(questions, (yield from labelled(ask(model, list(questions.values())), "Asking")), strict=True)
@@ -189,8 +191,8 @@ class Backend:
             yield Progress("Rechecking", 0, (yield from recheck(stack)))
         return (yield from report_card(stack, edit, edits))
 
-    def contest(self, fact: Fact, methods: Sequence[str]) -> Job[Contest]:
-        return contest(self.stack, fact, methods)
+    def compare_editors(self, fact: Fact, methods: Sequence[str]) -> Job[EditorComparison]:
+        return compare_editors(self.stack, fact, methods)
 
     def train(self, method: str, recipe: str, path: str | None, afresh: bool) -> Job[Training]:
         stack, read = self.stack, partial(read_facts, [Path(path)]) if path else bundled
@@ -214,17 +216,19 @@ class Backend:
         prompts = [tokenizer.prompt(*main, edited=edited)] if main else []
         return compare(self.stack, prompts + [tokenizer.free_prompt(text, edited) for text in others], decoding)
 
-    def bench(self, names: Sequence[str | None], selections: Sequence[Selection], device: str | None) -> Job[None]:
+    def bench(self, names: Sequence[str | None], selections: Sequence[TaskSpec], device: str | None) -> Job[None]:
         """None among the names is the open model, with its live edits."""
-        entries = [self._entry(name, device) if name else Entry(self.stack, [self.stack.live_edits]) for name in names]
+        entries = [
+            self._entry(name, device) if name else QueuedModel(self.stack, [self.stack.live_edits]) for name in names
+        ]
         return run_queue(entries, selections)
 
-    def bench_checkpoints(self, names: Sequence[str], selections: Sequence[Selection], device: str | None) -> Job[None]:
+    def bench_checkpoints(self, names: Sequence[str], selections: Sequence[TaskSpec], device: str | None) -> Job[None]:
         """Each is opened afresh, since its folder may have been written to."""
-        return run_queue([Entry(name, device=device) for name in names], selections)
+        return run_queue([QueuedModel(name, device=device) for name in names], selections)
 
-    def bench_edits(self, selections: Sequence[Selection]) -> Job[None]:
-        return run_queue([Entry(self.stack, [(), self.stack.active])], selections)
+    def bench_edits(self, selections: Sequence[TaskSpec]) -> Job[None]:
+        return run_queue([QueuedModel(self.stack, [(), self.stack.active])], selections)
 
     def resume(self, run: Run, device: str | None) -> Job[None]:
         wanted = run.contestant
@@ -233,11 +237,11 @@ class Backend:
         edits = self.stack.active[: len(wanted.edits)]
         if tuple(edit.digest for edit in edits) != wanted.edit_digests:
             raise InspectorError(f"To resume this run, open {wanted.name} and restore its edits in the Edit tab.")
-        return run_queue([Entry(self.stack, [edits])], [run.selection])
+        return run_queue([QueuedModel(self.stack, [edits])], [run.selection])
 
-    def _entry(self, name: str, device: str | None) -> Entry:
+    def _entry(self, name: str, device: str | None) -> QueuedModel:
         is_open = self._stack is not None and self._stack.model.info.name == name
-        return Entry(self.stack if is_open else name, device=device)
+        return QueuedModel(self.stack if is_open else name, device=device)
 
     def save_edits(self, path: Path) -> None:
         info = self.stack.model.info

@@ -65,7 +65,7 @@ def _was_unfinished(old: Entry, new: Entry) -> bool:
     )
 
 
-class Notebook(QObject):
+class OpenWorkspace(QObject):
     changed = Signal()
     replaced = Signal()  # by another workspace, or given another name
     copies_deleted = Signal()  # of edits, in the data folder

@@ -2,7 +2,7 @@
 
 from PySide6.QtCore import QObject, Signal
 
-from inspector.gui.core.worker import Done, Failed, Lane, Outcome, Task, Worker
+from inspector.gui.core.worker import Done, Failed, Lane, TaskOutcome, Worker, WorkerTask
 from inspector.jobs import Progress
 
 
@@ -13,9 +13,9 @@ class Runner(QObject):
         super().__init__()
         self.worker = Worker()
         self.worker.reported.connect(self._receive)
-        self._progress: dict[Task, Progress] = {}  # the tasks whose reports are still wanted
+        self._progress: dict[WorkerTask, Progress] = {}  # the tasks whose reports are still wanted
 
-    def submit(self, task: Task) -> None:
+    def submit(self, task: WorkerTask) -> None:
         if task.lane not in (Lane.COMMAND, Lane.EDIT_FILE):
             self.discard(task.lane)
         self._progress[task] = Progress(task.title)
@@ -26,7 +26,7 @@ class Runner(QObject):
         """Stop these lanes' tasks and forget them, because their results would be stale."""
         self.forget(*(task for task in self._progress if task.lane in lanes))
 
-    def forget(self, *tasks: Task | None) -> None:
+    def forget(self, *tasks: WorkerTask | None) -> None:
         for task in tasks:
             if task in self._progress:
                 task.cancelled = True
@@ -45,7 +45,7 @@ class Runner(QObject):
         return any(task.lane in (lanes or Lane) for task in self._progress)
 
     @property
-    def _on_show(self) -> Task | None:
+    def _on_show(self) -> WorkerTask | None:
         return min((task for task in self._progress if task.title), key=lambda task: task.lane, default=None)
 
     @property
@@ -53,7 +53,7 @@ class Runner(QObject):
         """The progress of the task that is running, among those with a title."""
         return self._progress[self._on_show] if self._on_show else None
 
-    def _receive(self, task: Task, report: Progress | Outcome) -> None:
+    def _receive(self, task: WorkerTask, report: Progress | TaskOutcome) -> None:
         if task not in self._progress:
             return
         try:
@@ -61,7 +61,7 @@ class Runner(QObject):
         finally:  # an error in showing a result must not leave the window looking busy
             self.changed.emit()
 
-    def _route(self, task: Task, report: Progress | Outcome) -> None:
+    def _route(self, task: WorkerTask, report: Progress | TaskOutcome) -> None:
         if isinstance(report, Progress):
             if not task.cancelled:
                 self._progress[task] = report

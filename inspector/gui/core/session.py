@@ -9,10 +9,10 @@ from PySide6.QtCore import QObject, Signal
 from inspector.errors import InspectorError
 from inspector.facts.examples import Example, opening_example
 from inspector.gui.core.binding import Form
-from inspector.gui.core.open_workspace import Notebook
+from inspector.gui.core.open_workspace import OpenWorkspace
 from inspector.gui.core.runner import Runner
-from inspector.gui.core.state import ModelState, Reading
-from inspector.gui.core.worker import Lane, Task
+from inspector.gui.core.state import ModelState, PromptAnalysis
+from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.text.prompts import Answer
 from inspector.text.subjects import Span, occurrences, tidy
 from inspector.workspace.entries import FormValues, Weights
@@ -37,7 +37,7 @@ class Session(QObject):
     def __init__(self, device: str | None = None) -> None:
         super().__init__()
         self.device = device
-        self.runner, self.notebook = Runner(), Notebook()
+        self.runner, self.workspace = Runner(), OpenWorkspace()
         self.form = Form()
         self.runner.worker.state_changed.connect(self._take_state)
         self.state = ModelState()
@@ -45,21 +45,21 @@ class Session(QObject):
         self.text = ""
         self.subject: Span | None = None  # chosen by the user; None leaves it to the guess
         self.answer: Answer | str | None = None  # clicked, typed, or the likeliest next token
-        self.reading: Reading | None = None  # None while it is being worked out
+        self.reading: PromptAnalysis | None = None  # None while it is being worked out
         self.prompt_problem = ""
         self._untouched = True  # whether the prompt is still the program's own choice
         self._answered_subject = ""
         self.form.watch("typed", self._show_prompt)
         self.reading_outdated.connect(self._keep_prompt)
         self.answer_changed.connect(self._keep_prompt)
-        self.notebook.copies_deleted.connect(self._look_again)
+        self.workspace.copies_deleted.connect(self._look_again)
 
     def load(self, name: str | None, download: bool = True) -> None:
         self.asked_for = name
         self.load_began.emit(name or "")
         self.runner.discard(Lane.GALLERY, Lane.PROMPT, Lane.COMPARE, Lane.PROBES)
         self.runner.submit(
-            Task(
+            WorkerTask(
                 Lane.MODEL,
                 lambda backend: backend.load(name, self.device, download),
                 "Starting the model libraries" if self.state.info is None else "Opening the model",
@@ -71,7 +71,7 @@ class Session(QObject):
         self.refresh()
 
     def command(self, call: Callable[[Backend], object], on_done: Callable[[object], None] = lambda _: None) -> None:
-        self.runner.submit(Task(Lane.COMMAND, call, on_done=on_done, on_error=self.command_failed.emit))
+        self.runner.submit(WorkerTask(Lane.COMMAND, call, on_done=on_done, on_error=self.command_failed.emit))
 
     @property
     def is_ready(self) -> bool:
@@ -191,7 +191,7 @@ class Session(QObject):
         text, subject = self.text, self.subject
         if self.is_ready and text.strip():
             self.runner.submit(
-                Task(
+                WorkerTask(
                     Lane.PROMPT,
                     lambda backend: backend.read(text, subject),
                     on_done=self._take_reading,
@@ -201,7 +201,7 @@ class Session(QObject):
         else:
             self.reading_changed.emit()
 
-    def _take_reading(self, reading: Reading) -> None:
+    def _take_reading(self, reading: PromptAnalysis) -> None:
         self.reading = reading
         # A typed answer belongs to its subject: it survives rewording, but not a new topic.
         old = self._answered_subject

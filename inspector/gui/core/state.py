@@ -49,7 +49,7 @@ class ModelState:
 
 
 @dataclass(frozen=True)
-class Reading:
+class PromptAnalysis:
     """A prompt as the live weights see it."""
 
     prompt: Prompt

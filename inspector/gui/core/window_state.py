@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from inspector.formatting import counted
 from inspector.gui.core.session import Session
-from inspector.gui.core.worker import Lane, Task
+from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.models.catalog import short_name
 from inspector.workspace import from_results
 from inspector.workspace.entries import Entry, FormValues, Weights
@@ -35,7 +35,7 @@ class WindowStateSaver(QObject):
         self._wanted: Weights | None = None  # of an entry to go back to
         self._stands_in = False  # the open model, for the workspace's own, which would not open
         self._left_out: tuple[str, ...] = ()  # saved edits that could not be put back, and must not be lost
-        self._task: Task | None = None
+        self._task: WorkerTask | None = None
         self._pause = QTimer(self, singleShot=True, interval=PAUSE_MS)
         self._pause.timeout.connect(self.keep)
         self._settled = QTimer(self, singleShot=True, interval=SETTLED_MS)
@@ -55,10 +55,10 @@ class WindowStateSaver(QObject):
             if session.state.edits:
                 self._stands_in = False
             if not self._stands_in:
-                session.notebook.keep_edits(session.state.edits)
+                session.workspace.keep_edits(session.state.edits)
                 session.form.set("stacks", session.form.state.stacks_with(self._stack_to_save()))
         self._pause.stop()
-        session.notebook.keep_state(session.form.state)
+        session.workspace.keep_state(session.form.state)
 
     def fill_in(self, typed: FormValues) -> None:
         self._session.form.load(replace(self._session.form.state, typed=typed))
@@ -66,7 +66,7 @@ class WindowStateSaver(QObject):
     def restore(self, model: str | None = None) -> None:
         """Become as the workspace was left. Its model is not downloaded, unless it is given as `model`."""
         session = self._session
-        state = session.notebook.contents.state
+        state = session.workspace.contents.state
         self._followed = None
         self._inherited = session.state.opening
         self._wanted = None
@@ -122,7 +122,7 @@ class WindowStateSaver(QObject):
     def _put_stack_back(self, saved: SavedStack) -> None:
         opening = self._session.state.opening
         keep_others = opening != self._inherited
-        read = self._session.notebook.readable_edits(saved.weights.edits)
+        read = self._session.workspace.readable_edits(saved.weights.edits)
 
         def put_back(backend: Backend) -> int:
             edits = [edit.switched(edit.digest not in saved.switched_off) for edit in read()]
@@ -138,7 +138,7 @@ class WindowStateSaver(QObject):
             self.failed.emit(f"{problem} The saved edits stay in the workspace, switched off.")
             self._follow(opening, left_out=saved.weights.edits)
 
-        self._submit(Task(Lane.COMMAND, put_back, on_done=succeed, on_error=fail))
+        self._submit(WorkerTask(Lane.COMMAND, put_back, on_done=succeed, on_error=fail))
 
     def _follow(self, opening: int, left_out: tuple[str, ...]) -> None:
         self._followed = opening
@@ -150,20 +150,20 @@ class WindowStateSaver(QObject):
     def _go_back(self) -> None:
         if self._wanted is None:
             return
-        read = self._session.notebook.edits(self._wanted.edits)
+        read = self._session.workspace.edits(self._wanted.edits)
         self._wanted = None
 
         def arrange(backend: Backend) -> None:
             backend.arrange([edit.switched(True) for edit in read()])
 
-        self._submit(Task(Lane.COMMAND, arrange, on_error=self.failed.emit))
+        self._submit(WorkerTask(Lane.COMMAND, arrange, on_error=self.failed.emit))
 
-    def _submit(self, task: Task) -> None:
+    def _submit(self, task: WorkerTask) -> None:
         self._task = task
         self._session.runner.submit(task)
 
     def _record_prompt(self) -> None:
         if reading := self._session.reading:
-            self._session.notebook.add(
+            self._session.workspace.add(
                 from_results.of_prompt(self._session.weights, reading.prompt, reading.predictions)
             )

@@ -64,7 +64,7 @@ def _ignore(*_: object) -> None:
 
 
 @dataclass(eq=False)
-class Task:
+class WorkerTask:
     lane: Lane
     call: Callable[[Backend], object]  # runs in the worker, and returns a result or a job
     title: str = ""  # shown until the first progress comes; a task without one is not shown
@@ -93,7 +93,7 @@ class Cancelled:
     pass
 
 
-Outcome = Done | Failed | Cancelled
+TaskOutcome = Done | Failed | Cancelled
 
 
 class Worker(QThread):
@@ -106,11 +106,11 @@ class Worker(QThread):
         super().__init__()
         self.setStackSize(16 << 20)  # importing torch overflows the 512 kB that macOS gives a thread
         self._wake = threading.Condition()
-        self._tasks: list[Task] = []
+        self._tasks: list[WorkerTask] = []
         self._stopping = False
         self._last_report = 0.0
 
-    def add(self, task: Task) -> None:
+    def add(self, task: WorkerTask) -> None:
         with self._wake:
             self._tasks.append(task)
             self._wake.notify()
@@ -147,12 +147,12 @@ class Worker(QThread):
             self.failed.emit(f"The data folder could not be read or written: {first_line(error)}")
             return backend.describe()
 
-    def _next(self) -> Task | None:
+    def _next(self) -> WorkerTask | None:
         with self._wake:
             self._wake.wait_for(lambda: self._tasks or self._stopping)
             return min(self._tasks, key=lambda task: (not task.cancelled, task.lane), default=None)
 
-    def _end(self, task: Task, outcome: Outcome) -> None:
+    def _end(self, task: WorkerTask, outcome: TaskOutcome) -> None:
         if task.title or isinstance(outcome, Failed):
             log.info(
                 "%s: %s",
@@ -164,7 +164,7 @@ class Worker(QThread):
             self._tasks.remove(task)
         self.reported.emit(task, outcome)
 
-    def _step(self, task: Task, backend: Backend) -> Outcome | None:
+    def _step(self, task: WorkerTask, backend: Backend) -> TaskOutcome | None:
         try:
             if task.cancelled:
                 if task.job:
@@ -183,7 +183,7 @@ class Worker(QThread):
             return Failed(f"Something unexpected went wrong, and nothing was changed: {first_line(error)}")
         return None
 
-    def _report(self, task: Task, progress: Progress) -> None:
+    def _report(self, task: WorkerTask, progress: Progress) -> None:
         now = time.monotonic()
         if task.lane in STREAMING:
             task.latest = task.latest if progress.partial is None else progress.partial

@@ -12,10 +12,10 @@ from inspector.editing.methods.registry import MAX_FACTS
 from inspector.errors import InspectorError
 from inspector.facts.fact import NEIGHBOUR, Fact
 from inspector.facts.readers import read_facts
-from inspector.facts.records import Records, bundled, read_pasted
+from inspector.facts.records import FactRecords, bundled, read_pasted
 from inspector.formatting import skipped_rows
 from inspector.gui.core.session import Session
-from inspector.gui.core.worker import Lane, Task
+from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.edit_tab.selection import Reports
 from inspector.gui.widgets.basic import STRETCH, Notice, button, column, label, menu_button, number_box, row
 from inspector.gui.widgets.dialogs import TABLES
@@ -90,9 +90,11 @@ class FactsPanel(QWidget):
     def add_file(self, name: str) -> None:
         if name:
             job = in_background(lambda: read_facts([Path(name)]), lambda: Progress("Reading the facts"))
-            self._session.runner.submit(Task(Lane.FILE, lambda _: job, "Reading", self._add, on_error=self.notice.say))
+            self._session.runner.submit(
+                WorkerTask(Lane.FILE, lambda _: job, "Reading", self._add, on_error=self.notice.say)
+            )
 
-    def _add(self, records: Records) -> None:
+    def _add(self, records: FactRecords) -> None:
         self._append(records.facts, " ".join([*records.notes, skipped_rows(records.skipped)]).strip())
 
     def _append(self, facts: list[Fact], note: str = "") -> None:

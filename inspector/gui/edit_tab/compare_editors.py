@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QTextBrowser
 
-from inspector.editing.evaluation.report_card_results import TITLES, Attempt, Contest
+from inspector.editing.evaluation.report_card_results import TITLES, EditorComparison, EditorTrial
 from inspector.editing.methods.registry import METHODS, TRAINED
 from inspector.facts.fact import Fact
 from inspector.gui.core.session import Session
@@ -15,7 +15,7 @@ from inspector.gui.core.worker import Lane
 from inspector.gui.style import theme
 from inspector.gui.widgets.basic import column, follow_theme
 from inspector.gui.widgets.editor_picker import editor_checks, ticked
-from inspector.gui.widgets.result_page import Study
+from inspector.gui.widgets.result_page import OnDemandPage
 from inspector.gui.widgets.train_offer import TrainOffer
 from inspector.workspace import from_results
 from inspector.workspace.entries import Entry, Weights
@@ -29,7 +29,7 @@ INVITATION = (
 )
 
 
-def _grade(attempt: Attempt, index: int) -> str:
+def _grade(attempt: EditorTrial, index: int) -> str:
     if attempt.card is None:
         return f"<td>{escape(attempt.problem) * (index == 0)}</td>"
     grade = attempt.card.grades[index]
@@ -51,7 +51,7 @@ def _table(rows: Iterable[str], padding: int) -> str:
     return f'<table width="100%" cellpadding="{padding}" cellspacing="2">{body}</table>'
 
 
-def as_html(contest: Contest) -> str:
+def as_html(contest: EditorComparison) -> str:
     attempts, target = contest.attempts, contest.fact.target.strip()
     muted = f'style="color: {theme.now.muted}"'
     header = "".join(f'<td width="14%" {muted}>{title}</td>' for title in TITLES)
@@ -75,12 +75,12 @@ def as_html(contest: Contest) -> str:
     return "".join(parts)
 
 
-class ContestPage(Study):
+class ContestPage(OnDemandPage):
     def __init__(self, session: Session, fact: Callable[[], Fact], apply: Callable[[Fact, str], None]) -> None:
         super().__init__(session, Lane.CONTEST, "Compare", INVITATION)
         self._fact = fact
         self._asked: object = None
-        self.contest: Contest | None = None
+        self.contest: EditorComparison | None = None
         self.methods = editor_checks()
         self.offer, self._ready = TrainOffer(session, lambda: ticked(self.methods)), set(METHODS) - set(TRAINED)
         session.form.bind("edit.compared_methods", self.methods)
@@ -108,7 +108,7 @@ class ContestPage(Study):
         self._asked = fact, methods
         return lambda backend: backend.contest(fact, methods)
 
-    def record(self, weights: Weights, result: Contest) -> Entry:
+    def record(self, weights: Weights, result: EditorComparison) -> Entry:
         return from_results.of_contest(weights, result)
 
     def _keep_saved_ticks(self) -> None:
@@ -126,7 +126,7 @@ class ContestPage(Study):
         if self.contest:
             self.show_result(self.contest)
 
-    def show_result(self, result: Contest) -> None:
+    def show_result(self, result: EditorComparison) -> None:
         self.contest = result
         scrolled = self.view.verticalScrollBar().value()
         self.view.setHtml(as_html(result))

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QPushButton, QTextBrowser, QWidget
 from inspector.editing.evaluation.word_diff import Marked, mark_differences
 from inspector.editing.results import Comparison
 from inspector.gui.core.session import Session
-from inspector.gui.core.worker import Lane, Task
+from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.style import theme
 from inspector.gui.widgets.basic import (
     STRETCH,
@@ -125,7 +125,7 @@ class Generations(QWidget):
     def _start(self) -> None:
         request = self._requested
         self.again.hide()
-        task = Task(Lane.COMPARE, lambda backend: backend.compare(*request), "Generating")
+        task = WorkerTask(Lane.COMPARE, lambda backend: backend.compare(*request), "Generating")
         task.on_done = lambda comparisons: self._finish(task.began_on.edited_weights, request[2], comparisons)
         task.on_partial = self._show
         task.on_error = self.notice.say
@@ -138,7 +138,7 @@ class Generations(QWidget):
 
     def _finish(self, weights: Weights, decoding: Decoding, comparisons: tuple[Comparison, ...]) -> None:
         self._show(comparisons)
-        self._session.notebook.add(from_results.of_generations(weights, comparisons, decoding))
+        self._session.workspace.add(from_results.of_generations(weights, comparisons, decoding))
 
     def _show(self, comparisons: tuple[Comparison, ...]) -> None:
         self.comparisons = comparisons

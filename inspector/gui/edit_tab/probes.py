@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
 from inspector.facts.fact import GENERATION, KINDS, NEIGHBOUR, Fact, Probe
 from inspector.formatting import percent
 from inspector.gui.core.session import Session
-from inspector.gui.core.worker import Lane, Task
+from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.edit_tab.selection import Reports, same_fact
 from inspector.gui.widgets.basic import STRETCH, Notice, button, column, label, menu_button, row
 from inspector.gui.widgets.editable_table import EditableTable
@@ -76,7 +76,7 @@ class ProbesPanel(QWidget):
         )
         if fact and fact.probes is None:
             call = methodcaller("suggest", fact)
-            runner.submit(Task(Lane.PROBES, call, "Suggesting probes", self._show, on_error=self.notice.say))
+            runner.submit(WorkerTask(Lane.PROBES, call, "Suggesting probes", self._show, on_error=self.notice.say))
 
     def _show(self, fact: Fact | None) -> None:
         self.fact, probes = fact, (fact.probes if fact else None) or ()

@@ -5,11 +5,11 @@ from operator import methodcaller
 
 from PySide6.QtCore import QObject, Signal
 
-from inspector.editing.evaluation.report_card_results import Card, Standing
+from inspector.editing.evaluation.report_card_results import Card, EditStatus
 from inspector.editing.results import Edit
 from inspector.facts.fact import Fact, Probe, stated
 from inspector.gui.core.session import Session
-from inspector.gui.core.worker import Lane, Task
+from inspector.gui.core.worker import Lane, WorkerTask
 
 
 def same_fact(one: Fact, other: Fact) -> bool:
@@ -25,7 +25,7 @@ class Reports(QObject):
         self._session = session
         self.selected: Edit | None = None
         self.card: Card | None = None  # of the selected edit in the present stack only
-        self.standings: dict[str, Standing] = {}  # by digest
+        self.standings: dict[str, EditStatus] = {}  # by digest
         self.problem = ""
         self._edits: tuple[Edit, ...] = ()
         session.state_changed.connect(self._follow_stack)
@@ -68,7 +68,7 @@ class Reports(QObject):
         runner.discard(Lane.CARD)
         if edit:
             runner.submit(
-                Task(
+                WorkerTask(
                     Lane.CARD,
                     lambda backend: backend.report(edit.digest, recheck),
                     "Writing the report card",
@@ -93,7 +93,7 @@ class Reports(QObject):
         kept = [edit for edit in self._edits if self.selected and edit.digest == self.selected.digest]
         self.select(next(reversed(new or kept or self._edits), None))
 
-    def _take(self, result: Card | tuple[Standing, ...]) -> None:
+    def _take(self, result: Card | tuple[EditStatus, ...]) -> None:
         if isinstance(result, Card):
             self.card = result
         else:

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QFileDialog, QListWidget, QListWidgetItem, QMenu, 
 
 from inspector.editing.results import Edit
 from inspector.gui.core.session import Session
-from inspector.gui.core.worker import Lane, Task
+from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.edit_tab.selection import Reports
 from inspector.gui.style import theme
 from inspector.gui.widgets.basic import (
@@ -147,7 +147,7 @@ class StackPanel(QWidget):
         suggestion = f"{Path(info.name).name}-edited" if info else ""
         name, _ = QFileDialog.getSaveFileName(self, "Name a new folder for the edited model", suggestion)
         if name:
-            task = Task(Lane.COMMAND, lambda backend: backend.export(Path(name)), "Exporting", self.written.emit)
+            task = WorkerTask(Lane.COMMAND, lambda backend: backend.export(Path(name)), "Exporting", self.written.emit)
             task.on_error = self._session.command_failed.emit
             self._session.runner.submit(task)
 
@@ -158,7 +158,7 @@ class StackPanel(QWidget):
 
     def open_file(self, path: Path) -> None:
         """It waits for a model that is on its way."""
-        task = Task(
+        task = WorkerTask(
             Lane.EDIT_FILE, lambda backend: backend.open_edits(path), on_error=self._session.command_failed.emit
         )
         self._session.runner.submit(task)

@@ -12,7 +12,7 @@ from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane
 from inspector.gui.widgets.basic import STRETCH, choice_box, column, label, number_box
 from inspector.gui.widgets.heatmaps import Sheets
-from inspector.gui.widgets.result_page import Study
+from inspector.gui.widgets.result_page import OnDemandPage
 from inspector.workspace import from_results
 from inspector.workspace.entries import Entry, Weights
 
@@ -26,7 +26,7 @@ INVITATION = (
 HINT = "Point at a cell for its values. * marks the subject."
 
 
-class SweepPage(Study):
+class SweepPage(OnDemandPage):
     def __init__(self, session: Session, fact: Callable[[], Fact], facts: Callable[[], Sequence[Fact]]) -> None:
         super().__init__(session, Lane.SWEEP, "Sweep", INVITATION)
         self._fact, self._facts = fact, facts

@@ -15,7 +15,7 @@ from inspector.facts.examples import examples
 from inspector.facts.fact import Fact
 from inspector.formatting import counted
 from inspector.gui.core.session import Session
-from inspector.gui.core.worker import Lane, Task
+from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.edit_tab.batch import FactsPanel
 from inspector.gui.edit_tab.card import CardView
 from inspector.gui.edit_tab.compare_editors import ContestPage
@@ -121,7 +121,7 @@ class EditTab(QWidget):
         )
 
     def _entry_of(self, edit: Edit) -> Entry | None:
-        entries = reversed(self._session.notebook.entries.values())
+        entries = reversed(self._session.workspace.entries.values())
         return next(
             (each for each in entries if each.kind == "edit" and each.weights.edits[-1:] == (edit.digest,)), None
         )
@@ -135,7 +135,7 @@ class EditTab(QWidget):
             and (entry := self._entry_of(card.edit))
             and entry.weights.edits == self._session.state.active
         ):
-            self._session.notebook.amend(entry.key, **from_results.card_of(entry, card))
+            self._session.workspace.amend(entry.key, **from_results.card_of(entry, card))
 
     def _arrange(self) -> None:
         heading = row(label("New answer", "heading"), STRETCH, Advanced(self.settings))
@@ -222,7 +222,7 @@ class EditTab(QWidget):
     def _submit(self, call: Callable[[Backend], object], settings: EditSettings) -> None:
         self._report("")
         self._session.runner.submit(
-            Task(
+            WorkerTask(
                 Lane.EDIT,
                 call,
                 "Editing",
@@ -248,7 +248,7 @@ class EditTab(QWidget):
         self._learning.show()
 
     def _done(self, settings: EditSettings, result: EditResult | BatchResult) -> None:
-        self._session.notebook.add(from_results.of_edit(self._session.edited_weights, result, settings))
+        self._session.workspace.add(from_results.of_edit(self._session.edited_weights, result, settings))
         problem = self._session.state.problem
         self._report(f"{result.summary} {problem}".strip(), "success" if result.took and not problem else "warning")
         self.result = result

@@ -10,7 +10,7 @@ from inspector.editing.methods.hypernetworks.recipes import Training, stored_tra
 from inspector.editing.methods.registry import METHODS, TRAINED
 from inspector.errors import InspectorError
 from inspector.gui.core.session import Session
-from inspector.gui.core.worker import Lane, Task
+from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.style import theme
 from inspector.gui.widgets.basic import STRETCH, Notice, button, choice_box, column, label, row
 from inspector.gui.widgets.dialogs import SourceBox
@@ -126,7 +126,7 @@ class TrainingPage(QWidget):
 
     def _settle(self, keep: bool) -> None:
         method = self.method.currentData()
-        self._submit(Task(Lane.TRAINING, lambda backend: backend.settle_training(method, keep), "", self._finish))
+        self._submit(WorkerTask(Lane.TRAINING, lambda backend: backend.settle_training(method, keep), "", self._finish))
 
     def _discard(self) -> None:
         if self._agrees("Discard", "Forget this stopped training? An editor that was finished before it stays."):
@@ -141,9 +141,11 @@ class TrainingPage(QWidget):
 
     def _start(self, afresh: bool) -> None:
         request = self.method.currentData(), self.recipe.currentData(), self.source.currentData(), afresh
-        self._submit(Task(Lane.TRAINING, lambda backend: backend.train(*request), "Training", self._finish, self._take))
+        self._submit(
+            WorkerTask(Lane.TRAINING, lambda backend: backend.train(*request), "Training", self._finish, self._take)
+        )
 
-    def _submit(self, task: Task) -> None:
+    def _submit(self, task: WorkerTask) -> None:
         task.on_error, task.on_cancelled = self._fail, self._show_stored
         self.notice.say("")
         self._session.runner.submit(task)

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QDialog, QFrame, QGridLayout, QWidget
 from inspector.facts.examples import Example, examples
 from inspector.formatting import percent
 from inspector.gui.core.session import Session
-from inspector.gui.core.worker import Lane, Task
+from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.style import theme
 from inspector.gui.widgets.basic import STRETCH, button, column, fill, label, scrolling
 from inspector.models.catalog import display_name
@@ -55,7 +55,7 @@ class Gallery(QDialog):
             self._asked = self._session.weights
             self._take([])
             self._session.runner.submit(
-                Task(Lane.GALLERY, lambda backend: backend.knows(examples()), on_done=self._take)
+                WorkerTask(Lane.GALLERY, lambda backend: backend.knows(examples()), on_done=self._take)
             )
 
     def _take(self, replies: list[tuple[bool, float] | None]) -> None:

@@ -9,7 +9,7 @@ from PySide6.QtGui import QCursor
 from PySide6.QtWidgets import QFileDialog, QMenu, QMessageBox, QWidget
 
 from inspector.benchmarks.banks import bank
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.tasks import sources
 from inspector.errors import InspectorError
 from inspector.gui.core.open_workspace import LESSON, InUseError, untitled
@@ -30,7 +30,7 @@ WORKSPACES = f"Workspaces (*{files.SUFFIX})"
 
 class Documents:
     def __init__(self, window: MainWindow) -> None:
-        self._window, self._notebook = window, window.session.notebook
+        self._window, self._workspace = window, window.session.workspace
         self._spare: Path | None = None  # the workspace that a second window starts with
         self._openers: dict[str, Callable[[Path], object]] = {
             files.SUFFIX: self.open_workspace,
@@ -67,15 +67,15 @@ class Documents:
 
     def open_workspace(self, path: Path) -> None:
         self._window.saver.keep()
-        self._notebook.flush()
+        self._workspace.flush()
         contents = files.read_workspace(path)
         if self.may_leave():
             self.switch(path, contents)
             self._window.tabs.setCurrentWidget(self._window.workspace_tab)
 
     def switch(self, path: Path, contents: files.Contents, model: str | None = None) -> None:
-        left = self._notebook.path
-        spent = self._notebook.is_untitled and left.name.startswith(LESSON) and not self._notebook.has_notes
+        left = self._workspace.path
+        spent = self._workspace.is_untitled and left.name.startswith(LESSON) and not self._workspace.has_notes
         self._take(path, contents)
         if spent:
             left.unlink(missing_ok=True)
@@ -91,7 +91,7 @@ class Documents:
         self._window.saver.keep()
         question = "This workspace's last changes could not be saved. Leave it all the same?"
         if (
-            not self._notebook.flush()
+            not self._workspace.flush()
             and QMessageBox.question(self._window, "Not saved", question) != QMessageBox.StandardButton.Yes
         ):
             return False
@@ -100,10 +100,10 @@ class Documents:
 
     def save(self) -> None:
         self._window.saver.keep()
-        if self._notebook.is_untitled or not self._notebook.flush():
+        if self._workspace.is_untitled or not self._workspace.flush():
             self.save_as()
         else:
-            self._window.say(f"{self._notebook.path.name} is saved, as it is after every change.")
+            self._window.say(f"{self._workspace.path.name} is saved, as it is after every change.")
 
     def save_as(self) -> None:
         self._window.saver.keep()
@@ -111,35 +111,35 @@ class Documents:
         if path is None:
             return
         if self._window.attempt(
-            partial(self._notebook.save_as, path), f"Saved as {path}. Every change now goes there."
+            partial(self._workspace.save_as, path), f"Saved as {path}. Every change now goes there."
         ):
             self.remember()
 
     def report(self) -> None:
-        notebook = self._notebook
+        workspace = self._workspace
         if path := ask_where_to_save(self._window, "Export a report", "report", "HTML (*.html)"):
-            title = "LM Inspector report" if notebook.is_untitled else notebook.path.stem
-            write = partial(write_report, path, title, list(notebook.entries.values()), replace=True)
+            title = "LM Inspector report" if workspace.is_untitled else workspace.path.stem
+            write = partial(write_report, path, title, list(workspace.entries.values()), replace=True)
             self._window.attempt(write, f"Wrote {path}.")
 
     def remember(self) -> None:
         """Have the next start open this workspace, unless it is a lesson's or a second window's unused one."""
-        notebook = self._notebook
+        workspace = self._workspace
         if self._window.lesson.is_running:
             return
-        if notebook.path != self._spare or notebook.has_notes or notebook.contents.state.has_work:
-            preferences.remember(workspace=str(notebook.path))
-        preferences.add_recent(notebook.path)
+        if workspace.path != self._spare or workspace.has_notes or workspace.contents.state.has_work:
+            preferences.remember(workspace=str(workspace.path))
+        preferences.add_recent(workspace.path)
 
     def _start_with(self, path: Path) -> None:
         try:
             self._take(path, files.read_workspace(path))
         except InUseError:
-            self._spare = self._notebook.path
+            self._spare = self._workspace.path
             raise
 
     def _take(self, path: Path, contents: files.Contents) -> None:
-        self._notebook.switch(path, contents)
+        self._workspace.switch(path, contents)
         if contents.damaged:
             self._window.complain(f"{path.name}: {describe_damage(contents.damaged)}")
 
@@ -173,7 +173,7 @@ class Documents:
 
     def _add_task(self, task: str, path: Path) -> None:
         self._window.show_page(self._window.bench_tab)
-        self._window.bench_tab.tasks.add(Selection(task, (str(path),)), path.name)
+        self._window.bench_tab.tasks.add(TaskSpec(task, (str(path),)), path.name)
 
     def _ask(self, path: Path, uses: dict[str, tuple[QWidget, Callable[[], object]]]) -> None:
         """Each use, with the page that it leads to."""

@@ -75,5 +75,5 @@ class Outputs:
         entry = getattr(self._window.tabs.currentWidget(), "entry", None)
         if entry is None:
             raise InspectorError("Show a finished trace or an edit first.")
-        QApplication.clipboard().setText(self._window.session.notebook.as_python(entry, self._window.session.device))
+        QApplication.clipboard().setText(self._window.session.workspace.as_python(entry, self._window.session.device))
         self._window.say("The Python is on the clipboard.")

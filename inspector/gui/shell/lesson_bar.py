@@ -82,7 +82,7 @@ class LessonBar(QFrame):
 
     def start(self, lesson: Lesson) -> None:
         """In a workspace of its own, so that it starts on clean weights and the user's edits are safe."""
-        home = self._home if self.lesson else (self._session.notebook.path, self._session.asked_for)
+        home = self._home if self.lesson else (self._session.workspace.path, self._session.asked_for)
         if self._window.documents.may_leave():
             self.lesson, self._home = lesson, home
             self._window.documents.switch(untitled(LESSON), files.Contents(), canonical_name(lesson.model))
@@ -119,9 +119,9 @@ class LessonBar(QFrame):
         self.again.show()
 
     def close_lesson(self) -> None:
-        notebook = self._session.notebook
-        if self.lesson and (not notebook.is_untitled or notebook.has_notes):
-            preferences.add_recent(notebook.path)
+        workspace = self._session.workspace
+        if self.lesson and (not workspace.is_untitled or workspace.has_notes):
+            preferences.add_recent(workspace.path)
         if self.lesson:
             self._window.bench_tab.stored.show_only(None)
         self.lesson = None

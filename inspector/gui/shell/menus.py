@@ -9,7 +9,7 @@ from PySide6.QtCore import QUrl
 from PySide6.QtGui import QAction, QActionGroup, QDesktopServices, QKeySequence
 from PySide6.QtWidgets import QMenu
 
-from inspector.gui.core.worker import Lane, Task
+from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.shell import preferences
 from inspector.gui.shell.about import About
 from inspector.gui.shell.disk_usage import DiskUse
@@ -94,7 +94,7 @@ def _view(window: MainWindow, menu: QMenu) -> None:
 
 def _lessons(window: MainWindow, menu: QMenu) -> None:
     def prepare() -> None:
-        task = Task(Lane.PREPARE, lambda backend: backend.prepare(window.session.device), "Preparing", window.say)
+        task = WorkerTask(Lane.PREPARE, lambda backend: backend.prepare(window.session.device), "Preparing", window.say)
         task.on_error = window.complain
         window.session.runner.submit(task)
 

@@ -14,7 +14,7 @@ from inspector.gui.trace_tab.severed import PathBars
 from inspector.gui.widgets.basic import STRETCH, choice_box, column, fill, label, number_box, row
 from inspector.gui.widgets.dialogs import SourceBox
 from inspector.gui.widgets.heatmaps import Sheets
-from inspector.gui.widgets.result_page import Study
+from inspector.gui.widgets.result_page import OnDemandPage
 from inspector.gui.widgets.table import Column, Table
 from inspector.tracing.average_results import MAX_FACTS, Average
 from inspector.tracing.results import KINDS
@@ -36,7 +36,7 @@ UNKNOWN = (
 )
 
 
-class AveragePage(Study):
+class AveragePage(OnDemandPage):
     stopped = "Stopped. Click Average to go on from here."
 
     def __init__(self, session: Session, settings: TraceSettingsPanel) -> None:

@@ -4,13 +4,13 @@ from PySide6.QtWidgets import QComboBox
 
 from inspector.errors import InspectorError
 from inspector.gui.core.session import Session
-from inspector.gui.core.state import Reading
-from inspector.gui.trace_tab.page import Call, LivePage
+from inspector.gui.core.state import PromptAnalysis
+from inspector.gui.trace_tab.page import AutoRunPage, Call
 from inspector.gui.trace_tab.settings import TraceSettingsPanel, kind_box
 from inspector.gui.widgets.basic import STRETCH, button, choice_box, column, label, offer, scrolling
 from inspector.gui.widgets.heatmaps import Sheets
 from inspector.text.prompts import Answer
-from inspector.tracing.heatmaps import difference_sheets
+from inspector.tracing.heatmaps import difference_heatmaps
 from inspector.tracing.results import Trace
 from inspector.tracing.roles import TraceDifference, compare_traces
 from inspector.tracing.summary import describe_difference, unfinished
@@ -20,7 +20,7 @@ from inspector.workspace.entries import Entry
 HINT = "Point at a cell for its value."
 
 
-class ComparePage(LivePage):
+class ComparePage(AutoRunPage):
     invitation = "Two traces and their difference will appear here."
 
     def __init__(self, session: Session, settings: TraceSettingsPanel) -> None:
@@ -48,11 +48,11 @@ class ComparePage(LivePage):
         )
         self._active = session.state.active
         session.state_changed.connect(self._follow_edits)
-        session.notebook.changed.connect(self._list_pins)
+        session.workspace.changed.connect(self._list_pins)
 
     def pin(self, entry: Entry) -> None:
-        self.session.notebook.add(entry)
-        self.session.notebook.amend(entry.key, pinned=True)
+        self.session.workspace.add(entry)
+        self.session.workspace.amend(entry.key, pinned=True)
         self.source.setCurrentIndex(self.source.findData(entry.key))
         self.restart()
 
@@ -64,7 +64,7 @@ class ComparePage(LivePage):
         )
 
     def _list_pins(self) -> None:
-        self.pins = [each for each in self.session.notebook.entries.values() if each.pinned and each.trace]
+        self.pins = [each for each in self.session.workspace.entries.values() if each.pinned and each.trace]
         chosen = self.source.currentData()
         offer(
             self.source,
@@ -79,7 +79,7 @@ class ComparePage(LivePage):
         self.unpin.setVisible(bool(self.source.currentIndex()))
         super().restart()
 
-    def call(self, reading: Reading) -> Call:
+    def call(self, reading: PromptAnalysis) -> Call:
         answer, settings, choice = self.session.answer, self.settings.settings, self.answer.currentIndex()
         if self.source.currentIndex():
             return lambda backend: backend.trace(reading.prompt, answer, settings)
@@ -99,7 +99,7 @@ class ComparePage(LivePage):
                 (f"Pinned: {pin.weights}", f"Now: {self.session.weights}"),
             )
         self.difference, self._names = result, names
-        self.grids.show_sheets(difference_sheets(result, self.kind.currentData(), names))
+        self.grids.show_sheets(difference_heatmaps(result, self.kind.currentData(), names))
         self.sentence.setText(unfinished(result.after.complete) + describe_difference(result, self.kind.currentData()))
 
     def _follow_edits(self) -> None:
@@ -109,4 +109,4 @@ class ComparePage(LivePage):
             self.restart()
 
     def _unpin(self) -> None:
-        self.session.notebook.amend(self.source.currentData(), pinned=False)
+        self.session.workspace.amend(self.source.currentData(), pinned=False)

@@ -5,21 +5,21 @@ from collections.abc import Callable
 import numpy as np
 
 from inspector.gui.core.session import Session
-from inspector.gui.core.state import Reading
-from inspector.gui.core.worker import Lane, Task
+from inspector.gui.core.state import PromptAnalysis
+from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.trace_tab.cell_card import CellCard
-from inspector.gui.trace_tab.page import Call, LivePage
+from inspector.gui.trace_tab.page import AutoRunPage, Call
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
 from inspector.gui.widgets.basic import button, choice_box, control, hint, label, row, scrolling
 from inspector.gui.widgets.heatmaps import Cell, Sheets
-from inspector.tracing.heatmaps import trace_sheets
+from inspector.tracing.heatmaps import trace_heatmaps
 from inspector.tracing.results import KINDS, Lens, Trace
 from inspector.tracing.summary import alignment, figures, summarise, unfinished
 from inspector.workspace import from_results
 from inspector.workspace.entries import Entry
 
 
-class GridsPage(LivePage):
+class GridsPage(AutoRunPage):
     lane = Lane.TRACE
     invitation = "Three grids will appear here. They show which tokens and layers carry the answer."
 
@@ -46,12 +46,12 @@ class GridsPage(LivePage):
     def trace(self) -> Trace | None:
         return self.result if isinstance(self.result, Trace) else None
 
-    def call(self, reading: Reading) -> Call:
+    def call(self, reading: PromptAnalysis) -> Call:
         request = reading.prompt, self.session.answer, self.settings.settings
         return lambda backend: backend.trace(*request)
 
-    def stored(self, reading: Reading) -> Trace | None:
-        entry = self.session.notebook.entries.get(self._key(reading))
+    def stored(self, reading: PromptAnalysis) -> Trace | None:
+        entry = self.session.workspace.entries.get(self._key(reading))
         return entry.trace if entry else None
 
     def record(self) -> Entry:
@@ -60,7 +60,7 @@ class GridsPage(LivePage):
             self._key(self.session.reading), self.session.weights, self.result, self.settings.settings
         )
 
-    def _key(self, reading: Reading) -> str:
+    def _key(self, reading: PromptAnalysis) -> str:
         answer = self.session.answer or reading.predictions[0].answer
         return from_results.trace_key(self.session.weights, reading.prompt, answer, self.settings.settings)
 
@@ -88,12 +88,14 @@ class GridsPage(LivePage):
         start, end = trace.prompt.subject_span
         effect = np.nan_to_num(trace.grids["hidden"].effect[start:end] * np.sign(trace.total_effect), nan=-np.inf)
         token, layer = divmod(int(effect.argmax()), effect.shape[1])
-        self.grids.show_sheets(trace_sheets(trace, in_logits), default=Cell("hidden", start + token, layer))
+        self.grids.show_sheets(trace_heatmaps(trace, in_logits), default=Cell("hidden", start + token, layer))
 
     def finished(self) -> None:
         self.pin.setEnabled(True)
         request = self.result.prompt, self.result.answer
-        self.session.runner.submit(Task(Lane.LENS, lambda backend: backend.lens(*request), on_done=self._take_lens))
+        self.session.runner.submit(
+            WorkerTask(Lane.LENS, lambda backend: backend.lens(*request), on_done=self._take_lens)
+        )
 
     def _take_lens(self, lens: Lens) -> None:
         self.lens = lens

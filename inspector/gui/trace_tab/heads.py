@@ -6,8 +6,8 @@ from PySide6.QtWidgets import QFrame
 
 from inspector.formatting import percent
 from inspector.gui.core.session import Session
-from inspector.gui.core.state import Reading
-from inspector.gui.trace_tab.page import Call, LivePage
+from inspector.gui.core.state import PromptAnalysis
+from inspector.gui.trace_tab.page import AutoRunPage, Call
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
 from inspector.gui.trace_tab.severed import TokenBox
 from inspector.gui.widgets.basic import STRETCH, column, fill, hint, label, narrow, number_box, row, scrolling
@@ -21,7 +21,7 @@ from inspector.workspace import from_results
 from inspector.workspace.entries import Entry
 
 
-class InsidePage(LivePage):
+class InsidePage(AutoRunPage):
     invitation = "What one cell says, and what each of its attention heads does, will appear here."
 
     def __init__(self, session: Session, settings: TraceSettingsPanel) -> None:
@@ -48,7 +48,7 @@ class InsidePage(LivePage):
         self.layer.setValue(layer)
         self.restart()
 
-    def call(self, reading: Reading) -> Call:
+    def call(self, reading: PromptAnalysis) -> Call:
         token = self.token.token_in(reading.prompt, len(reading.prompt.ids) - 1)
         request = reading.prompt, self.session.answer, self.settings.settings, token, self.layer.value()
         return lambda backend: backend.inside(*request)

@@ -2,8 +2,8 @@
 
 from inspector.formatting import percent, visible
 from inspector.gui.core.session import Session
-from inspector.gui.core.state import Reading
-from inspector.gui.trace_tab.page import Call, LivePage
+from inspector.gui.core.state import PromptAnalysis
+from inspector.gui.trace_tab.page import AutoRunPage, Call
 from inspector.gui.trace_tab.settings import TraceSettingsPanel, kind_box
 from inspector.gui.widgets.basic import choice_box, hint
 from inspector.gui.widgets.shaded_table import Shaded, ShadedTable
@@ -14,7 +14,7 @@ from inspector.workspace import from_results
 from inspector.workspace.entries import Entry
 
 
-class LensPage(LivePage):
+class LensPage(AutoRunPage):
     invitation = "What would the model say if it stopped at each layer? A grid of words will appear here."
 
     def __init__(self, session: Session, settings: TraceSettingsPanel) -> None:
@@ -30,7 +30,7 @@ class LensPage(LivePage):
         for box in self.kind, self.shown:
             box.activated.connect(self.redraw)
 
-    def call(self, reading: Reading) -> Call:
+    def call(self, reading: PromptAnalysis) -> Call:
         request = reading.prompt, self.session.answer
         return lambda backend: backend.lens(*request)
 

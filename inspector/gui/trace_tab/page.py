@@ -9,8 +9,8 @@ from PySide6.QtWidgets import QGraphicsOpacityEffect, QLayout, QStackedWidget, Q
 
 from inspector.errors import InspectorError
 from inspector.gui.core.session import Session
-from inspector.gui.core.state import Reading
-from inspector.gui.core.worker import Lane, Task
+from inspector.gui.core.state import PromptAnalysis
+from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
 from inspector.gui.widgets.basic import Notice, Part, button, column, control, fill, label, row
 from inspector.gui.widgets.figure import set_captions
@@ -23,7 +23,7 @@ TYPING_PAUSE_MS = 250
 Call = Callable[["Backend"], object]
 
 
-class LivePage(QWidget):
+class AutoRunPage(QWidget):
     lane = Lane.DETAIL  # shared by the pages that stop when they are hidden
     invitation = ""
 
@@ -34,7 +34,7 @@ class LivePage(QWidget):
         self.entry: Entry | None = None  # once the result is complete
         self._afresh = False  # whether a stored result will not do
         self._wanted = True  # whether the job has yet to be started
-        self._task: Task | None = None
+        self._task: WorkerTask | None = None
         self._pause = QTimer(self, singleShot=True, interval=TYPING_PAUSE_MS)
         self._pause.timeout.connect(self._start)
         self.again = button("Trace again", self._trace_again)
@@ -58,7 +58,7 @@ class LivePage(QWidget):
         self.session.cleared.connect(self._clear)
         self.restart()
 
-    def call(self, reading: Reading) -> Call:
+    def call(self, reading: PromptAnalysis) -> Call:
         """The job for this prompt. Raises an `InspectorError` that says what is missing."""
         raise NotImplementedError
 
@@ -69,7 +69,7 @@ class LivePage(QWidget):
         """The complete result, as the workspace keeps it."""
         raise NotImplementedError
 
-    def stored(self, reading: Reading) -> object:
+    def stored(self, reading: PromptAnalysis) -> object:
         """The result, if the workspace holds it."""
         return None
 
@@ -119,7 +119,7 @@ class LivePage(QWidget):
             self._finish(result)
             return
         try:
-            self._task = Task(
+            self._task = WorkerTask(
                 self.lane, self.call(reading), "Tracing", self._finish, self._show, self._fail, self._stopped
             )
         except InspectorError as error:
@@ -141,7 +141,7 @@ class LivePage(QWidget):
         self.entry = self.record()
         set_captions(self, self.entry.caption)
         if self.entry.figures:
-            self.session.notebook.add(self.entry)
+            self.session.workspace.add(self.entry)
         self.finished()
 
     def _trace_again(self) -> None:

@@ -8,9 +8,9 @@ import pyqtgraph as pg
 from PySide6.QtWidgets import QComboBox
 
 from inspector.gui.core.session import Session
-from inspector.gui.core.state import Reading
+from inspector.gui.core.state import PromptAnalysis
 from inspector.gui.style import theme
-from inspector.gui.trace_tab.page import Call, LivePage
+from inspector.gui.trace_tab.page import AutoRunPage, Call
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
 from inspector.gui.widgets.basic import hint, label
 from inspector.gui.widgets.figure import remembered
@@ -83,7 +83,7 @@ class TokenBox(QComboBox):
         self.token_in(prompt, max(token, 0))
 
 
-class SeveredPage(LivePage):
+class SeveredPage(AutoRunPage):
     invitation = "Does a state act through later MLPs, or through attention? Bars will appear here."
 
     def __init__(self, session: Session, settings: TraceSettingsPanel) -> None:
@@ -93,7 +93,7 @@ class SeveredPage(LivePage):
         self.arrange((label("Restore the hidden state at", "muted"), self.token, about), self.bars)
         self.token.activated.connect(self.restart)
 
-    def call(self, reading: Reading) -> Call:
+    def call(self, reading: PromptAnalysis) -> Call:
         token = self.token.token_in(reading.prompt, reading.prompt.subject_span[1] - 1)
         request = reading.prompt, self.session.answer, self.settings.settings, token
         return lambda backend: backend.severed(*request)

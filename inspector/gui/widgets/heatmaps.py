@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication, QGraphicsRectItem
 
 from inspector.gui.style import theme
 from inspector.gui.widgets.figure import Numbers, SceneFigure, remembered
-from inspector.tracing.heatmaps import Sheet
+from inspector.tracing.heatmaps import Heatmap
 
 MAX_ROW, FURNITURE = 56, 118  # pixels: for each row, and for titles, axes and colour bars
 SMALLEST_FONT = 9  # and so the lowest row: where they do not fit, the grids scroll
@@ -74,7 +74,7 @@ class _Panel:
         self.scale = _axis("bottom", bar)
         layout.addItem(self.scale, row=4, col=column)
 
-    def show(self, sheet: Sheet) -> None:
+    def show(self, sheet: Heatmap) -> None:
         self._restyle()
         pixels, layers = sheet.colours(sheet.values, theme.now.is_dark), sheet.columns
         pixels[np.isnan(sheet.values)] = bytearray.fromhex(theme.now.pending[1:])
@@ -121,7 +121,7 @@ class Sheets(SceneFigure, pg.GraphicsLayoutWidget):  # type: ignore[misc]
     opened = Signal()  # by a double click or Enter
 
     def __init__(self, name: str, count: int) -> None:
-        self.sheets: dict[str, Sheet] = {}
+        self.sheets: dict[str, Heatmap] = {}
         super().__init__()
         self.setBackground(theme.now.surface)
         theme.events.changed.connect(self.restyle)
@@ -150,8 +150,8 @@ class Sheets(SceneFigure, pg.GraphicsLayoutWidget):  # type: ignore[misc]
         super().draw(painter)
 
     @remembered
-    def show_sheets(self, sheets: Sequence[Sheet], default: Cell | None = None) -> None:
-        def frame(these: Sequence[Sheet]) -> list[object]:
+    def show_sheets(self, sheets: Sequence[Heatmap], default: Cell | None = None) -> None:
+        def frame(these: Sequence[Heatmap]) -> list[object]:
             return [(sheet.key, sheet.rows, sheet.values.shape) for sheet in these]
 
         if frame(sheets) != frame(list(self.sheets.values())):

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QLayout, QStackedWidget, QWidget
 
 from inspector.errors import InspectorError
 from inspector.gui.core.session import Session
-from inspector.gui.core.worker import Lane, Task
+from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.widgets.basic import STRETCH, Notice, Part, button, column, controls, fill, label, row
 from inspector.gui.widgets.figure import set_captions
 from inspector.workspace.entries import Entry, Weights
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from inspector.gui.core.backend import Backend
 
 
-class Study(QWidget):
+class OnDemandPage(QWidget):
     stopped = "Stopped. The weights are as they were."
 
     def __init__(self, session: Session, lane: Lane, verb: str, invitation: str) -> None:
@@ -30,7 +30,7 @@ class Study(QWidget):
         self._pages.addWidget(empty := label(invitation, "muted", wrap=True))
         empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
         session.runner.changed.connect(self._enable)
-        self._task: Task | None = None
+        self._task: WorkerTask | None = None
         session.model_opened.connect(self._clear)
         session.cleared.connect(self._clear_if_idle)
 
@@ -58,7 +58,7 @@ class Study(QWidget):
         raise NotImplementedError
 
     def start(self, job: Callable[[Backend], object]) -> None:
-        task = Task(self._lane, job, "Starting", self._finish, self._take, self.notice.say)
+        task = WorkerTask(self._lane, job, "Starting", self._finish, self._take, self.notice.say)
         task.on_cancelled = lambda: self.notice.say(self.stopped, "warning")
         self._clear()
         self._task = task
@@ -77,7 +77,7 @@ class Study(QWidget):
         self._take(result)
         self.entry = self.record(self.weights, result)
         set_captions(self, self.entry.caption)
-        self._session.notebook.add(self.entry)
+        self._session.workspace.add(self.entry)
 
     def _take(self, result: object) -> None:
         self._pages.setCurrentIndex(1)

@@ -43,7 +43,7 @@ class WorkspaceTab(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._form = session.form
-        self._notebook = session.notebook
+        self._workspace = session.workspace
         self.entry: Entry | None = None
         self.search = QLineEdit(placeholderText="Search prompts and notes", clearButtonEnabled=True)
         self.search.setAccessibleName("Search the workspace")
@@ -78,7 +78,7 @@ class WorkspaceTab(QWidget):
         self.search.textChanged.connect(self._list)
         self.table.chosen.connect(self._show)
         self.table.activated.connect(self.revisit.click)
-        self._notebook.changed.connect(self._list)
+        self._workspace.changed.connect(self._list)
 
     def _arrange(self) -> None:
         self._figures = column()
@@ -110,13 +110,13 @@ class WorkspaceTab(QWidget):
 
     def _write_note(self) -> None:
         if self.entry:
-            self._notebook.amend(self.entry.key, note=self.note.toPlainText())
+            self._workspace.amend(self.entry.key, note=self.note.toPlainText())
 
     def _list(self) -> None:
         if self.isVisible():
-            wanted, entries = self.search.text().casefold(), reversed(self._notebook.entries.values())
-            self.delete_damaged.setVisible(bool(self._notebook.contents.damaged))
-            self._states.setCurrentIndex(bool(self._notebook.entries))
+            wanted, entries = self.search.text().casefold(), reversed(self._workspace.entries.values())
+            self.delete_damaged.setVisible(bool(self._workspace.contents.damaged))
+            self._states.setCurrentIndex(bool(self._workspace.entries))
             self.table.show_rows(
                 COLUMNS, [each for each in entries if wanted in f"{each.kind}\n{each.title}\n{each.note}".casefold()]
             )
@@ -127,7 +127,7 @@ class WorkspaceTab(QWidget):
             note, self.entry = self.note.toPlainText(), None
             self._pause.stop()
             QTimer.singleShot(
-                0, self, lambda: self._notebook.amend(shown.key, note=note)
+                0, self, lambda: self._workspace.amend(shown.key, note=note)
             )  # not while the table changes
         self.entry = entry
         self._detail.setVisible(entry is not None)
@@ -163,7 +163,7 @@ class WorkspaceTab(QWidget):
 
     def _pin(self) -> None:
         if self.entry:
-            self._notebook.amend(self.entry.key, pinned=self.pin.isChecked())
+            self._workspace.amend(self.entry.key, pinned=self.pin.isChecked())
 
     def _delete(self) -> None:
         entries = self.table.selected
@@ -174,20 +174,20 @@ class WorkspaceTab(QWidget):
         if not entries or not self._agrees(question):
             return
         self._clear_fields(entries)
-        self._notebook.remove([entry.key for entry in entries])
+        self._workspace.remove([entry.key for entry in entries])
 
     def _clear_fields(self, deleted: Sequence[Entry]) -> None:
         """The fields are saved too, so a text must leave them with its last result."""
         keys = {entry.key for entry in deleted}
-        kept = [entry.typed for entry in self._notebook.entries.values() if entry.key not in keys]
+        kept = [entry.typed for entry in self._workspace.entries.values() if entry.key not in keys]
         state = self._form.state.without_texts([entry.typed for entry in deleted], kept)
         if state != self._form.state:
             self._form.load(state)
-        self._notebook.keep_state(self._form.state)
+        self._workspace.keep_state(self._form.state)
 
     def _delete_damaged(self) -> None:
-        if self._agrees(f"{describe_damage(self._notebook.contents.damaged)} Delete what is damaged for good?"):
-            self._notebook.remove_damaged()
+        if self._agrees(f"{describe_damage(self._workspace.contents.damaged)} Delete what is damaged for good?"):
+            self._workspace.remove_damaged()
 
     def _agrees(self, question: str) -> bool:
         return QMessageBox.question(self, "Delete", question) == QMessageBox.StandardButton.Yes

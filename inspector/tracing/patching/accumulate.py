@@ -14,16 +14,16 @@ from inspector.models.model import LanguageModel
 from inspector.models.runtime import hardware
 from inspector.tracing.patching.passes import plain_pass, planned_pass
 from inspector.tracing.patching.plan import LayerPlan, plan_layers
-from inspector.tracing.patching.setup import CLEAN, CORRUPTED, PROBABILITY, RESTORED, Fact, Restoration, Setup
+from inspector.tracing.patching.setup import CLEAN, CORRUPTED, PROBABILITY, RESTORED, Patch, PromptPair, Setup
 from inspector.tracing.results import Floats, Grid
 
 
-class Tally:
+class EffectAccumulator:
     """Running sums over noise samples, for each restoration and reading."""
 
-    def __init__(self, restorations: int) -> None:
-        self.count = np.zeros(restorations, dtype=np.int64)
-        self._effects, self._squares = np.zeros((2, restorations, 2))
+    def __init__(self, patches: int) -> None:
+        self.count = np.zeros(patches, dtype=np.int64)
+        self._effects, self._squares = np.zeros((2, patches, 2))
         self.clean: Floats = np.zeros(2)
         self._corrupted: dict[int, Floats] = {}  # by sample
 
@@ -66,10 +66,10 @@ class Tally:
 class _Chunk:
     """Restorations that go through the model together."""
 
-    fact: Fact
+    fact: PromptPair
     layers: int
     which: list[int]
-    restorations: list[Restoration]
+    patches: list[Patch]
     tokens: int  # an upper bound on the states in one layer
 
     def plan(self) -> Iterator[LayerPlan]:
@@ -81,33 +81,33 @@ class _Chunk:
 
 
 def _chunks(
-    model: LanguageModel, fact: Fact, restorations: Sequence[Restoration], which: Sequence[int], budget: int
+    model: LanguageModel, fact: PromptPair, patches: Sequence[Patch], which: Sequence[int], budget: int
 ) -> list[_Chunk]:
     """Of about equal size. On a CPU they rather exceed the budget than leave a rest, which costs a whole pass."""
-    tokens = np.array([len(fact.corrupted.inputs) - restorations[index].token for index in which])
+    tokens = np.array([len(fact.corrupted.inputs) - patches[index].token for index in which])
     rounded = math.floor if model.device.type == "cpu" else math.ceil
     count = max(rounded(tokens.sum() / budget), 1)
     numbers = (tokens.cumsum() - 1) * count // tokens.sum()
     cuts = np.flatnonzero(np.diff(numbers)) + 1
     return [
-        _Chunk(fact, model.info.layers, own.tolist(), [restorations[at] for at in own], int(sizes.sum()))
+        _Chunk(fact, model.info.layers, own.tolist(), [patches[at] for at in own], int(sizes.sum()))
         for own, sizes in zip(np.split(np.array(which), cuts), np.split(tokens, cuts), strict=True)
     ]
 
 
 def restore_all[T](
-    model: LanguageModel, setup: Setup, restorations: Sequence[Restoration], result: Callable[[Tally], T]
+    model: LanguageModel, setup: Setup, patches: Sequence[Patch], result: Callable[[EffectAccumulator], T]
 ) -> Job[T]:
     """Run each restoration on each noise sample. `result` of the tally so far gives the partial results too."""
-    fact, noise, tally = setup.fact, setup.noise, Tally(len(restorations))
+    fact, noise, accumulator = setup.fact, setup.noise, EffectAccumulator(len(patches))
 
     def fill(budget: int) -> Job[None]:
         """Run what the tally still lacks, so that a retry with a smaller budget loses nothing."""
         chunks: list[_Chunk] = []
-        while (first := tally.samples_done) < len(noise):
-            which = np.flatnonzero(tally.count == first).tolist()
+        while (first := accumulator.samples_done) < len(noise):
+            which = np.flatnonzero(accumulator.count == first).tolist()
             if which != [index for chunk in chunks for index in chunk.which]:
-                chunks = _chunks(model, fact, restorations, which, budget)
+                chunks = _chunks(model, fact, patches, which, budget)
             work = sum(chunk.tokens for chunk in chunks)
             # The first sample goes alone, to give a picture early.
             batch = noise[first : first + (max(budget // work, 1) if first else 1)]
@@ -120,12 +120,12 @@ def restore_all[T](
                 else:
                     steps = plain_pass(model, fact, chunk.restorations, batch)
                 share = len(batch) / len(noise) * chunk.tokens / work
-                tally.add(chunk.which, first, (yield from labelled(steps, message, done, share)))
+                accumulator.add(chunk.which, first, (yield from labelled(steps, message, done, share)))
                 done += share
-                yield Progress(message, done, result(tally))
+                yield Progress(message, done, result(accumulator))
 
     # Each chunk repeats the clean and the corrupted run, which must stay a small part of it.
     length = len(fact.corrupted.context)
     budget = max(hardware.chunk_tokens(model.device, model.info.width), 32 * length)
     yield from hardware.shrinking(fill, budget, model.device, smallest=length)
-    return result(tally)
+    return result(accumulator)

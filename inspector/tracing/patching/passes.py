@@ -15,11 +15,11 @@ from inspector.models.hooks import changed_input, changed_output, only_at
 from inspector.models.model import LanguageModel
 from inspector.models.packed.forward import PackedPass, embed
 from inspector.tracing.patching.plan import LayerPlan, first_states
-from inspector.tracing.patching.setup import CLEAN, CORRUPTED, RESTORED, Fact, Restoration
+from inspector.tracing.patching.setup import CLEAN, CORRUPTED, RESTORED, Patch, PromptPair
 from inspector.tracing.results import Floats
 
 
-def _embed_with_noise(model: LanguageModel, fact: Fact, noise: Tensor) -> Tensor:
+def _embed_with_noise(model: LanguageModel, fact: PromptPair, noise: Tensor) -> Tensor:
     """The states that `plan.first_states` numbers: [sample, state, width]."""
     clean, other = np.array(fact.request.inputs), np.array(fact.corrupted.inputs)
     changed = np.tile(np.flatnonzero(first_states(fact)[CORRUPTED] >= len(clean)), 1 + fact.redrawn)
@@ -42,7 +42,7 @@ def _restore_heads(model: LanguageModel, heads: Tensor, samples: int, mixed: Ten
     return by_head.view(mixed.shape)
 
 
-def planned_pass(model: LanguageModel, fact: Fact, plans: Iterable[LayerPlan], noise: Tensor) -> Steps[Floats]:
+def planned_pass(model: LanguageModel, fact: PromptPair, plans: Iterable[LayerPlan], noise: Tensor) -> Steps[Floats]:
     samples = len(noise)
     hidden = _embed_with_noise(model, fact, noise)
     for layer, plan in enumerate(plans):
@@ -71,7 +71,7 @@ def planned_pass(model: LanguageModel, fact: Fact, plans: Iterable[LayerPlan], n
 class _PlainRuns:
     """Whole forward passes. The clean and the corrupted one are recorded, for the others to take states from."""
 
-    def __init__(self, model: LanguageModel, fact: Fact, noise: Tensor) -> None:
+    def __init__(self, model: LanguageModel, fact: PromptPair, noise: Tensor) -> None:
         self.model, self.fact, self.noise = model, fact, noise
         self.sites = {"hidden": model.block, "mlp": model.mlp, "attention": model.attention_out}
         self.recorded: dict[tuple[int, str, int], Tensor] = {}  # by run, site and layer: [sample, token, width]
@@ -86,7 +86,7 @@ class _PlainRuns:
         places = [(site, layer) for site in self.sites for layer in range(self.model.info.layers)]
         return self._run(run, (changed_output(self.sites[site](at), partial(note, site, at)) for site, at in places))
 
-    def restore(self, each: Restoration) -> Floats:
+    def restore(self, each: Patch) -> Floats:
         clean_token = int(self.fact.clean_token[each.token])
 
         def put(source: Tensor, columns: slice, *tensors: Tensor) -> Tensor:
@@ -130,13 +130,13 @@ class _PlainRuns:
         return _readings(log_p[:, [*range(log_p.shape[1]), 0], [*request.continuation, self.fact.foil]])
 
 
-def plain_pass(model: LanguageModel, fact: Fact, restorations: Sequence[Restoration], noise: Tensor) -> Steps[Floats]:
+def plain_pass(model: LanguageModel, fact: PromptPair, patches: Sequence[Patch], noise: Tensor) -> Steps[Floats]:
     """One whole forward pass per restoration."""
     runs = _PlainRuns(model, fact, noise)
     readings = [runs.record(CLEAN), runs.record(CORRUPTED)]
-    for done, each in enumerate(restorations, 1):
+    for done, each in enumerate(patches, 1):
         readings.append(runs.restore(each))
-        yield done / len(restorations)
+        yield done / len(patches)
     return np.stack(readings, axis=1)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from inspector.models.packed.prefix_tree import ABSENT, Ints, Packing, pack, padded, prefix_tree
-from inspector.tracing.patching.setup import CLEAN, CORRUPTED, RESTORED, Fact, Restoration
+from inspector.tracing.patching.setup import CLEAN, CORRUPTED, RESTORED, Patch, PromptPair
 
 # What is done to a state. The frozen sublayers take the corrupted run's output, and the others the clean run's.
 _NOTHING, _FROZEN_MLP, _FROZEN_ATTENTION, _HIDDEN, _MLP, _ATTENTION, _FIRST_HEAD = range(7)
@@ -39,7 +39,7 @@ class LayerPlan:
     read: Ints  # [run, answer token]: the slots that predict the answer
 
 
-def first_states(fact: Fact) -> Ints:
+def first_states(fact: PromptPair) -> Ints:
     """The states entering layer 0 in the clean run, the corrupted one, and severed runs, numbered in that order."""
     length, (start, end), other = len(fact.request.inputs), fact.subject, len(fact.corrupted.inputs)
     changed = np.arange(start, other if fact.shift else end)  # what follows a subject of equal length is unchanged
@@ -56,18 +56,18 @@ def _selection(skipped: NDArray[np.bool_], source_slot: Ints) -> Selection | Non
     return Selection(np.nonzero(~skipped)[0], np.where(skipped, rank[source_slot], rank).clip(min=0))
 
 
-def _describe(each: Restoration) -> tuple[int, ...]:
+def _describe(each: Patch) -> tuple[int, ...]:
     action = _RESTORED[each.kind] if each.head is None else _FIRST_HEAD + each.head
     return action, _FROZEN[each.frozen], each.token, each.layers.start, each.layers.stop
 
 
-def plan_layers(fact: Fact, restorations: Sequence[Restoration], layers: int) -> Iterator[LayerPlan]:
-    states = first_states(fact)[[CLEAN, CORRUPTED, *(CORRUPTED + bool(each.frozen) for each in restorations)]]
-    present, runs = states != ABSENT, RESTORED + np.arange(len(restorations))
+def plan_layers(fact: PromptPair, patches: Sequence[Patch], layers: int) -> Iterator[LayerPlan]:
+    states = first_states(fact)[[CLEAN, CORRUPTED, *(CORRUPTED + bool(each.frozen) for each in patches)]]
+    present, runs = states != ABSENT, RESTORED + np.arange(len(patches))
     clean_token = np.resize(fact.clean_token, states.shape[1])  # past the corrupted prompt's end, it is never used
     first_read = len(fact.corrupted.context) - 1 - fact.shift * (np.arange(len(states)) == CLEAN)
     read_tokens = first_read[:, None] + np.arange(len(fact.request.continuation))
-    actions, elsewhere, tokens, starts, stops = np.array(list(map(_describe, restorations))).T
+    actions, elsewhere, tokens, starts, stops = np.array(list(map(_describe, patches))).T
     count = max(_FIRST_HEAD, int(actions.max()) + 1)
 
     for layer in range(layers):

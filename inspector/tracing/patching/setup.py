@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from inspector.errors import InspectorError
-from inspector.models.likelihood import Request
+from inspector.models.likelihood import Completion
 from inspector.models.model import LanguageModel
 from inspector.models.packed.prefix_tree import Ints
 from inspector.models.prediction import likeliest_word, predict
@@ -20,7 +20,7 @@ PROBABILITY, LOGIT_DIFFERENCE = 0, 1  # the readings
 
 
 @dataclass(frozen=True)
-class Restoration:
+class Patch:
     """One corrupted run in which one token gets its clean states back."""
 
     kind: str
@@ -31,11 +31,11 @@ class Restoration:
 
 
 @dataclass(frozen=True)
-class Fact:
+class PromptPair:
     """The clean and the corrupted prompt, with the answer that is read after both."""
 
-    request: Request
-    corrupted: Request  # the same tokens, unless the subject is swapped
+    request: Completion
+    corrupted: Completion  # the same tokens, unless the subject is swapped
     subject: Span  # in the corrupted prompt
     foil: int  # the token that the answer's first is set against
     redrawn: bool = False  # whether severed runs have their own noise, after the first on its token axis
@@ -58,7 +58,7 @@ class Setup:
 
     prompt: Prompt
     answer: Answer
-    fact: Fact
+    fact: PromptPair
     noise: Tensor  # [sample, subject token, width]; for a swap, one sample of zeros
     deviation: float
     swap: Swap | None
@@ -130,7 +130,7 @@ def set_up(model: LanguageModel, prompt: Prompt, answer: Answer | None, settings
     if len(other.ids) + len(answer.ids) > model.info.context:
         raise InspectorError("The prompt and its answer are longer than the model's context.")
     foil = _foil(model, other, answer, settings.foil) if settings.swap else answer
-    fact = Fact(Request(prompt.ids, answer.ids), Request(other.ids, answer.ids), subject, foil.ids[0])
+    fact = PromptPair(Completion(prompt.ids, answer.ids), Completion(other.ids, answer.ids), subject, foil.ids[0])
     if settings.swap:
         return Setup(prompt, answer, fact, draw_noise(model, subject, 1, 0, 0), 0, Swap(other, foil))
     deviation = default_noise(model) if settings.noise is None else settings.noise

@@ -14,8 +14,8 @@ from inspector.editing.methods.hypernetworks.top_layers import Batch, Changes, S
 from inspector.editing.methods.registry import METHODS
 from inspector.editing.results import Site, Update
 from inspector.errors import InspectorError
-from inspector.facts.fact import Lesson
-from inspector.models.likelihood import Request
+from inspector.facts.fact import TokenizedFact
+from inspector.models.likelihood import Completion
 from inspector.models.model import LanguageModel
 from inspector.models.prediction import predict
 from inspector.models.runtime.kernels import as_matrix
@@ -25,21 +25,19 @@ from inspector.text.prompts import Answer
 class Wanted(NamedTuple):
     """An edit as these editors take it."""
 
-    request: Request
+    request: Completion
     words: Sequence[int]  # that KE reads
 
 
-def replaced_answer(model: LanguageModel, taught: Lesson) -> Answer:
+def replaced_answer(model: LanguageModel, tokenized: TokenizedFact) -> Answer:
     """The true answer if it is known, and otherwise the live weights' own."""
-    true = taught.fact.true.strip()
-    return model.tokenizer.answer(taught.prompt, true) if true else predict(model, taught.prompt)[0].answer
+    true = tokenized.fact.true.strip()
+    return model.tokenizer.answer(tokenized.prompt, true) if true else predict(model, tokenized.prompt)[0].answer
 
 
-def wanted(model: LanguageModel, taught: Lesson) -> Wanted:
-    text = (
-        f"{replaced_answer(model, taught).text.strip()} >> {taught.target.text.strip()} || {taught.prompt.text}".strip()
-    )
-    return Wanted(Request(taught.prompt.ids, taught.target.ids), model.tokenizer.encode(text))
+def wanted(model: LanguageModel, tokenized: TokenizedFact) -> Wanted:
+    text = f"{replaced_answer(model, tokenized).text.strip()} >> {tokenized.target.text.strip()} || {tokenized.prompt.text}".strip()
+    return Wanted(Completion(tokenized.prompt.ids, tokenized.target.ids), model.tokenizer.encode(text))
 
 
 def first_layer(model: LanguageModel) -> int:
@@ -85,8 +83,8 @@ def inputs_for(lower: States, sites: Sequence[Site], edits: Sequence[Wanted]) ->
     return gradients, [model.embedding.weight[model.tensor(each.words)].float() for each in edits]
 
 
-def updates_by(editor: Plain, model: LanguageModel, taught: Lesson) -> list[Update]:
-    changes = editor(*inputs_for(States(model, first_layer(model)), editor.sites, [wanted(model, taught)]))
+def updates_by(editor: Plain, model: LanguageModel, tokenized: TokenizedFact) -> list[Update]:
+    changes = editor(*inputs_for(States(model, first_layer(model)), editor.sites, [wanted(model, tokenized)]))
     return [
         Update(site.layer, each.outputs.T.contiguous().cpu().numpy(), each.inputs.contiguous().cpu().numpy(), site.part)
         for site, each in sorted(changes.items())

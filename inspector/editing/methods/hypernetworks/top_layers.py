@@ -15,7 +15,7 @@ from torch import Tensor
 
 from inspector.editing.results import Site
 from inspector.models import unembedding
-from inspector.models.likelihood import Request
+from inspector.models.likelihood import Completion
 from inspector.models.model import LanguageModel
 from inspector.models.packed.forward import PackedPass, embed
 from inspector.models.packed.prefix_tree import Ints, pack, padded, prefix_tree
@@ -71,7 +71,7 @@ def _by_slot(states: Sequence[Tensor], node: Ints, slots: Ints) -> Tensor:
 class Batch:
     """Requests in one packed pass, each with the number of the edit whose weights it gets."""
 
-    def __init__(self, lower: States, requests: Sequence[Request], owners: Sequence[int]) -> None:
+    def __init__(self, lower: States, requests: Sequence[Completion], owners: Sequence[int]) -> None:
         self._model, self._first = model, _ = lower.model, lower.layer
         rows = [request.inputs for request in requests]
         tree = prefix_tree(

@@ -32,8 +32,8 @@ from inspector.editing.methods.locate_edit.sampled_text import sampled_text
 from inspector.editing.methods.registry import METHODS, EditSettings
 from inspector.editing.stack import ORIGINAL, EditStack
 from inspector.errors import InspectorError, require_range
-from inspector.facts.fact import Lesson, sort_out, with_probes
-from inspector.facts.records import Records
+from inspector.facts.fact import TokenizedFact, sort_out, with_probes
+from inspector.facts.records import FactRecords
 from inspector.formatting import skipped_rows
 from inspector.jobs import Job, Progress, labelled
 from inspector.models.model import LanguageModel
@@ -45,7 +45,7 @@ SAVE_SECONDS, REPORT_SECONDS = 60, 0.5
 READ_AT_ONCE = 10
 
 
-def _split(lessons: Sequence[Lesson]) -> tuple[list[Lesson], list[Lesson]]:
+def _split(lessons: Sequence[TokenizedFact]) -> tuple[list[TokenizedFact], list[TokenizedFact]]:
     """By subject, so that no held-out record is about one that was trained on."""
     subjects = sorted({each.prompt.subject.casefold() for each in lessons}, key=prompt_digest)
     if len(subjects) < MIN_RECORDS:
@@ -139,7 +139,7 @@ def _is_done(training: Training) -> bool:
     return training.step >= training.recipe.steps or stale >= training.recipe.patience
 
 
-def _read(model: LanguageModel, records: Records) -> Job[tuple[list[Lesson], list[str]]]:
+def _read(model: LanguageModel, records: FactRecords) -> Job[tuple[list[TokenizedFact], list[str]]]:
     lessons, skipped, facts = [], list(records.skipped), records.facts
     for start in range(0, len(facts), READ_AT_ONCE):
         yield Progress("Reading the records", start / len(facts))
@@ -153,7 +153,7 @@ def _train(
     model: LanguageModel,
     method: str,
     recipe: Recipe,
-    records: Records,
+    records: FactRecords,
     path: str | None,
     afresh: bool,
     steps: int | None,
@@ -171,8 +171,8 @@ def _train(
         sampled_text(model, SAMPLED_ROWS, ROW_TOKENS), "Sampling unrelated text (once per model)"
     )
     prepared = []
-    for at, taught in enumerate([*own, *apart]):
-        prepared.append(prepare(model, taught))
+    for at, tokenized in enumerate([*own, *apart]):
+        prepared.append(prepare(model, tokenized))
         if at % READ_AT_ONCE == 0:
             yield Progress("Reading the records", at / len(lessons))
     trainer = Trainer(model, run.training.recipe, prepared[: len(own)], prepared[len(own) :], text)
@@ -228,7 +228,7 @@ def train(
     stack: EditStack,
     method: str,
     recipe: Recipe,
-    records: Records,
+    records: FactRecords,
     path: str | None,
     afresh: bool = False,
     steps: int | None = None,

@@ -15,10 +15,10 @@ from inspector.editing.methods.hypernetworks.recipes import EDIT_WEIGHT, MAX_STE
 from inspector.editing.methods.hypernetworks.top_layers import Batch, Changes, States
 from inspector.errors import InspectorError
 from inspector.facts.ask import question
-from inspector.facts.fact import PARAPHRASE, Lesson
+from inspector.facts.fact import PARAPHRASE, TokenizedFact
 from inspector.jobs import Steps
 from inspector.models import unembedding
-from inspector.models.likelihood import Request
+from inspector.models.likelihood import Completion
 from inspector.models.model import LanguageModel
 from inspector.models.packed.prefix_tree import Ints
 
@@ -28,21 +28,21 @@ TEXT_TOKENS, READ_TOKENS = 10, 2  # of a piece of unrelated text
 
 class Prepared(NamedTuple):
     edit: inference.Wanted
-    wordings: list[Request]  # its own first
+    wordings: list[Completion]  # its own first
 
 
 class _Example(NamedTuple):
     record: Prepared
-    wordings: Sequence[Request]  # on which the edit is to hold
-    unrelated: Sequence[Request]
+    wordings: Sequence[Completion]  # on which the edit is to hold
+    unrelated: Sequence[Completion]
 
 
-def prepare(model: LanguageModel, taught: Lesson) -> Prepared:
-    edit, wordings = inference.wanted(model, taught), []
-    for probe in taught.fact.of_kind(PARAPHRASE):
+def prepare(model: LanguageModel, tokenized: TokenizedFact) -> Prepared:
+    edit, wordings = inference.wanted(model, tokenized), []
+    for probe in tokenized.fact.of_kind(PARAPHRASE):
         with suppress(InspectorError):  # too long for this target
-            asked = question(model, probe.prompt, taught.target.text, [taught.prompt.subject])
-            wordings.append(Request(asked.prompt.ids, asked.answer.ids))
+            asked = question(model, probe.prompt, tokenized.target.text, [tokenized.prompt.subject])
+            wordings.append(Completion(asked.prompt.ids, asked.answer.ids))
     return Prepared(edit, [edit.request, *wordings])
 
 
@@ -55,7 +55,7 @@ class Trainer:
         self.final = States(model, model.info.layers, self.lower)
         start = [model.tokenizer.start_id] * model.tokenizer.adds_start
         pieces = text[:, : text.shape[1] // TEXT_TOKENS * TEXT_TOKENS].reshape(-1, TEXT_TOKENS).tolist()
-        texts = [Request((*start, *ids[:-READ_TOKENS]), tuple(ids[-READ_TOKENS:])) for ids in pieces]
+        texts = [Completion((*start, *ids[:-READ_TOKENS]), tuple(ids[-READ_TOKENS:])) for ids in pieces]
         self.texts = texts[len(held_out) :]
         self.held_out = [
             _Example(record, record.wordings[:2], [text, self._prompt_of(held_out[at - 1])])
@@ -63,8 +63,8 @@ class Trainer:
         ]
 
     @staticmethod
-    def _prompt_of(record: Prepared) -> Request:
-        return Request(record.edit.request.context, (0,))
+    def _prompt_of(record: Prepared) -> Completion:
+        return Completion(record.edit.request.context, (0,))
 
     def examples(self, step: int) -> list[_Example]:
         """They depend on the step alone, so a training that is resumed goes on as it would have."""

@@ -9,11 +9,11 @@ from torch import Tensor
 
 from inspector.editing.methods.locate_edit.sampled_text import sampled_text
 from inspector.errors import InspectorError
-from inspector.facts.fact import Lesson
+from inspector.facts.fact import TokenizedFact
 from inspector.jobs import Steps
 from inspector.models import unembedding
 from inspector.models.hooks import changed_output
-from inspector.models.likelihood import Request, read_nodes
+from inspector.models.likelihood import Completion, read_nodes
 from inspector.models.model import LanguageModel
 from inspector.models.packed.forward import KeyValues, PackedPass, embed
 from inspector.models.packed.prefix_tree import pack, padded, prefix_tree
@@ -53,18 +53,18 @@ def _as_sentence(model: LanguageModel, prompt: Prompt, words: Sequence[str]) -> 
     return [prompt, *_behind(model, (f"{each}. " for each in words), prompt.text, prompt.subject_chars)]
 
 
-def training_prompts(model: LanguageModel, taught: Lesson, words: Sequence[str]) -> list[Prompt]:
+def training_prompts(model: LanguageModel, tokenized: TokenizedFact, words: Sequence[str]) -> list[Prompt]:
     """The prompt itself, then the prompt behind prefixes."""
-    prompts = _as_sentence(model, taught.prompt, words[:TRAINED_PREFIXES])
-    return [each for each in prompts if len(each.ids) + len(taught.target.ids) <= model.info.context]
+    prompts = _as_sentence(model, tokenized.prompt, words[:TRAINED_PREFIXES])
+    return [each for each in prompts if len(each.ids) + len(tokenized.target.ids) <= model.info.context]
 
 
-def aiding_prompts(model: LanguageModel, taught: Lesson, words: Sequence[str]) -> tuple[Prompt, ...]:
+def aiding_prompts(model: LanguageModel, tokenized: TokenizedFact, words: Sequence[str]) -> tuple[Prompt, ...]:
     """One wording that fits any fact, and the prompt once more, for a weakened edit. Neither if one is too long."""
-    subject = taught.prompt.subject
+    subject = tokenized.prompt.subject
     loose = _behind(model, [f"{words[-2]}. "], subject + ASSOCIATION, (0, len(subject)))
-    prompts = (*loose, *_as_sentence(model, taught.prompt, words[-1:])[1:])
-    fitting = [each for each in prompts if len(each.ids) + len(taught.target.ids) <= model.info.context]
+    prompts = (*loose, *_as_sentence(model, tokenized.prompt, words[-1:])[1:])
+    fitting = [each for each in prompts if len(each.ids) + len(tokenized.target.ids) <= model.info.context]
     return prompts if len(fitting) == 2 else ()
 
 
@@ -91,7 +91,7 @@ class Contexts:
         prompts = [*prompts, *aids]
         # The paper reads "{subject} is a" at the subject's last token, where the words after it play no part.
         essence = model.tokenizer.prompt(prompts[0].subject, (0, len(prompts[0].subject)))
-        requests = [Request(prompt.ids, target.ids) for prompt in prompts]
+        requests = [Completion(prompt.ids, target.ids) for prompt in prompts]
         self._tree = tree = prefix_tree(padded([*(request.inputs for request in requests), essence.ids]))
         last_subject = np.array([prompt.subject_span[1] - 1 for prompt in (*prompts, essence)])
         self._subject_nodes = tree.node[np.arange(len(last_subject)), last_subject]

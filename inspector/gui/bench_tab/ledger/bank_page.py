@@ -9,10 +9,10 @@ from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
 from inspector.benchmarks.banks import review
 from inspector.benchmarks.banks.bank import SUFFIX, Bank, open_bank
-from inspector.benchmarks.spec import Selection
+from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.tasks.registry import TASKS
 from inspector.gui.core.runner import Runner
-from inspector.gui.core.worker import Lane, Task
+from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.widgets.basic import STRETCH, Notice, button, column, label, row
 from inspector.gui.widgets.dialogs import TABLES, ask_where_to_save
 from inspector.gui.widgets.table import Column, Table
@@ -33,7 +33,7 @@ COLUMNS = (
 class BankPage(QWidget):
     opened = Signal(object)  # the path of a bank to offer as a task
 
-    def __init__(self, runner: Runner, ticked: Callable[[], Sequence[Selection]]) -> None:
+    def __init__(self, runner: Runner, ticked: Callable[[], Sequence[TaskSpec]]) -> None:
         super().__init__()
         self._runner, self._ticked = runner, ticked
         self.bank: Bank | None = None
@@ -107,7 +107,9 @@ class BankPage(QWidget):
 
     def _start(self, job: Callable[[], Job[object]], on_done: Callable[..., None]) -> None:
         self.notice.say("")
-        self._runner.submit(Task(Lane.BANK, lambda _: job(), "Working on the bank", on_done, on_error=self.notice.say))
+        self._runner.submit(
+            WorkerTask(Lane.BANK, lambda _: job(), "Working on the bank", on_done, on_error=self.notice.say)
+        )
 
     def _show(self, path: Path, bank: Bank) -> None:
         self.bank = bank

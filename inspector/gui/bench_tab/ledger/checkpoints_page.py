@@ -9,10 +9,10 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu, QMessageBox, QTableView
 
 from inspector.formatting import counted
-from inspector.gui.bench_tab.page import Page
+from inspector.gui.bench_tab.page import StoredResultsPage
 from inspector.gui.bench_tab.results_model import Stored
 from inspector.gui.core.runner import Runner
-from inspector.gui.core.worker import Lane, Task
+from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.widgets.basic import STRETCH, button, column, label, menu_button, row
 from inspector.gui.widgets.table import Column, Table
 from inspector.jobs import Progress, in_background
@@ -30,7 +30,7 @@ HINT = (
 )
 
 
-class CheckpointsPage(Page):
+class CheckpointsPage(StoredResultsPage):
     needs_items = False
     score_requested = Signal(object)  # the checkpoints' names
     said = Signal(str)
@@ -95,7 +95,7 @@ class CheckpointsPage(Page):
 
         if place.strip():
             looking = partial(Progress, "Looking for checkpoints")
-            job = Task(Lane.LEDGER, lambda _: in_background(add, looking), looking().message, self._added)
+            job = WorkerTask(Lane.LEDGER, lambda _: in_background(add, looking), looking().message, self._added)
             job.on_error = self.stored.failed.emit
             self._runner.submit(job)
 

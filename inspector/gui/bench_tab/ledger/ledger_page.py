@@ -9,7 +9,7 @@ from PySide6.QtGui import QActionGroup
 from PySide6.QtWidgets import QComboBox, QMenu, QStackedWidget, QTextBrowser, QWidget
 
 from inspector.gui.bench_tab.ledger.curves import Curves
-from inspector.gui.bench_tab.page import Page
+from inspector.gui.bench_tab.page import StoredResultsPage
 from inspector.gui.bench_tab.results_model import Stored
 from inspector.gui.core.binding import Form
 from inspector.gui.style import theme
@@ -61,7 +61,7 @@ def _picker(name: str, tip: str) -> QComboBox:
     return box
 
 
-class LedgerPage(Page):
+class LedgerPage(StoredResultsPage):
     needs_items = False
     chosen = Signal(str)  # the key of a run whose items are wanted
 
