@@ -236,13 +236,15 @@ def test_ke_reads_the_models_own_answer_where_the_true_one_is_unknown(lm):
     )
 
 
-def test_they_join_the_comparison_and_the_benchmarks_which_know_what_they_saw(run, lm, tmp_path):
+def test_they_join_the_comparison_and_the_benchmarks_which_know_what_they_saw(run, lm, tmp_path, monkeypatch):
     assert "mend" not in [each.method for each in lm.compare_editors(Fact(tiny.PROMPT, "golf")).attempts]
     output = run("train", "MEND", "--steps", 2, "--json")
     assert (output["steps"], output["records"] + output["held_out"]) == (2, 60)
     assert "MEND (reduced)" in run("editors", tiny.PROMPT, "--target", "golf")
     result = lm.bench("edit-records", method="mend", limit=2, generations=0)
     assert "subjects of 2 of these records" in " ".join(result.notes)
+    # So few steps may keep the first weights as the best, so another size makes sure that it is another editor.
+    monkeypatch.setitem(recipes.RECIPES, ("mend", "reduced"), replace(recipes.RECIPES["mend", "reduced"], rank=8))
     run("train", "mend", "--steps", 3, "--afresh")
     (other := tmp_path / "other.json").write_text(json.dumps([{"prompt": "So Oslo is in", "target": "Asia"}]))
     assert lm.bench("edit-records", method="mend", limit=2, generations=0).run.key != result.run.key

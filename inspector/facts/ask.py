@@ -43,8 +43,8 @@ def question(model: LanguageModel, prompt: str, answer: str, edited: Sequence[st
     return Question(tokenized, model.tokenizer.answer(tokenized, answer))
 
 
-def own_question(taught: TokenizedFact) -> Question:
-    return Question(taught.prompt, taught.target, whole_word=True)
+def own_question(fact: TokenizedFact) -> Question:
+    return Question(fact.prompt, fact.target, whole_word=True)
 
 
 def ask(model: LanguageModel, questions: Sequence[Question]) -> Steps[list[Reply]]:

@@ -161,13 +161,13 @@ def stop_early(lm, selection, monkeypatch, items=10):
 
 def test_a_stopped_run_is_a_fair_sample_and_resumes(lm, monkeypatch):
     partial = stop_early(lm, TaskSpec("perplexity", seed=4), monkeypatch)
-    order = random_order(forward.dataset.items, 4)
-    assert forward.partial
-    assert [score.position for score in forward.scores] == sorted(order[: len(forward.scores)])
-    assert [stored.scores for stored in Store().results()] == [forward.scores]
+    order = random_order(partial.dataset.items, 4)
+    assert partial.partial
+    assert [score.position for score in partial.scores] == sorted(order[: len(partial.scores)])
+    assert [stored.scores for stored in Store().results()] == [partial.scores]
 
     resumed, again = lm.bench("perplexity", seed=4), lm.bench("perplexity", seed=4)
-    assert (resumed.partial, resumed.resumed, again.resumed) == (False, len(forward.scores), 0)
+    assert (resumed.partial, resumed.resumed, again.resumed) == (False, len(partial.scores), 0)
     np.testing.assert_allclose(log_likelihoods(resumed), log_likelihoods(again), atol=1e-3)
     assert len(Store().runs()) == 1
 
@@ -176,9 +176,9 @@ def test_regrouping_by_subject_keeps_the_sample_fair(lm, tmp_path, monkeypatch):
     for subject in "anatomy", "virology", "sociology":
         (tmp_path / f"{subject}_test.csv").write_text("".join(f"{number}?,a,b,c,d,A\n" for number in range(31)))
     partial = stop_early(lm, TaskSpec("mmlu", (str(tmp_path),), shots=1), monkeypatch, items=20)
-    assert forward.partial
-    assert {score.position for score in forward.scores} == set(
-        random_order(forward.dataset.items, 1)[: len(forward.scores)]
+    assert partial.partial
+    assert {score.position for score in partial.scores} == set(
+        random_order(partial.dataset.items, 1)[: len(partial.scores)]
     )
 
 

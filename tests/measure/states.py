@@ -16,7 +16,7 @@ from PySide6.QtWidgets import QApplication
 from inspector.benchmarks.spec import TaskSpec
 from inspector.gui.app import open_window
 from inspector.lessons.lesson import lessons
-from inspector.workspace.entries import Typed
+from inspector.workspace.entries import FormValues
 from tests.measure.screenshots import wait
 
 
@@ -61,7 +61,7 @@ def main():
         window.show_page(page := getattr(trace, name))
         wait(window, lambda page=page: page.entry)
         shoot(f"trace-{name}", page)
-    window.desk.fill_in(Typed(window.session.text, target="word " * 70))
+    window.saver.fill_in(FormValues(window.session.text, target="word " * 70))
     window.show_page(edit)
     wait(window)
     edit.apply.click()

@@ -84,8 +84,8 @@ def show_results(path, _):
 
 def show_workspace(path, _):
     contents = files.read_workspace(path)
-    write_report(path.with_name("report.html"), "Report", list(contents.entries.values()))
-    files.read_edits(path, contents.desk.weights.edits)
+    write_report(path.with_name("report.html"), "Report", list(contents.entries.values()), replace=True)
+    files.read_edits(path, list(contents.state.digests))
 
 
 def use_editor(path, lm):

@@ -16,9 +16,10 @@ from inspector import Fact, InspectorError
 from inspector.benchmarks.store.store import Store
 from inspector.storage.files import write_csv
 from inspector.workspace import files
-from inspector.workspace.entries import Desk, Typed, Weights
+from inspector.workspace.entries import FormValues, Weights
 from inspector.workspace.from_results import of_prompt
 from inspector.workspace.html_report import write_report
+from inspector.workspace.state import WindowState
 from tests import tiny
 from tests.stress.apart import Apart, die, only_linux
 from tests.test_editing import edit
@@ -151,7 +152,7 @@ def write_everything(obstacle, folder):
         "bank": partial(ledger.freeze_bank, folder / "new.lmbank", "choices", limit=3),
         "table": partial(write_csv, folder / "table.csv", [{"text": "long " * 99}]),
         "report": partial(
-            write_report,
+            partial(write_report, replace=True),
             folder / "report.html",
             "Report",
             [of_prompt(Weights(), lm.model.tokenizer.prompt("So"), lm.predict("So"))],
@@ -178,7 +179,7 @@ def test_where_nothing_can_be_written_all_that_is_there_stays(obstacle, lm, tmp_
     lm.bench("choices", limit=3)
     inspector.Ledger().export(tmp_path / "all.lmledger")
     write_csv(tmp_path / "table.csv", [{"a": 1}])
-    files.write(tmp_path / "work.lmspace", desk=Desk(typed=Typed("So")))
+    files.write(tmp_path / "work.lmspace", state=WindowState(typed=FormValues("So")))
     before = contents()
     try:
         messages, probability = Apart(write_everything, obstacle, tmp_path).result()

@@ -33,7 +33,10 @@ def report(
     from inspector.workspace.files import read_workspace
     from inspector.workspace.html_report import write_report
 
-    write_report(out, workspace.stem, list(read_workspace(workspace).entries.values()))
+    contents = read_workspace(workspace)
+    write_report(out, workspace.stem, list(contents.entries.values()), replace=replace)
+    for problem in contents.damaged:
+        common.console(stderr=True).print(f"Left out, as it is damaged: {problem}")
     common.say(f"Wrote {out}.", as_json)
 
 

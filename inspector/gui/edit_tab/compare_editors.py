@@ -106,7 +106,7 @@ class ContestPage(OnDemandPage):
 
     def _job(self, fact: Fact, methods: list[str]) -> Callable[[Backend], object]:
         self._asked = fact, methods
-        return lambda backend: backend.contest(fact, methods)
+        return lambda backend: backend.compare_editors(fact, methods)
 
     def record(self, weights: Weights, result: EditorComparison) -> Entry:
         return from_results.of_contest(weights, result)

@@ -98,8 +98,8 @@ def pack(tree: Tree, nodes: Ints | None = None) -> Packing:
     key_nodes = np.zeros(filled.shape, dtype=np.int64)
     key_nodes[filled] = np.nonzero(seen)[1]
 
-    slots = np.arange(bins * width).reshape(bins, width, 1)
-    visible = filled[:, None] & (first[key_nodes][:, None] <= slots) & (slots < last[key_nodes][:, None])
+    slots = (starts + np.arange(width))[:, :, None]
+    visible = filled[:, None] & (first[key_nodes[:, None]] <= slots) & (slots < last[key_nodes[:, None]])
     computed = nodes[np.minimum(first, len(nodes) - 1)] == everything
     source = np.where(computed, first, len(nodes) + everything)
     return Packing(

@@ -73,7 +73,7 @@ class _Chunk:
     tokens: int  # an upper bound on the states in one layer
 
     def plan(self) -> Iterator[LayerPlan]:
-        return plan_layers(self.fact, self.restorations, self.layers)
+        return plan_layers(self.fact, self.patches, self.layers)
 
     @cached_property
     def kept_plan(self) -> list[LayerPlan]:
@@ -118,7 +118,7 @@ def restore_all[T](
                     # Plans for a long prompt are large and cheap beside their work, so they are made afresh.
                     steps = planned_pass(model, fact, chunk.kept_plan if len(chunks) <= 8 else chunk.plan(), batch)
                 else:
-                    steps = plain_pass(model, fact, chunk.restorations, batch)
+                    steps = plain_pass(model, fact, chunk.patches, batch)
                 share = len(batch) / len(noise) * chunk.tokens / work
                 accumulator.add(chunk.which, first, (yield from labelled(steps, message, done, share)))
                 done += share

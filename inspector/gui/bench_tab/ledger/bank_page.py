@@ -62,7 +62,7 @@ class BankPage(QWidget):
         elif path := ask_where_to_save(self, "Freeze a bank", "candidates", BANKS):
 
             def job() -> Job[Bank]:
-                bank = yield from bank_review.freeze(path.stem, selections)
+                bank = yield from review.freeze(path.stem, selections)
                 bank.save(path)
                 return bank
 
