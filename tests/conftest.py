@@ -25,6 +25,7 @@ if IN_PARALLEL:
     os.environ["OMP_NUM_THREADS"] = "1"
     torch.set_num_threads(1)
 
+RELEASED = Path(__file__).with_name("released")  # files that earlier releases wrote
 SHARED = Path(__file__).parents[2] / "shared"
 collect_ignore = [] if importlib.util.find_spec("PySide6") else ["gui"]
 

@@ -3,7 +3,6 @@
 import json
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -12,8 +11,8 @@ from inspector.benchmarks.banks.bank import open_bank
 from inspector.benchmarks.export import summary_record
 from inspector.benchmarks.store.store import Store
 from tests import tiny
+from tests.conftest import RELEASED
 
-RELEASED = Path(__file__).with_name("released")
 EXPECTED = json.loads((RELEASED / "expected.json").read_bytes())
 
 

@@ -4,7 +4,6 @@ import json
 import sqlite3
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,7 +17,8 @@ from inspector.benchmarks.export import export
 from inspector.benchmarks.store.store import Store
 from inspector.storage.paths import resource
 from tests import tiny
-from tests.test_editing import edit
+from tests.conftest import RELEASED
+from tests.support.editing import edit
 
 
 @pytest.mark.parametrize(("hits", "n"), [(0, 5), (19, 100), (100, 100)])
@@ -157,7 +157,7 @@ def test_a_version_1_database_opens():
     store = Store()
     store.path.parent.mkdir()
     with closing(sqlite3.connect(store.path)) as database:
-        database.executescript(Path(__file__).with_name("results_v1.sql").read_text(encoding="utf-8"))
+        database.executescript((RELEASED / "results_v1.sql").read_text(encoding="utf-8"))
     text, questions = store.results()
     assert "".join(piece for piece, _ in store.pieces(text.run, [0])[0]) == text.items[0].title == "Rome is old."
     assert questions.dataset.prompt(questions.items[0], 1).count("Question:") == 2

@@ -19,7 +19,7 @@ from inspector.models.packed import forward
 from inspector.models.runtime import hardware
 from tests import oracles, tiny
 from tests.conftest import golden, shared
-from tests.test_editing import edit
+from tests.support.editing import edit
 
 TEXT = "The council voted on Tuesday.\nShe poured the tea in Łódź.\nRome"
 

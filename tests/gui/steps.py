@@ -3,9 +3,11 @@
 import contextlib
 import io
 import sqlite3
-from pathlib import Path
 
 from PySide6.QtWidgets import QApplication
+
+from tests import tiny
+from tests.conftest import RELEASED
 
 
 def kinds(user):
@@ -37,5 +39,22 @@ def sql(path, statement):
 
 def version_1_workspace(path):
     with contextlib.closing(sqlite3.connect(path)) as database:
-        database.executescript(Path(__file__).with_name("workspace_v1.sql").read_text(encoding="utf-8"))
+        database.executescript((RELEASED / "workspace_v1.sql").read_text(encoding="utf-8"))
     return path
+
+
+def choose(menu, text):
+    next(action for action in menu.actions() if action.text().startswith(text)).trigger()
+
+
+def run(user, tab):
+    user.click(tab.run)
+    user.settle()
+
+
+def weights(user):
+    return user.in_worker(lambda backend: tiny.weights(backend.stack.model))
+
+
+def changed(user, before):
+    return user.in_worker(lambda backend: [tiny.changed(backend.stack.model, before)])[0]

@@ -10,21 +10,12 @@ from inspector.gui.core.worker import Lane
 from inspector.jobs import Progress
 from inspector.models.runtime import hardware
 from tests import tiny
-from tests.gui.steps import sql
-
-
-def choose(menu, text):
-    next(action for action in menu.actions() if action.text().startswith(text)).trigger()
+from tests.gui.steps import choose, run, sql
 
 
 def tick_only(tab, *tasks):
     for item, selection in tab.tasks.leaves:
         item.setCheckState(0, Qt.CheckState.Checked if selection.task in tasks else Qt.CheckState.Unchecked)
-
-
-def run(user, tab):
-    user.click(tab.run)
-    user.settle()
 
 
 def test_the_starter_pack_runs_at_once_and_is_there_next_time(user, tab, start, folder, qtbot):

@@ -9,8 +9,7 @@ from PySide6.QtWidgets import QFileDialog
 from inspector import Fact, Probe
 from inspector.gui.edit_tab.probes import PROMPT, VERDICT
 from tests import tiny
-from tests.gui.test_bench_tab import choose
-from tests.gui.test_edit_tab import changed, weights
+from tests.gui.steps import changed, choose, weights
 
 
 @pytest.fixture

@@ -3,14 +3,7 @@ from PySide6.QtWidgets import QFileDialog
 
 from inspector import Decoding
 from tests import tiny
-
-
-def weights(user):
-    return user.in_worker(lambda backend: tiny.weights(backend.stack.model))
-
-
-def changed(user, before):
-    return user.in_worker(lambda backend: [tiny.changed(backend.stack.model, before)])[0]
+from tests.gui.steps import changed, weights
 
 
 @pytest.mark.real

@@ -8,8 +8,8 @@ from inspector import Ledger
 from inspector.benchmarks.store import summaries
 from inspector.benchmarks.store.store import Store
 from tests import tiny
-from tests.benchmarks import evaluation, made_up
-from tests.gui.test_bench_tab import choose, run
+from tests.gui.steps import choose, run
+from tests.support import evaluation, made_up
 
 
 @pytest.fixture

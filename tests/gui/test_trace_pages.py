@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFileDialog
 from inspector.formatting import visible
 from inspector.gui.widgets.heatmaps import Cell
 from tests import tiny
-from tests.test_tracing_in_depth import known_facts
+from tests.support.tracing import known_facts
 
 
 @pytest.fixture

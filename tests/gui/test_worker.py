@@ -3,7 +3,7 @@ import json
 from inspector.gui.core.backend import Backend
 from inspector.gui.core.worker import Lane
 from tests import tiny
-from tests.test_tracing_in_depth import known_facts
+from tests.support.tracing import known_facts
 
 
 def test_an_error_after_a_job_is_told_and_the_worker_goes_on(user, monkeypatch):

@@ -16,6 +16,7 @@ from inspector.workspace import files
 from inspector.workspace.entries import Weights
 from inspector.workspace.state import SavedStack, WindowState
 from tests import tiny
+from tests.conftest import RELEASED
 from tests.gui.steps import copied, kinds, select
 
 
@@ -199,7 +200,7 @@ def test_copied_python_gives_the_same_traces_and_edits(user, tmp_path):
 
 def test_a_version_1_workspace_opens(user, tmp_path):
     with contextlib.closing(sqlite3.connect(path := tmp_path / "old.lmspace")) as database:
-        database.executescript(Path(__file__).with_name("workspace_v1.sql").read_text(encoding="utf-8"))
+        database.executescript((RELEASED / "workspace_v1.sql").read_text(encoding="utf-8"))
     user.window.documents.open(path)
     user.settle()
     assert kinds(user)[:5] == ["trace", "severed trace", "edit", "before and after", "editors"]

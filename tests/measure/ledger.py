@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QApplication
 
 from inspector import Ledger
 from inspector.gui.app import open_window
-from tests.benchmarks.made_up import scored
+from tests.support.made_up import scored
 
 
 def fill(results):

@@ -30,8 +30,9 @@ from inspector.storage.paths import resource
 from inspector.workspace import files
 from inspector.workspace.html_report import write_report
 from tests import tiny
+from tests.conftest import RELEASED
 from tests.stress.apart import only_linux
-from tests.test_editing import edit
+from tests.support.editing import edit
 
 ODD = st.sampled_from(
     [None, True, -1, 10**30, 0.5, float("nan"), "", "text", "\ud800", [], [[]], ["a", 1], {}, {"a": 1}]
@@ -61,7 +62,7 @@ def sound(tmp_path_factory):
     with (folder / "verdicts.csv").open(encoding="utf-8-sig") as file:
         write_csv(folder / "verdicts.csv", [row | {"verdict": "keep"} for row in csv.DictReader(file)])
     with closing(sqlite3.connect(folder / "work.lmspace")) as database:
-        database.executescript((Path(__file__).parents[1] / "gui/workspace_v1.sql").read_text())
+        database.executescript((RELEASED / "workspace_v1.sql").read_text())
     shutil.copy(resource("lessons/3-rewriting.toml"), folder / "lesson.toml")
     (folder / "facts.json").write_text(json.dumps(FACTS))
     (folder / "facts.csv").write_text("\n".join(map(",".join, [FACTS[0], *map(dict.values, FACTS)])))

@@ -22,7 +22,7 @@ from inspector.workspace.html_report import write_report
 from inspector.workspace.state import WindowState
 from tests import tiny
 from tests.stress.apart import Apart, die, only_linux
-from tests.test_editing import edit
+from tests.support.editing import edit
 
 pytestmark = only_linux
 
