@@ -8,6 +8,7 @@ from collections.abc import Callable, Generator
 from concurrent.futures import Future, wait
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Any
 
 POLL_SECONDS = 0.1
 
@@ -17,6 +18,13 @@ class Progress:
     message: str
     fraction: float | None = None  # of the current stage; None where its length is unknown
     partial: object = None  # the result so far, when there is something new to show
+    warning: str = ""  # what went wrong without ending the job
+
+
+class JobResult:
+    """What a job returns. Once the engine has run it, `provenance` says which weights and request made it."""
+
+    provenance: Any = None
 
 
 type Job[T] = Generator[Progress, None, T]

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import torch
@@ -134,3 +136,16 @@ class LanguageModel:
 
     def tensor(self, values: Any) -> Tensor:
         return torch.as_tensor(values).to(self.device, non_blocking=self.device.type == "cuda")
+
+
+def per_model[T](compute: Callable[[LanguageModel], T]) -> Callable[[LanguageModel], T]:
+    """Like `functools.cache`, but the value is kept on the model, so that it does not outlive it."""
+
+    @wraps(compute)
+    def remembered(model: LanguageModel) -> T:
+        if compute not in model.memo:
+            model.memo[compute] = compute(model)
+        value: T = model.memo[compute]
+        return value
+
+    return remembered
