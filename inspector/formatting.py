@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 _CONTROLS = {code: chr(0x2400 + code) for code in range(32)} | str.maketrans("\n\r\t\ufffe\uffff", "↵↵⇥��")
@@ -18,23 +18,34 @@ def visible(label: str) -> str:
 
 def percent(probability: float) -> str:
     size = abs(probability)
-    return f"{probability:.{0 if size >= 0.0995 or size == 0 else 1 if size >= 0.001 else 3}%}"
+    if size >= 0.0995 or size == 0:  # from here on, one decimal would round to 10.0%
+        return f"{probability:.0%}"
+    return f"{probability:.1%}" if size >= 0.001 else f"{probability:.3%}"
 
 
 def signed_percent(change: float) -> str:
-    return f"{round(change, 3) + 0:+,.1%}".replace("-", "−")
+    rounded = round(change, 3) + 0  # the sum turns -0.0 into 0.0
+    return f"{rounded:+,.1%}".replace("-", "−")
 
 
 def skipped_rows(reasons: Sequence[str], shown: int = 3) -> str:
-    more = f" And {len(reasons) - shown:,} more." * (len(reasons) > shown)
-    return f"Rows skipped: {len(reasons):,}. {' '.join(reasons[:shown])}{more}" if reasons else ""
+    if not reasons:
+        return ""
+    text = f"Rows skipped: {len(reasons):,}. {' '.join(reasons[:shown])}"
+    return f"{text} And {len(reasons) - shown:,} more." if len(reasons) > shown else text
 
 
 def format_count(parameters: float) -> str:
     if parameters >= 1e9:
         return f"{parameters / 1e9:.1f}B"
-    return f"{parameters / 1e6:.0f}M" if parameters >= 1e6 else f"{parameters / 1e3:.0f}k"
+    if parameters >= 1e6:
+        return f"{parameters / 1e6:.0f}M"
+    return f"{parameters / 1e3:.0f}k"
 
 
 def format_bytes(size: float) -> str:
-    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB" if size >= 1e6 else f"{size / 1e3:.0f} kB"
+    if size >= 1e9:
+        return f"{size / 1e9:.1f} GB"
+    if size >= 1e6:
+        return f"{size / 1e6:.0f} MB"
+    return f"{size / 1e3:.0f} kB"

@@ -1,6 +1,5 @@
 """Arrays that are slow to compute, kept on disk. A missing, damaged or unwritable cache only costs time."""
 
-import hashlib
 import logging
 import os
 from collections.abc import Iterable
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 
 from inspector.errors import InspectorError
+from inspector.storage.hashing import sha256
 from inspector.storage.paths import cache_folder
 from inspector.storage.tensors import write_tensors
 
@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 
 def _path(fingerprint: str, key: str) -> Path:
-    return cache_folder() / f"v{VERSION}" / fingerprint / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.safetensors"
+    return cache_folder() / f"v{VERSION}" / fingerprint / f"{sha256(key)[:24]}.safetensors"
 
 
 def has(fingerprint: str, key: str) -> bool:

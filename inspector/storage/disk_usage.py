@@ -18,7 +18,7 @@ class Use:
 
 
 def _size(path: Path) -> int:
-    return sum(each.lstat().st_size for each in (path, *path.rglob("*")) if each.is_file())
+    return sum(file.lstat().st_size for file in (path, *path.rglob("*")) if file.is_file())
 
 
 def uses() -> list[Use]:
@@ -34,6 +34,7 @@ def uses() -> list[Use]:
     }
     found = [Use(name, path, _size(path), after) for name, (path, after) in own.items()]
     shared = "It is downloaded again when it is needed, also by other programs that use it."
+    # Not by the hub's `scan_cache_dir`, which leaves out damaged repositories and unfinished downloads.
     for path in sorted(Path(constants.HF_HUB_CACHE).glob("*s--*")):
         kind, *name = path.name.split("--")
         found.append(Use(f"{kind.removesuffix('s').capitalize()} {'/'.join(name)}", path, _size(path), shared))

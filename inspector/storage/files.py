@@ -120,8 +120,11 @@ def _cell(value: object) -> object:
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
     columns = list(dict.fromkeys(name for row in rows for name in row))
-    writer = csv.writer(text := io.StringIO())
-    writer.writerows([map(_cell, cells) for cells in (columns, *(map(row.get, columns) for row in rows))])
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(map(_cell, columns))
+    for row in rows:
+        writer.writerow(_cell(row.get(column)) for column in columns)
     write_atomically(path, text.getvalue().encode("utf-8-sig", "replace"))  # the mark tells Excel its encoding
 
 
@@ -143,7 +146,7 @@ def new_folder(path: Path) -> Iterator[Path]:
         if not path.exists():
             draft.rename(path)
         # An existing folder may be someone's working directory, so it stays. Without its config, it is not yet a model.
-        for file in sorted(draft.glob("*"), key=lambda each: each.name == "config.json"):
+        for file in sorted(draft.glob("*"), key=lambda entry: entry.name == "config.json"):
             shutil.move(file, path)
     except OSError as error:
         raise InspectorError(f"Cannot write {path}: {error.strerror}.") from error

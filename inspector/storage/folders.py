@@ -60,4 +60,6 @@ def left_out(paths: Sequence[Path], suffixes: Sequence[str]) -> list[str]:
 
 
 def name_of(paths: Sequence[Path]) -> str:
-    return paths[0].name + f" and {len(paths) - 1} more" * (len(paths) > 1) if paths else ""
+    if not paths:
+        return ""
+    return paths[0].name if len(paths) == 1 else f"{paths[0].name} and {len(paths) - 1} more"

@@ -7,9 +7,10 @@ import platformdirs
 
 from inspector.errors import InspectorError
 
-APP, APP_ID = "lm-inspector", "org.lminspector.LMInspector"
+APP = "lm-inspector"
+APP_ID = "org.lminspector.LMInspector"
 HOME_VARIABLE = "LM_INSPECTOR_HOME"
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 
 def user_path(given: PathLike) -> Path:

@@ -9,7 +9,9 @@ from filelock import FileLock, Timeout
 from inspector.errors import InspectorError
 from inspector.storage.paths import cache_folder
 
-PREFIX, LOCK, SOURCE = "offload-", "in use", "model"
+PREFIX = "offload-"
+LOCK = "in use"
+SOURCE = "model"  # a file that names the model's own folder
 
 
 def _is_in_use(folder: Path) -> bool:

@@ -27,7 +27,7 @@ DECIMAL_POINT = "Excel's numbers are written with a decimal point. Format a cell
 DECIMAL_COMMA = DECIMAL_POINT.replace("point", "comma")
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 
-Cells = tuple[str, Sequence[Any]]  # a place and what stands there
+type Cells = tuple[str, Sequence[Any]]  # a place and what stands there
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,9 @@ class Row:
             raise value
         if isinstance(value, dict | list):
             raise self.error("it has a list or an object where text should be.")
-        text = "" if value is None else json.dumps(value) if isinstance(value, bool) else str(value)
+        if value is None:
+            return ""
+        text = json.dumps(value) if isinstance(value, bool) else str(value)
         if re.search("[\ud800-\udfff]", text):
             raise self.error("it holds half of a character.")
         if "\0" in text:
@@ -238,7 +240,10 @@ def _delimited(path: Path, header: Header) -> Iterator[Row]:
     by_line = list(io.StringIO(text))
     readings = [_Delimited(path.name, by_line, separator) for separator in SEPARATORS]
     for reading in readings:
-        if _header_at(reading.lines(), header) and (found := _header_at((table := reading.checked()).lines(), header)):
+        if not _header_at(reading.lines(), header):
+            continue
+        table = reading.checked()
+        if found := _header_at(table.lines(), header):
             start, names = found
             notes += _short_rows(names, islice(table.lines(), start, None))
             # Where the last column may be left out, a row with one separator too many still fits under the header.
@@ -256,7 +261,8 @@ def _workbook(path: Path, header: Header) -> Iterator[Row]:
     left_out = []
     for sheet in sheets:
         if sheet.visible and (found := _header_at(sheet.lines, header)):
-            tables.append((sheet.lines[found[0] :], found[1]))
+            start, names = found
+            tables.append((sheet.lines[start:], names))
         elif any(not _is_blank(cell) for _, cells in sheet.lines for cell in cells):
             left_out.append(sheet.title)
     if not tables:
@@ -288,9 +294,11 @@ def _json(path: Path, header: Header) -> Iterator[Row]:
     text, notes = decode_file(path, MAX_MB)
     decoder = json.JSONDecoder(parse_float=str, parse_int=str)
     filled = re.compile(r"\S")
-    position, line = 0, 1
+    position = 0
+    line = 1
     while found := filled.search(text, position):
-        start, is_first = found.start(), position == 0
+        start = found.start()
+        is_first = position == 0
         line += text.count("\n", position, start)
         try:
             value, position = decoder.raw_decode(text, start)

@@ -6,6 +6,8 @@ from collections.abc import Mapping
 
 from inspector.errors import InspectorError
 
+LANGUAGES = {"en": "English", "de": "German"}  # that have prompts and a starter pack; data may be in any
+
 _ENGLISH = """and are at be by did does for from has have he how is it not of she that the they this to we were what
     when where which who why with you""".split()
 _GERMAN = """aber antwort auch auf aus bei das ein eine einem einen einer frage für gibt habe haben heißt heute ich im
@@ -45,9 +47,6 @@ def language_of(texts: Mapping[str, str], stated: str | None) -> tuple[str, list
     if guess is None:
         return "en", [UNCLEAR]
     return guess, [f"The language was taken to be {LANGUAGES[guess]}."]
-
-
-LANGUAGES = {"en": "English", "de": "German"}  # that have prompts and a starter pack; data may be in any
 
 
 def language_name(code: str) -> str:

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 WINDOW = 3000  # characters given to the splitter at once; its time grows with the square
 # Lines are taken as they are if splitting would add no more than this share, and there are enough to tell.
-ONE_PER_LINE, MIN_LINES = 0.15, 4
+ONE_PER_LINE = 0.15
+MIN_LINES = 4
 
 _ENDS = re.compile(r"""[.!?…:]["'”“’‘»«)\]]*$""")
 _MAY_SPLIT = re.compile(r"[.!?…]\S*\s")
@@ -36,16 +37,20 @@ def _starts(text: str, language: str) -> Iterator[int]:
     masked = _NO_END.sub(lambda match: match[0][:-1] + "_", text)
     position = 0
     for segment in _segmenter(language).processor(masked).process():
-        start = masked.find(segment := segment.strip(), position)
-        if start >= 0:
-            closing = re.match(r"""["'”“’»«)\].,]+(?:\s+|$)""", segment)  # belongs to the sentence before
-            position, start = start + len(segment), start + (closing.end() if closing else 0)
-            if 0 < start < len(text) and text[start - 1].isspace() and (text.islower() or not text[start].islower()):
-                yield start
+        sentence = segment.strip()
+        start = masked.find(sentence, position)
+        if start < 0:
+            continue
+        position = start + len(sentence)
+        if closing := re.match(r"""["'”“’»«)\].,]+(?:\s+|$)""", sentence):  # belongs to the sentence before
+            start += closing.end()
+        if 0 < start < len(text) and text[start - 1].isspace() and (text.islower() or not text[start].islower()):
+            yield start
 
 
 def _split(paragraph: str, language: str) -> list[str]:
-    cuts, offset = [0], 0
+    cuts = [0]
+    offset = 0
     while _MAY_SPLIT.search(window := paragraph[offset : offset + WINDOW]) or offset + WINDOW < len(paragraph):
         found = [offset + start for start in _starts(window, language)]
         cuts += found
@@ -62,7 +67,8 @@ def _share(flags: Sequence[object]) -> float:
 
 def _is_prose(lines: list[str]) -> bool:
     """Whether sentences run on from line to line. Headlines or utterances of equal length look wrapped too."""
-    blocks = [block for filled, group in groupby(lines, bool) if filled and len(block := list(group)) > 1]
+    paragraphs = [list(group) for filled, group in groupby(lines, bool) if filled]
+    blocks = [paragraph for paragraph in paragraphs if len(paragraph) > 1]
     filled_lines = [line for block in blocks for line in block]
     # Prose comes to a stop, so few of its lines stand after their paragraph's last one.
     unfinished = 0
@@ -76,7 +82,10 @@ def _is_prose(lines: list[str]) -> bool:
     continuations: list[str] = []
     for block in blocks:
         for line, following in pairwise(block):
-            (openings if _ENDS.search(line) else continuations).append(following)
+            if _ENDS.search(line):
+                openings.append(following)
+            else:
+                continuations.append(following)
     runs_on = _share([line[0].islower() for line in continuations]) >= 0.25
     # A small letter shows that a sentence goes on only where sentences begin with capitals.
     has_capitals = _share([line[0].islower() for line in openings]) < 0.5

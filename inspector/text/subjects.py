@@ -5,7 +5,7 @@ import unicodedata
 
 from inspector.errors import InspectorError, require_text
 
-Span = tuple[int, int]  # [start, end)
+type Span = tuple[int, int]  # [start, end)
 
 MAX_CHARACTERS = 20_000  # refused before tokenizing
 NO_SUBJECT = "No subject could be guessed. Give the words of the prompt that the fact is about as the subject."
@@ -65,16 +65,23 @@ def find_subject(text: str, subject: str, occurrence: int | None = None) -> Span
     return spans[occurrence - 1]
 
 
+def _is_abbreviation(word: str) -> bool:
+    return len(word) == 1 or word in _TITLES
+
+
 def guess_subject(text: str) -> Span | None:
     """The longest run of capitalised words, or the topic of a Japanese or Chinese sentence, if any."""
     runs: list[list[re.Match[str]]] = []
     pending: list[re.Match[str]] = []  # words that belong to the run only if a capitalised one follows
-    previous_end, in_run = 0, False
+    previous_end = 0
+    in_run = False
     for word in _WORD.finditer(text):
-        gap, previous_end = text[previous_end : word.start()], word.end()
-        after_initial = in_run and gap == ". " and (len(runs[-1][-1][0]) == 1 or runs[-1][-1][0] in _TITLES)
+        gap = text[previous_end : word.start()]
+        previous_end = word.end()
+        after_initial = in_run and gap == ". " and _is_abbreviation(runs[-1][-1][0])
         if gap != " " and not after_initial:
-            in_run, pending = False, []
+            in_run = False
+            pending = []
         opens_sentence = not in_run and re.search(r"(^|[.?!:\n])\W*$", text[: word.start()]) is not None
         if (opens_sentence and word[0].lower() in _OPENERS) or (word[0] == "I" and not in_run):
             pending = [word] if word[0] == "The" else []
@@ -82,11 +89,13 @@ def guess_subject(text: str) -> Span | None:
             if not in_run:
                 runs.append([])
             runs[-1] += [*pending, word]
-            in_run, pending = True, []
+            in_run = True
+            pending = []
         elif in_run and word[0] in _JOINERS:
             pending.append(word)
         else:
-            in_run, pending = False, []
+            in_run = False
+            pending = []
     if topic := _TOPIC.match(text):
         return topic.span(1)
     if not runs:
