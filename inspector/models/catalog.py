@@ -43,7 +43,10 @@ def split_revision(name: str) -> tuple[str, str | None]:
 def full_id(name: str) -> str:
     """The hub id behind a suggestion's short name; any other name as it is."""
     short = split_revision(name)[0]
-    return next((each.hub_id + name[len(short) :] for each in SUGGESTIONS if each.label.lower() == short.lower()), name)
+    for suggestion in SUGGESTIONS:
+        if suggestion.label.lower() == short.lower():
+            return suggestion.hub_id + name.removeprefix(short)
+    return name
 
 
 def canonical_name(name: str) -> str:

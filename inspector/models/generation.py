@@ -17,7 +17,7 @@ from inspector.models.model import LanguageModel
 from inspector.text.prompts import Prompt
 from inspector.text.tokenizer import BROKEN
 
-Around = Callable[[], AbstractContextManager[object]]  # entered for each forward pass
+type Around = Callable[[], AbstractContextManager[object]]  # entered for each forward pass
 
 
 def _choose(logits: Tensor, decoding: Decoding, draws: Tensor) -> Tensor:
@@ -27,7 +27,8 @@ def _choose(logits: Tensor, decoding: Decoding, draws: Tensor) -> Tensor:
     if 0 < decoding.top_k < logits.shape[1]:
         logits = logits.masked_fill(logits < logits.topk(decoding.top_k).values[:, -1:], -torch.inf)
     cumulative = (logits.float() / decoding.temperature).softmax(dim=1).cumsum_(dim=1)
-    return torch.searchsorted(cumulative, (draws * cumulative[:, -1])[:, None])[:, 0].clamp(max=logits.shape[1] - 1)
+    thresholds = draws * cumulative[:, -1]  # [row]; rounding leaves the total a little off 1
+    return torch.searchsorted(cumulative, thresholds[:, None])[:, 0].clamp(max=logits.shape[1] - 1)
 
 
 def next_tokens(

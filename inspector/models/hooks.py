@@ -24,7 +24,9 @@ def changed_output(module: nn.Module, change: Callable[[Tensor, Tensor], Tensor]
     """Replace a module's output by `change(input, output)`. Of several outputs, the first is meant."""
 
     def hook(_: nn.Module, inputs: tuple[Tensor, ...], output: Any) -> Any:
-        return (change(inputs[0], output[0]), *output[1:]) if isinstance(output, tuple) else change(inputs[0], output)
+        if isinstance(output, tuple):
+            return change(inputs[0], output[0]), *output[1:]
+        return change(inputs[0], output)
 
     return module.register_forward_hook(hook)
 

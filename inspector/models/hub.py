@@ -76,14 +76,15 @@ def download(repository: str, check_config: Callable[[Path], object]) -> Job[Pat
         hub_id, revision = split_revision(repository)
         ask = partial(hub.model_info, hub_id, revision=revision, timeout=20)
         info = yield from in_background(ask, lambda: Progress("Asking the hub"))
-        files = [each.rfilename for each in info.siblings or () if "/" not in each.rfilename]
+        files = [sibling.rfilename for sibling in info.siblings or () if "/" not in sibling.rfilename]
         if "config.json" not in files:
             raise InspectorError(f"{repository} has no config.json, so it is not a transformers language model.")
         folder = yield from _fetch(repository, ["config.json"])
         check_config(folder)
         formats = ([file for file in files if fnmatch(file, pattern)] for _, pattern in WEIGHT_FORMATS)
         small = [file for file in files if file in (*SIDE_FILES, *VOCABULARIES, "merges.txt")]
-        return (yield from _fetch(repository, [*small, *next(filter(None, formats), [])]))
+        weights: list[str] = next(filter(None, formats), [])
+        return (yield from _fetch(repository, [*small, *weights]))
     except InspectorError:
         raise
     except Exception as error:  # the hub's client raises its HTTP library's errors too, and that library varies
@@ -97,7 +98,8 @@ def revisions(name: str) -> list[str]:
         found = hub.list_repo_refs(hub_id)
     except Exception as error:  # as above
         raise InspectorError(_explain(hub_id, error)) from error
-    names = [f"{hub_id}@{each.name}" for each in (*found.branches, *found.tags) if fnmatch(each.name, pattern or "*")]
+    refs = [*found.branches, *found.tags]
+    names = [f"{hub_id}@{ref.name}" for ref in refs if fnmatch(ref.name, pattern or "*")]
     if not names:
         raise InspectorError(f"No branch or tag of {hub_id} matches “{pattern}”.")
     return names
@@ -128,7 +130,8 @@ def _explain(repository: str, error: Exception) -> str:
 
 
 def _fetch(repository: str, files: Sequence[str]) -> Job[Path]:
-    cancelled, (hub_id, revision) = threading.Event(), split_revision(repository)
+    hub_id, revision = split_revision(repository)
+    cancelled = threading.Event()
     bars: list[Any] = []
 
     class Counter(tqdm):  # type: ignore[misc]
@@ -145,7 +148,8 @@ def _fetch(repository: str, files: Sequence[str]) -> Job[Path]:
         message = f"Downloading {short_name(repository)}, {file}"
         if not bars or not bars[-1].total:
             return Progress(message)
-        done, total = bars[-1].n, bars[-1].total
+        done = bars[-1].n
+        total = bars[-1].total
         return Progress(f"{message}: {format_bytes(done)} of {format_bytes(total)}", done / total)
 
     try:

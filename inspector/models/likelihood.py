@@ -12,13 +12,13 @@ from torch import Tensor
 from inspector.jobs import Steps, finish
 from inspector.models import unembedding
 from inspector.models.families import FAMILIES
-from inspector.models.model import LanguageModel
+from inspector.models.model import LanguageModel, per_model
+from inspector.models.packed.check import long_attention_agrees
 from inspector.models.packed.forward import KeyValues, PackedPass, embed
 from inspector.models.packed.prefix_tree import Ints, Tree, pack, padded, prefix_tree
 from inspector.models.runtime.hardware import is_out_of_memory
 
-Floats = NDArray[np.float64]
-
+type Floats = NDArray[np.float64]
 
 MIN_PREFIX = 32  # tokens; a shorter one is not worth keeping
 
@@ -65,6 +65,15 @@ def _split(values: Tensor, requests: Sequence[Completion]) -> list[Floats]:
     return np.split(values.cpu().double().numpy(), ends[:-1])
 
 
+def _first_keys(recorded: KeyValues | None, known: int, computed: KeyValues, length: int) -> KeyValues:
+    """The keys and values of the first `length` tokens: `known` recorded ones, then those that were just computed."""
+    keys, values = (
+        torch.cat([old[:, :known], new[:, : length - known]], dim=1)
+        for old, new in zip(recorded or computed, computed, strict=True)
+    )
+    return keys, values
+
+
 def packed_log_probabilities(
     model: LanguageModel, requests: Sequence[Completion], prefix: Prefix | None = None, likeliest: bool = False
 ) -> Steps[list[Floats]]:
@@ -77,18 +86,18 @@ def packed_log_probabilities(
     tree = prefix_tree(padded([request.inputs for request in requests]))
     packing = pack(tree, np.arange(known, len(tree)))
     read, states = np.unique(packing.slot(read_nodes(tree, requests)), return_inverse=True)
-    run, kept = PackedPass(model, packing, read=read), []
-    hidden = embed(model, tree.value[packing.nodes], packing.positions)[None]
+    run = PackedPass(model, packing, read=read)
+    kept = []
+    hidden = embed(model, tree.value[packing.nodes], packing.positions)[None]  # [1, slot, width]
     for layer in range(model.info.layers):
         recorded = prefix.layers[layer] if prefix and known else None
         hidden, computed = run.block(layer, hidden, recorded)
         if keep:
-            parts = zip(recorded or computed, computed, strict=True)
-            keys, values = (torch.cat([old[:, :known], new[:, : len(shared) - known]], dim=1) for old, new in parts)
-            kept.append((keys, values))
+            kept.append(_first_keys(recorded, known, computed, len(shared)))
         yield (layer + 1) / (model.info.layers + 1)
     if prefix and keep:
-        prefix.ids, prefix.layers = shared, kept
+        prefix.ids = shared
+        prefix.layers = kept
     tokens = model.tensor([token for request in requests for token in request.continuation])
     values = unembedding.log_probabilities(
         model, hidden[0, model.tensor(read)], model.tensor(states), tokens, likeliest
@@ -108,21 +117,19 @@ def plain_log_probabilities(
     return _split(torch.cat(values), requests)
 
 
+@per_model
 def partial_pass_works(model: LanguageModel) -> bool:
-    """Whether the partial pass gives what the model's own forward pass gives. Checked once per model."""
-    if "partial pass works" not in model.memo:
-        model.memo["partial pass works"] = model.info.model_type in FAMILIES and _passes_agree(model)
-    return bool(model.memo["partial pass works"])
-
-
-def _passes_agree(model: LanguageModel) -> bool:
+    """Whether the partial pass gives what the model's own forward pass gives, on short and on long prompts."""
+    if model.info.model_type not in FAMILIES:
+        return False
     ids = model.tokenizer.encode("The old town lies on a river")[:7]
     requests = [Completion(ids[:2], ids[2:]), Completion(ids[:3], ids[:3])]  # a tree with one fork
+    tolerance = 1e-2 if model.dtype.itemsize >= 4 else 0.5
     expected = np.concatenate(finish(plain_log_probabilities(model, requests)))
     try:
         actual = np.concatenate(finish(packed_log_probabilities(model, requests)))
+        return np.allclose(actual, expected, rtol=0, atol=tolerance) and long_attention_agrees(model)
     except Exception as error:  # a block that refuses these arguments can raise anything
         if is_out_of_memory(error):
             raise
         return False
-    return bool(np.allclose(actual, expected, rtol=0, atol=1e-2 if model.dtype.itemsize >= 4 else 0.5))

@@ -71,15 +71,22 @@ def _plan(name: str, folder: Path, device: torch.device, make_room: Callable[[],
     )
 
 
+def _release_pages(mapped: torch.Tensor) -> None:
+    """Give back the whole pages of a mapped tensor, or the model is held twice until it has loaded."""
+    start = -(-mapped.data_ptr() // mmap.PAGESIZE) * mmap.PAGESIZE  # rounded up
+    length = (mapped.data_ptr() + mapped.nbytes - start) // mmap.PAGESIZE * mmap.PAGESIZE
+    if sys.platform == "linux" and length > 0 and mapped.is_contiguous():
+        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(length), mmap.MADV_DONTNEED)
+
+
 def _unmap(network: torch.nn.Module) -> Steps[None]:
     """Copy the weights that are mapped from their file: they are misaligned and so slow, and change if it does."""
-    mapped = [each for each in network.parameters() if each.is_cpu and not each.untyped_storage().resizable()]
+    on_cpu = [parameter for parameter in network.parameters() if parameter.is_cpu]
+    mapped = [parameter for parameter in on_cpu if not parameter.untyped_storage().resizable()]
     for done, parameter in enumerate(mapped, 1):
-        old, parameter.data = parameter.data, parameter.data.clone()
-        start = -(-old.data_ptr() // mmap.PAGESIZE) * mmap.PAGESIZE
-        length = (old.data_ptr() + old.nbytes - start) // mmap.PAGESIZE * mmap.PAGESIZE
-        if sys.platform == "linux" and length > 0 and old.is_contiguous():  # or the model is held twice until the end
-            ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(length), mmap.MADV_DONTNEED)
+        old = parameter.data
+        parameter.data = old.clone()
+        _release_pages(old)
         yield done / len(mapped)
 
 
@@ -111,7 +118,7 @@ def _read(name: str, folder: Path, device: torch.device, plan: _Plan) -> Job[Lan
     network = network if plan.places else network.to(device)
     yield from labelled(_unmap(network), f"Loading {short_name(name)}")
     model = LanguageModel(network, tokenizer, name)
-    model.memo["offloaded weights"] = scratch
+    model.scratch = scratch
     return model
 
 
@@ -147,7 +154,8 @@ def load(
                 f"Cannot write {cache_folder()}, where {name} needs room: {first_line(error)}"
             ) from error
         if not hardware.is_out_of_memory(error):
-            cure = f" To download it again, delete {kept}." if folder and (kept := hub.cached_in(folder)) else ""
+            cached = hub.cached_in(folder) if folder else None
+            cure = f" To download it again, delete {cached}." if cached else ""
             raise InspectorError(
                 f"{name} could not be opened; its files may be damaged. ({first_line(error)}){cure}"
             ) from error

@@ -1,6 +1,5 @@
 """A loaded network with its tokenizer, and the names of its parts."""
 
-import hashlib
 import json
 from collections.abc import Callable
 from functools import wraps
@@ -12,7 +11,9 @@ from torch import Tensor, nn
 from inspector.errors import InspectorError
 from inspector.models.families import FAMILIES, Family
 from inspector.models.info import ModelInfo
-from inspector.models.runtime import hardware, kernels, offload
+from inspector.models.runtime import compat, hardware, kernels, offload
+from inspector.storage.hashing import sha256
+from inspector.storage.scratch import Scratch
 from inspector.text.tokenizer import Tokenizer
 
 IDENTITY_SAMPLE = 4096  # values read from each tensor
@@ -32,9 +33,9 @@ def identity(network: nn.Module) -> str:
         bits = parameter.detach().to(torch.bfloat16).view(torch.int16).reshape(-1, *parameter.shape[-1:])
         sums = torch.cat([rows.sum(dim=-1, dtype=torch.int32).flatten() for rows in bits.split(256)])
         stride = bits.numel() // IDENTITY_SAMPLE | 1  # odd, so that it does not keep to one column
-        parts = sums, bits.flatten()[::stride]
-        digests.append(hashlib.sha256(b"".join(part.cpu().numpy().tobytes() for part in parts)).digest())
-    return hashlib.sha256(b"".join(sorted(digests))).hexdigest()[:32]
+        sample = bits.flatten()[::stride]
+        digests.append(sha256(sums.cpu().numpy().tobytes() + sample.cpu().numpy().tobytes()))
+    return sha256(bytes.fromhex("".join(sorted(digests))))[:32]
 
 
 def _settings(config: dict[str, Any]) -> dict[str, Any]:
@@ -48,7 +49,14 @@ def _settings(config: dict[str, Any]) -> dict[str, Any]:
 def setup_digest(network: Any, tokenizer: Tokenizer, end_ids: set[int]) -> str:
     """Of all that a model's numbers depend on beside its weights. It is the same for any copy of its folder."""
     parts = _settings(network.config.to_dict()), tokenizer.definition, tokenizer.start_id, sorted(end_ids)
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]
+    return sha256(json.dumps(parts, sort_keys=True, default=str))[:16]
+
+
+def _place_name(network: Any) -> str:
+    device = hardware.device_name(network.device)
+    if offload.runs_from_disk(network):
+        return f"{device} + disk"
+    return f"{device} + RAM" if offload.is_offloaded(network) else device
 
 
 class LanguageModel:
@@ -59,7 +67,8 @@ class LanguageModel:
         config = network.config.get_text_config()
         self.device: torch.device = network.device
         self.dtype: torch.dtype = network.dtype
-        self.offloaded = offload.elsewhere(network)
+        self.offloaded = offload.is_offloaded(network)
+        self.scratch: Scratch | None = None  # holds offloaded weights, and is removed with the model
         self.tokenizer = Tokenizer(tokenizer, min(getattr(config, "max_position_embeddings", MAX_CONTEXT), MAX_CONTEXT))
         ends = network.generation_config.eos_token_id
         self.end_ids = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])} - {None}
@@ -71,15 +80,15 @@ class LanguageModel:
             layers=config.num_hidden_layers,
             width=config.hidden_size,
             context=self.tokenizer.context,
-            device=" + ".join(filter(None, [hardware.device_name(self.device), self.offloaded])),
+            device=_place_name(network),
             precision=hardware.precision_name(self.dtype),
             setup=setup_digest(network, self.tokenizer, self.end_ids),
         )
         kernels.install(network)
         self.heads: int = getattr(config, "num_attention_heads", 1)
         self.logit_cap: float | None = getattr(config, "final_logit_softcapping", None)
-        # torch's fused attention has no soft cap.
-        self.can_fuse_attention = network._supports_sdpa and not getattr(config, "attn_logit_softcapping", None)
+        has_soft_cap = getattr(config, "attn_logit_softcapping", None)  # which torch's fused attention lacks
+        self.can_fuse_attention = compat.can_switch_to_sdpa(network) and not has_soft_cap
         # Whatever is worked out from this model is kept here, so that none of it outlives the model.
         self.memo: dict[object, Any] = {}
 

@@ -40,9 +40,11 @@ def predict(model: LanguageModel, prompt: Prompt, count: int = 5) -> tuple[Predi
 
 def likeliest_word(model: LanguageModel, prompt: Prompt, besides: Answer | None = None) -> Answer:
     """The likeliest next token that says something, and that is not how `besides` begins."""
-    answers = [each.answer for each in predict(model, prompt, 30) if each.answer.text.strip()]
+    answers = [prediction.answer for prediction in predict(model, prompt, 30) if prediction.answer.text.strip()]
     if besides:
         answers = [
-            each for each in answers if each.ids[0] != besides.ids[0] and each.text.strip() != besides.text.strip()
+            answer
+            for answer in answers
+            if answer.ids[0] != besides.ids[0] and answer.text.strip() != besides.text.strip()
         ]
-    return next((each for each in answers if not is_filler(each.text)), answers[0])
+    return next((answer for answer in answers if not is_filler(answer.text)), answers[0])

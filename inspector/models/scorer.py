@@ -20,15 +20,20 @@ LONG_PREFIX = 128  # tokens; a batch ends where its requests stop sharing this m
 
 def _batches(ranked: Sequence[Completion], budget: int) -> Iterator[list[Completion]]:
     """Cut sorted requests into batches that add about `budget` distinct tokens to their first."""
-    batch, tokens, shared = [ranked[0]], 0, len(ranked[0].inputs)
+    batch = [ranked[0]]
+    tokens = 0
+    shared = len(ranked[0].inputs)  # how many tokens all of the batch begin with
     for request in ranked[1:]:
         common = common_length(batch[-1].inputs, request.inputs)
         tokens += len(request.inputs) - common
         if tokens > budget or common < LONG_PREFIX <= shared - common:
             yield batch
-            batch, tokens, common, shared = [], 0, len(request.inputs), len(request.inputs)
-        batch.append(request)
-        shared = min(shared, common)
+            batch = [request]
+            tokens = 0
+            shared = len(request.inputs)
+        else:
+            batch.append(request)
+            shared = min(shared, common)
     yield batch
 
 
@@ -37,7 +42,8 @@ class Scorer:
 
     def __init__(self, model: LanguageModel, likeliest: bool = False) -> None:
         """With `likeliest`, each log-probability has the id of the likeliest token there beside it."""
-        self.model, self._likeliest = model, likeliest
+        self.model = model
+        self._likeliest = likeliest
         self._prefix = Prefix()
         self._budget = hardware.chunk_tokens(model.device, model.info.width)
 

@@ -35,7 +35,7 @@ def test_a_download_opens_offline_afterwards(hub, lm):
 def test_a_download_shows_progress_and_can_be_cancelled(hub, tmp_path):
     hub.flowing.clear()
     job = loading.load("someone/tiny")
-    progress = next(each for each in job if "model.safetensors" in each.message and each.fraction)
+    progress = next(step for step in job if "model.safetensors" in step.message and step.fraction)
     assert 0 < progress.fraction <= 0.5
     job.close()
     hub.flowing.set()
@@ -169,7 +169,7 @@ def test_weights_that_share_memory_or_are_transposed_already_stay_right(monkeypa
     network = tiny.network()
     first, second, third = (block.mlp.c_fc.weight for block in network.transformer.h[:3])
     second.data, third.data = first.data, third.data.T.contiguous().T
-    before = {name: each.clone() for name, each in network.state_dict().items()}
+    before = {name: tensor.clone() for name, tensor in network.state_dict().items()}
     assert not tiny.changed(LanguageModel(network, tiny.tokenizer(), "odd"), before)
 
 

@@ -27,7 +27,7 @@ def cramped(monkeypatch, folder, device="cpu"):
 
 
 def away(lm):
-    return [name for name, each in lm.model.network.named_parameters() if each.is_meta]
+    return [name for name, parameter in lm.model.network.named_parameters() if parameter.is_meta]
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -40,7 +40,7 @@ def test_it_traces_scores_edits_and_exports(family, device, tmp_path, monkeypatc
     before = away(lm)
     trace = lm.trace("So Rome is", "Rome", samples=2)
     assert_equals_plain_hooks(trace, tiny.network(family, num_hidden_layers=LAYERS, initializer_range=0.08))
-    scores = ([score.log_likelihoods for score in each.bench("choices", limit=6).scores] for each in (lm, whole))
+    scores = ([score.log_likelihoods for score in opened.bench("choices", limit=6).scores] for opened in (lm, whole))
     np.testing.assert_allclose(*scores, atol=2e-3)
     assert away(lm) == before
 
@@ -48,7 +48,7 @@ def test_it_traces_scores_edits_and_exports(family, device, tmp_path, monkeypatc
         options = {"method": method} | (
             {"layer": None} if method == "kn" else {"layer": 2, "steps": 3, "statistics": "none"}
         )
-        ours, theirs = (edit(each, target, **options) for each in (lm, whole))
+        ours, theirs = (edit(opened, target, **options) for opened in (lm, whole))
         assert ours.p_target_after == pytest.approx(theirs.p_target_after, rel=0.01)
         assert (ours.before, ours.after) == (theirs.before, theirs.after)
     lm.export(tmp_path / "edited")
@@ -65,7 +65,7 @@ def test_other_layouts_and_half_precision_files_score_alike(family, tmp_path, mo
     tiny.tokenizer().save_pretrained(tmp_path / "model")
     lm, whole = cramped(monkeypatch, tmp_path / "model"), inspector.load(tmp_path / "model", "cpu")
     assert away(lm)
-    scores = ([score.log_likelihoods for score in each.bench("choices", limit=3).scores] for each in (lm, whole))
+    scores = ([score.log_likelihoods for score in opened.bench("choices", limit=3).scores] for opened in (lm, whole))
     np.testing.assert_allclose(*scores, atol=2e-3)
     del lm
     gc.collect()
@@ -88,7 +88,7 @@ def test_a_gradient_keeps_no_fetched_weights(tmp_path, monkeypatch):
     lm, kept = cramped(monkeypatch, tiny.save(tmp_path / "model", num_hidden_layers=LAYERS)), []
     with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(kept.append, lambda _: None):
         lm.model.mlp(0)(torch.ones(1, 48, requires_grad=True))
-    assert 0 < max(each.numel() for each in kept) < 48 * 48
+    assert 0 < max(tensor.numel() for tensor in kept) < 48 * 48
 
 
 def test_a_model_far_too_large_is_refused(folder, monkeypatch):

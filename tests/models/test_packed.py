@@ -35,7 +35,7 @@ def test_each_slot_sees_exactly_its_ancestors(rows, data):
     table = np.concatenate([packing.nodes, np.arange(len(tree))])
     for slot, node in enumerate(packing.nodes):
         box, place = divmod(slot, packing.positions.shape[1])
-        seen = sorted(prefixes[each] for each in table[packing.keys[box][packing.visible[box, place]]])
+        seen = sorted(prefixes[key] for key in table[packing.keys[box][packing.visible[box, place]]])
         assert seen == [prefixes[node][:end] for end in range(1, len(prefixes[node]) + 1)]
 
 

@@ -11,13 +11,15 @@ from inspector.tracing.results import KINDS
 from inspector.tracing.summary import alignment, summarise
 from tests import oracles, tiny
 from tests.conftest import golden
+from tests.support.passes import use_plain_passes
 
 both_passes = pytest.mark.parametrize("plain", [False, True])
 
 
 def model(family, plain):
     lm = tiny.inspector(family)
-    lm.model.memo["partial pass works"] = not plain
+    if plain:
+        use_plain_passes(lm.model)
     return lm
 
 
@@ -34,9 +36,9 @@ def test_severed_paths_equal_plain_hooks(family, plain, token):
         frozen = [(path, layer, at) for layer in range(4)] * (path != "intact")
         runs = [
             oracles.patched_run(
-                twin, ids, ids, span, noise, [("hidden", each, at, at)], frozen, then=second if frozen else None
+                twin, ids, ids, span, noise, [("hidden", restored, at, at)], frozen, then=second if frozen else None
             )
-            for each in range(4)
+            for restored in range(4)
         ]
         np.testing.assert_allclose(grid.probability, np.exp(runs)[:, :, result.answer.ids[0]].mean(axis=1), rtol=2e-4)
         if token is None:  # nothing reads the subject after the last layer
@@ -74,7 +76,9 @@ def test_a_swapped_subject_equals_plain_hooks(family, plain, prompt, subject, ot
         for token in range(start + max(-shift, 0), len(clean.ids)):
             for layer in range(4):
                 layers = oracles.restored_layers(kind, layer, 2, 4)
-                expected[token, layer] = read(swapped.ids, [(kind, each, token, token + shift) for each in layers])
+                expected[token, layer] = read(
+                    swapped.ids, [(kind, restored, token, token + shift) for restored in layers]
+                )
         np.testing.assert_allclose(trace.grids[kind].probability, expected[..., 0], rtol=5e-4)
         np.testing.assert_allclose(trace.logits.effects[kind] + trace.logits.corrupted, expected[..., 1], atol=2e-4)
 
@@ -93,14 +97,14 @@ def test_severing_and_heads_follow_a_swapped_subject(lm):
     expected = [read(("hidden", layer), frozen=frozen) for layer in range(4)]
     np.testing.assert_allclose(lm.severed(trace).paths["mlp"].probability, expected, rtol=5e-4)
     expected = [read(("attention", 1), head=head) for head in range(4)]
-    for each in lm, model("gpt2", plain=True):
-        np.testing.assert_allclose(each.heads(trace, token=token, layer=1).effects.probability, expected, rtol=5e-4)
+    for opened in lm, model("gpt2", plain=True):
+        np.testing.assert_allclose(opened.heads(trace, token=token, layer=1).effects.probability, expected, rtol=5e-4)
     with pytest.raises(InspectorError, match="trace of this model"):
         tiny.inspector(seed=1).severed(trace)
 
 
 def test_a_swap_with_an_answer_of_several_tokens_reads_them_all(lm):
-    fast, plain = (each.trace(tiny.PROMPT, answer="New York", swap="Rome") for each in (lm, model("gpt2", True)))
+    fast, plain = (opened.trace(tiny.PROMPT, answer="New York", swap="Rome") for opened in (lm, model("gpt2", True)))
     for kind in KINDS:
         np.testing.assert_allclose(fast.grids[kind].probability, plain.grids[kind].probability, rtol=5e-4)
     expected = oracles.log_probabilities(tiny.network(), fast.swap.prompt.ids, fast.answer.ids)
@@ -139,7 +143,7 @@ def test_the_lens_reads_what_each_sublayer_adds(family):
     for kind, states in added.items():
         top = twin.lm_head(norm(states))[0].softmax(dim=1).topk(5)
         np.testing.assert_allclose(lens.sayings[kind].probabilities[:, 2], top.values, rtol=1e-3)
-        words = [lm.model.tokenizer.decode([each]).replace("\ufffd", "…") for each in top.indices[:, 0].tolist()]
+        words = [lm.model.tokenizer.decode([word]).replace("\ufffd", "…") for word in top.indices[:, 0].tolist()]
         assert lens.sayings[kind].words[:, 2, 0].tolist() == words
 
 

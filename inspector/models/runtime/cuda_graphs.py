@@ -12,10 +12,12 @@ def repeatedly[T](compute: Callable[[], T], model: LanguageModel) -> Iterator[T]
 
     `compute` must read its changing inputs from tensors that change in place, and must not touch the host.
     """
-    if (device := model.device).type != "cuda" or model.offloaded:
+    device = model.device
+    if device.type != "cuda" or model.offloaded:
         while True:
             yield compute()
-    main, side = torch.cuda.current_stream(device), torch.cuda.Stream(device)
+    main = torch.cuda.current_stream(device)
+    side = torch.cuda.Stream(device)
     side.wait_stream(main)
     with torch.cuda.stream(side):  # the first run sets up what may not be set up while recording
         result = compute()

@@ -14,7 +14,8 @@ from inspector.jobs import mapped
 from inspector.models.catalog import SUGGESTIONS, Suggestion
 
 WORKING_MEMORY = 1e9  # bytes that the work needs beside the weights
-RELEASE_SECONDS, SPARE_BYTES = 1, 50e6  # how often a job looks for freed memory to give back, and how much it may keep
+RELEASE_SECONDS = 1  # how often a job looks for freed memory to give back
+SPARE_BYTES = 50e6  # how much of it the job may keep
 
 
 def choose_device(name: str | None = None) -> torch.device:
@@ -119,7 +120,9 @@ class _Releaser:
     """Gives back the freed memory that piles up in a job, but not what every step would have to fetch again."""
 
     def __init__(self) -> None:
-        self._looked, self._needed, self._just_released = time.monotonic(), 0, False
+        self._looked = time.monotonic()
+        self._needed = 0  # bytes: the most that was held again right after a release
+        self._just_released = False
 
     def __call__[Y](self, step: Y) -> Y:
         if time.monotonic() - self._looked > RELEASE_SECONDS:

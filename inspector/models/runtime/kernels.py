@@ -6,9 +6,9 @@ inside torch. Both are full fp32. The faster one is found by timing them once pe
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache, partial
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any, cast
 
 import psutil
@@ -17,21 +17,17 @@ from accelerate.utils import has_offloaded_params
 from torch import Tensor, nn
 from torch.nn import functional
 from transformers.activations import NewGELUActivation
+from transformers.models.gpt2.modeling_gpt2 import GPT2MLP
 from transformers.pytorch_utils import Conv1D
 
 from inspector.models.hooks import changed_output
-from inspector.models.runtime import offload
+from inspector.models.runtime import compat, offload
+from inspector.models.runtime.compat import onednn_linear
 
 # On a copy of the weights in its own layout, oneDNN is a tenth faster again, and twice as fast on a few tokens.
 PREPACK_SHARE = 1 / 12  # of the computer's memory, for such copies; not of what is free, so that runs round alike
 MIN_PREPACK_BUDGET = 600e6  # bytes, which hold gpt2
 MAX_PREPACKED_MODEL = 2e9  # bytes; a larger one is not held twice
-
-
-def _onednn(x: Tensor, weight: Tensor, bias: Tensor | None, gelu: bool = False) -> Tensor:
-    activation, variant = ("gelu", "tanh") if gelu else ("none", "")
-    product: Tensor = torch.ops.mkldnn._linear_pointwise(x, weight, bias, activation, [], variant)
-    return product
 
 
 class _OneDnnLinear(torch.autograd.Function):
@@ -40,11 +36,11 @@ class _OneDnnLinear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, prepacked: Tensor, bias: Tensor | None) -> Tensor:
         ctx.weight = weight
-        return _onednn(x, prepacked, bias)
+        return onednn_linear(x, prepacked, bias)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
-        return _onednn(gradient, ctx.weight.T, None), None, None, None
+        return onednn_linear(gradient, ctx.weight.T, None), None, None, None
 
 
 class _OffloadedLinear(torch.autograd.Function):
@@ -61,7 +57,8 @@ class _OffloadedLinear(torch.autograd.Function):
 
 
 def _best_seconds(kernel: Callable[[Tensor, Tensor, None], Tensor]) -> float:
-    x, weight = torch.ones(256, 768), torch.ones(1536, 768)
+    x = torch.ones(256, 768)
+    weight = torch.ones(1536, 768)
     times = []
     for _ in range(8):
         start = time.perf_counter()
@@ -72,12 +69,10 @@ def _best_seconds(kernel: Callable[[Tensor, Tensor, None], Tensor]) -> float:
 
 @cache
 def onednn_is_faster() -> bool:
-    try:
-        onednn = _best_seconds(_onednn)
-    except (AttributeError, RuntimeError):  # this build of torch has no oneDNN
+    if not compat.has_onednn():
         return False
     # The margin keeps a near tie from changing the rounding from one run to the next.
-    return 1.15 * onednn < _best_seconds(functional.linear)
+    return 1.15 * _best_seconds(onednn_linear) < _best_seconds(functional.linear)
 
 
 def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
@@ -86,7 +81,7 @@ def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`x @ weight.T + bias`, with `weight` as [out, in], where no gradient is needed."""
-    return _onednn(x, weight, bias) if _suits_onednn(x, weight) else functional.linear(x, weight, bias)
+    return onednn_linear(x, weight, bias) if _suits_onednn(x, weight) else functional.linear(x, weight, bias)
 
 
 def as_matrix(projection: nn.Module, weight: Tensor) -> Tensor:
@@ -98,10 +93,9 @@ class _Projection(nn.Module):
     weight: Any
     bias: Any
     prepack = False
-    gelu = False  # whether the activation that follows is computed here too
 
-    def forward(self, x: Tensor, weight: Tensor | None = None) -> Tensor:
-        """Project `x`, with other weights than the module's own if they are given."""
+    def forward(self, x: Tensor, weight: Tensor | None = None, gelu: bool = False) -> Tensor:
+        """Project `x`, with other weights than the module's own if they are given, and then apply GELU if asked."""
         weight = self.weight if weight is None else weight
         matrix = as_matrix(self, weight)
         if x.requires_grad and has_offloaded_params(self):
@@ -111,8 +105,8 @@ class _Projection(nn.Module):
         elif x.requires_grad:
             product = _OneDnnLinear.apply(x, matrix, self._prepacked(weight), self.bias)
         else:
-            return _onednn(x, self._prepacked(weight), self.bias, self.gelu)
-        return functional.gelu(product, approximate="tanh") if self.gelu else product
+            return onednn_linear(x, self._prepacked(weight), self.bias, gelu)
+        return functional.gelu(product, approximate="tanh") if gelu else product
 
     def _prepacked(self, weight: Tensor) -> Tensor:
         matrix = as_matrix(self, weight)
@@ -120,9 +114,9 @@ class _Projection(nn.Module):
             return matrix
         # Kept on the tensor, so that swapping weights swaps their copies too.
         version, copy = vars(weight).get("prepacked", (None, matrix))
-        if version != weight._version:
-            copy = torch.ops.mkldnn._reorder_linear_weight(matrix.contiguous(), 256)
-            vars(weight)["prepacked"] = weight._version, copy
+        if version != compat.write_count(weight):
+            copy = compat.onednn_layout(matrix)
+            vars(weight)["prepacked"] = compat.write_count(weight), copy
         return cast(Tensor, copy)
 
 
@@ -134,45 +128,51 @@ class FastConv1D(_Projection, Conv1D):
     pass
 
 
-@contextmanager
-def changed_product(projection: nn.Module, change: Callable[[Tensor, Tensor], Tensor]) -> Iterator[None]:
-    """Replace a projection's product by `change(input, product)`, before any activation that is fused into it."""
-    assert isinstance(projection, _Projection)
-    fused, projection.gelu = projection.gelu, False
+class FusedGPT2MLP(GPT2MLP):
+    """Computes the GELU inside `c_fc`, but only while no hook could tell."""
 
-    def activated(x: Tensor, product: Tensor) -> Tensor:
-        return functional.gelu(change(x, product), approximate="tanh")
+    def forward(self, hidden_states: Any) -> Any:
+        if compat.is_hooked(self.c_fc) or compat.is_hooked(self.act):
+            return super().forward(hidden_states)
+        return self.dropout(self.c_proj(self.c_fc(hidden_states, gelu=True)))
 
-    try:
-        with changed_output(projection, activated if fused else change):
-            yield
-    finally:
-        projection.gelu = fused
+
+def changed_product(
+    projection: nn.Module, change: Callable[[Tensor, Tensor], Tensor]
+) -> AbstractContextManager[object]:
+    """Replace a projection's product by `change(input, product)`, before the activation that follows it."""
+    return changed_output(projection, change)
 
 
 def _store_transposed(network: nn.Module) -> None:
     """Laid out as [out, in], a product is a third faster. In place, since freed memory is seldom returned."""
-    users = Counter(each.untyped_storage().data_ptr() for each in network.parameters() if each.is_cpu)
-    for weight in (each.weight for each in network.modules() if isinstance(each, FastConv1D) and not each.prepack):
+    users = Counter(weight.untyped_storage().data_ptr() for weight in network.parameters() if weight.is_cpu)
+    for module in network.modules():
+        if not isinstance(module, FastConv1D) or module.prepack:
+            continue
+        weight = module.weight
         if _suits_onednn(weight, weight) and weight.is_contiguous() and users[weight.untyped_storage().data_ptr()] == 1:
             rows = weight.data.T.clone(memory_format=torch.contiguous_format)
             weight.data = weight.data.view(rows.shape).copy_(rows).T
 
 
+def _prepack_budget(network: nn.Module) -> float:
+    if offload.is_offloaded(network) or sum(weight.nbytes for weight in network.parameters()) > MAX_PREPACKED_MODEL:
+        return 0
+    return float(max(PREPACK_SHARE * psutil.virtual_memory().total, MIN_PREPACK_BUDGET))
+
+
 def install(network: nn.Module) -> None:
-    """Switch a network's projections to the fastest kernel, and fuse GPT-2's eight-step GELU into one of them."""
+    """Switch a network's projections to the fastest kernel, and GPT-2's eight-step GELU to a single step."""
     fast: dict[type, type[_Projection]] = {nn.Linear: FastLinear, Conv1D: FastConv1D}
-    is_large = offload.elsewhere(network) or sum(each.nbytes for each in network.parameters()) > MAX_PREPACKED_MODEL
-    budget = 0 if is_large else max(PREPACK_SHARE * psutil.virtual_memory().total, MIN_PREPACK_BUDGET)
-    for module in network.modules():
-        module.__class__ = fast.get(type(module), type(module))
+    budget = _prepack_budget(network)
+    for module in list(network.modules()):
+        if type(module) in fast:
+            compat.change_class(module, fast[type(module)])
         if isinstance(module, _Projection):
             budget -= module.weight.nbytes
             module.prepack = budget >= 0
-            if "_old_forward" in vars(module):  # which accelerate's hook calls
-                vars(module)["_old_forward"] = partial(type(module).forward, module)
+        elif type(module) is GPT2MLP and isinstance(module.act, NewGELUActivation):
+            module.act = nn.GELU(approximate="tanh")
+            compat.change_class(module, FusedGPT2MLP)
     _store_transposed(network)
-    for module in list(network.modules()):
-        projection = getattr(module, "c_fc", None)
-        if isinstance(projection, FastConv1D) and isinstance(module.act, NewGELUActivation):
-            projection.gelu, module.act = True, nn.Identity()
