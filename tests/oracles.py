@@ -98,9 +98,9 @@ def patched_run(network, clean_ids, other_ids, span, noise, restored=(), frozen=
 
         return key[:2], act
 
-    run(clean_ids, None, [keep(each, each[2]) for each in restored])
-    run(other_ids, noise, [keep(each, each[2]) for each in frozen])
-    return run(other_ids, noise if then is None else then, [put(each, each[-1]) for each in (*restored, *frozen)])
+    run(clean_ids, None, [keep(place, place[2]) for place in restored])
+    run(other_ids, noise, [keep(place, place[2]) for place in frozen])
+    return run(other_ids, noise if then is None else then, [put(place, place[-1]) for place in (*restored, *frozen)])
 
 
 def restored_layers(kind, layer, window, depth):
@@ -148,7 +148,9 @@ def authors_rome(network, layer, contexts, subject_ends, target, c_inverse, step
     ids = torch.tensor([row + [0] * (longest - len(row)) for row in rows], device=device)
     mask = torch.tensor([[1] * len(row) + [0] * (longest - len(row)) for row in rows], device=device)
     subjects = torch.arange(len(rows), device=device), torch.tensor(subject_ends, device=device)
-    reads = torch.tensor([range(len(each) - 1, len(each) - 1 + len(target)) for each in contexts[:-1]], device=device)
+    reads = torch.tensor(
+        [range(len(context) - 1, len(context) - 1 + len(target)) for context in contexts[:-1]], device=device
+    )
     delta = torch.zeros(network.config.hidden_size, device=device, requires_grad=True)
     seen = {}
 

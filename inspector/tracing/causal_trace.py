@@ -31,30 +31,33 @@ def trace(
     model: LanguageModel, prompt: Prompt, answer: Answer | None = None, settings: TraceSettings | None = None
 ) -> Job[Trace]:
     """Trace `answer`, by default the likeliest next token."""
-    settings, layers = settings or TraceSettings(), model.info.layers
+    settings = settings or TraceSettings()
+    layers = model.info.layers
     _ = prompt.subject_span, model.family  # each refuses what cannot be traced, before any work
     predictions = predict(model, prompt)
     setup = set_up(model, prompt, answer or predictions[0].answer, settings)
-    prompt, window = setup.prompt, settings.window or default_window(layers)
+    prompt = setup.prompt
+    window = settings.window or default_window(layers)
     start = prompt.subject_span[0]
-    places = {token: at for token in range(start, len(prompt.ids)) if (at := setup.corrupted_token(token)) is not None}
+    traced = [token for token in range(start, len(prompt.ids)) if setup.corrupted_token(token) is not None]
     patches = [
-        Patch(kind, at, window_layers(layer, 1 if kind == "hidden" else window, layers))
+        Patch(kind, token + setup.fact.shift, window_layers(layer, 1 if kind == "hidden" else window, layers))
         for kind in KINDS
-        for at in places.values()
+        for token in traced
         for layer in range(layers)
     ]
 
     def as_grids(values: Floats, before_subject: float = 0) -> Floats:
-        """Cells before the subject are never run: they equal the corrupted run."""
+        """From [patch] to [kind, token, layer]. Cells before the subject equal the corrupted run, and are not run."""
         grids = np.full((len(KINDS), len(prompt.ids), layers), np.nan)
         grids[:, :start] = before_subject
-        grids[:, list(places)] = values.reshape(len(KINDS), len(places), layers)
+        grids[:, traced] = values.reshape(len(KINDS), len(traced), layers)
         return grids
 
     def so_far(accumulator: EffectAccumulator) -> Trace:
         effect, error = accumulator.effects()
-        grids = map(accumulator.grid, as_grids(effect), as_grids(error, 0 if len(setup.noise) > 1 else np.nan))
+        errors = as_grids(error, before_subject=0 if len(setup.noise) > 1 else np.nan)
+        grids = map(accumulator.grid, as_grids(effect), errors)
         logits = Logits(
             float(accumulator.clean[LOGIT_DIFFERENCE]),
             float(accumulator.corrupted[LOGIT_DIFFERENCE]),
@@ -89,9 +92,10 @@ def _at_token(
     token += len(setup.prompt.ids) - len(prompt.ids)  # a swap can add a start token
     if token < setup.prompt.subject_span[0]:
         return setup, token, token
-    if (at := setup.corrupted_token(token)) is None:
+    corrupted_token = setup.corrupted_token(token)
+    if corrupted_token is None:
         raise InspectorError("The swapped subject is shorter, and has no token in this one's place.")
-    return setup, token, at
+    return setup, token, corrupted_token
 
 
 def severed(
@@ -103,16 +107,17 @@ def severed(
     paths: Sequence[str] = PATHS,
 ) -> Job[Severed]:
     """Restore one token's hidden state, by default the subject's last, while its MLPs or attention stay corrupted."""
-    setup, token, at = _at_token(
-        model, prompt, answer, settings, prompt.subject_span[1] - 1 if token is None else token
-    )
-    setup = with_second_draw(model, setup, (settings or TraceSettings()).seed)
-    intact = [Patch("hidden", at, range(layer, layer + 1)) for layer in range(model.info.layers)]
-    intact.append(Patch("hidden", at, range(0)))  # restores nothing: each path's own baseline
-    patches = [replace(each, frozen=None if path == "intact" else path) for path in paths for each in intact]
+    settings = settings or TraceSettings()
+    if token is None:
+        token = prompt.subject_span[1] - 1
+    setup, token, corrupted_token = _at_token(model, prompt, answer, settings, token)
+    setup = with_second_draw(model, setup, settings.seed)
+    intact = [Patch("hidden", corrupted_token, range(layer, layer + 1)) for layer in range(model.info.layers)]
+    intact.append(Patch("hidden", corrupted_token, range(0)))  # restores nothing: each path's own baseline
+    patches = [replace(patch, frozen=None if path == "intact" else path) for path in paths for patch in intact]
 
     def so_far(accumulator: EffectAccumulator) -> Severed:
-        effects, errors = (values.reshape(len(paths), -1) for values in accumulator.effects())
+        effects, errors = (values.reshape(len(paths), -1) for values in accumulator.effects())  # [path, layer + 1]
         whole = map(accumulator.grid, effects[:, :-1], errors[:, :-1])
         grids = (replace(grid, effect=grid.effect - base) for grid, base in zip(whole, effects[:, -1], strict=True))
         done = accumulator.samples_done == len(setup.noise)
@@ -128,9 +133,9 @@ def heads(
 ) -> Job[Heads]:
     """Restore each attention head of one layer alone at one token, and see where it looks in the clean run."""
     require_range("The layer", layer, 0, model.info.layers - 1)
-    setup, token, at = _at_token(model, prompt, answer, settings, token)
-    looks = attention_weights(model, setup.prompt, layer)[:, token]
-    patches = [Patch("attention", at, range(layer, layer + 1), head=head) for head in range(len(looks))]
+    setup, token, corrupted_token = _at_token(model, prompt, answer, settings, token)
+    looks = attention_weights(model, setup.prompt, layer)[:, token]  # [head, token looked at]
+    patches = [Patch("attention", corrupted_token, range(layer, layer + 1), head=head) for head in range(len(looks))]
 
     def so_far(accumulator: EffectAccumulator) -> Heads:
         return Heads(

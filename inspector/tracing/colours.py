@@ -29,7 +29,11 @@ ON_DARK = {
 def colours(kind: str, shares: Floats, on_dark: bool = False) -> NDArray[np.uint8]:
     """RGB for shares of the scale's top. Negative ones are as pale as none, except on the signed scale."""
     ramps = ON_DARK if on_dark else RAMPS
-    stops = (*ramps["negative"][:0:-1], *ramps[kind]) if kind == "signed" else ramps[kind]
-    places = np.linspace(-1 if kind == "signed" else 0, 1, len(stops))
+    stops = list(ramps[kind])
+    lowest = 0
+    if kind == "signed":
+        stops = [*reversed(ramps["negative"][1:]), *stops]
+        lowest = -1
+    places = np.linspace(lowest, 1, len(stops))
     channels = [np.interp(np.nan_to_num(shares), places, ramp) for ramp in zip(*stops, strict=True)]
     return np.stack(channels, axis=-1).round().astype(np.uint8)

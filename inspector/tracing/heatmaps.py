@@ -57,15 +57,26 @@ def window_note(kind: str, window: int) -> str:
 
 def trace_heatmaps(trace: Trace, in_logits: bool = False) -> list[Heatmap]:
     """A swap's effects go both ways, and get the signed scale. The floor keeps a grid with nothing in it pale."""
-    logits, rows, signed = trace.logits if in_logits else None, token_labels(trace.prompt), trace.swap is not None
-    floor = max(0.25 * (abs(logits.clean - logits.corrupted) if logits else trace.p_clean), 1e-4)
-    sheets = []
+    logits = trace.logits if in_logits else None
+    signed = trace.swap is not None
+    full_effect = abs(logits.clean - logits.corrupted) if logits else trace.p_clean
+    floor = max(0.25 * full_effect, 1e-4)
+    heatmaps = []
     for kind in KINDS:
         values = logits.effects[kind] if logits else trace.grids[kind].effect
-        scale = "signed" if signed else kind, largest(values, floor=floor, signed=signed)
-        words = "logit difference" if logits else "indirect effect", window_note(kind, trace.window)
-        sheets.append(Heatmap(kind, TITLES[kind], values, rows, *scale, *words, is_share=not logits))
-    return sheets
+        heatmap = Heatmap(
+            kind,
+            TITLES[kind],
+            values,
+            token_labels(trace.prompt),
+            ramp="signed" if signed else kind,
+            top=largest(values, floor=floor, signed=signed),
+            unit="logit difference" if logits else "indirect effect",
+            detail=window_note(kind, trace.window),
+            is_share=not logits,
+        )
+        heatmaps.append(heatmap)
+    return heatmaps
 
 
 def severed_heatmap(severed: Severed) -> Heatmap:
@@ -77,13 +88,13 @@ def severed_heatmap(severed: Severed) -> Heatmap:
 def difference_heatmaps(difference: TraceDifference, kind: str, names: tuple[str, str]) -> list[Heatmap]:
     """Both sides on one scale, and their difference."""
     sides = difference.before, difference.after
-    signed = any(each.swap for each in sides)
-    top = largest(*(each.grids[kind].effect for each in sides), signed=signed)
-    change = difference.effects[kind]
-    return [
-        *(
-            Heatmap(key, name, each.grids[kind].effect, token_labels(each.prompt), "signed" if signed else kind, top)
-            for key, name, each in zip(("before", "after"), names, sides, strict=True)
-        ),
-        Heatmap("difference", "Difference", change, difference.rows, "signed", largest(change, signed=True), "change"),
+    signed = any(trace.swap for trace in sides)
+    ramp = "signed" if signed else kind
+    top = largest(*(trace.grids[kind].effect for trace in sides), signed=signed)
+    heatmaps = [
+        Heatmap(key, name, trace.grids[kind].effect, token_labels(trace.prompt), ramp, top)
+        for key, name, trace in zip(("before", "after"), names, sides, strict=True)
     ]
+    change = difference.effects[kind]
+    top = largest(change, signed=True)
+    return [*heatmaps, Heatmap("difference", "Difference", change, difference.rows, "signed", top, unit="change")]

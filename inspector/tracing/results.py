@@ -1,15 +1,16 @@
 """A trace's settings and result. Nothing here needs torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from inspector.errors import InspectorError, require_range
+from inspector.jobs import JobResult
 from inspector.models.decoding import MAX_SEED
 from inspector.text.prompts import Answer, Prediction, Prompt
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 KINDS = ("hidden", "mlp", "attention")
 TITLES = {"hidden": "Hidden state", "mlp": "MLP", "attention": "Attention"}
@@ -45,7 +46,9 @@ class TraceSettings:
 
 def default_window(layers: int) -> int:
     """The paper's 10 of 48 layers, in proportion, but wide enough for one sublayer's small effect to add up."""
-    return min(max(round(layers * 10 / 48), 3), max(layers // 2, 1))
+    in_proportion = max(round(layers * 10 / 48), 3)
+    half_the_model = max(layers // 2, 1)
+    return min(in_proportion, half_the_model)
 
 
 def window_layers(layer: int, window: int, layers: int) -> range:
@@ -77,7 +80,7 @@ class Logits:
 
 
 @dataclass(frozen=True)
-class Traced:
+class Traced(JobResult):
     """What every kind of trace knows."""
 
     prompt: Prompt
@@ -107,8 +110,10 @@ class Trace(Traced):
     @property
     def settings(self) -> TraceSettings:
         """That give this trace again."""
-        swap = (self.swap.prompt.subject, self.swap.foil.text) if self.swap else (None, None)
-        return TraceSettings(self.samples, self.window, self.noise, self.seed, *swap)
+        settings = TraceSettings(self.samples, self.window, self.noise, self.seed)
+        if self.swap is None:
+            return settings
+        return replace(settings, swap=self.swap.prompt.subject, foil=self.swap.foil.text)
 
     @property
     def complete(self) -> bool:
@@ -149,7 +154,7 @@ class LensReadout:
 
 
 @dataclass(frozen=True)
-class Lens:
+class Lens(JobResult):
     prompt: Prompt
     answer: Answer
     sayings: dict[str, LensReadout]  # by kind
@@ -159,4 +164,7 @@ class Lens:
         """From which the answer's first token is the likeliest at the last token, if it ends so."""
         hidden = self.sayings["hidden"]
         leads = hidden.answer[-1] >= hidden.probabilities[-1, :, 0]
-        return len(leads) - int(np.append(leads[::-1], False).argmin()) if leads[-1] else None
+        if not leads[-1]:
+            return None
+        behind = np.flatnonzero(~leads)
+        return int(behind[-1]) + 1 if len(behind) else 0

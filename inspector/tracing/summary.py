@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from inspector.formatting import percent, visible
+from inspector.formatting import counted, percent, visible
 from inspector.text.prompts import is_filler
 from inspector.tracing.results import Heads, Lens, Severed, Trace
 from inspector.tracing.roles import TraceDifference
 
 # A total effect counts if it is this large both in itself and as a share of the clean probability.
-MIN_EFFECT, MIN_SHARE = 0.005, 0.25
+MIN_EFFECT = 0.005
+MIN_SHARE = 0.25
 MIN_SITE = 0.2  # the share of the total effect that a site must bring back
 
 
@@ -22,7 +23,7 @@ class TraceSummary:
 
 
 def _other_answers(trace: Trace) -> str:
-    others = [each.answer.text for each in trace.predictions if each.answer != trace.answer]
+    others = [prediction.answer.text for prediction in trace.predictions if prediction.answer != trace.answer]
     some = [f"“{visible(text)}”" for text in others if not is_filler(text)][:3]
     return f"Try another answer, such as {' or '.join(some)}." if some else "Type the answer you expect, or reword."
 
@@ -55,7 +56,8 @@ def figures(trace: Trace, in_logits: bool = False) -> str:
     answer = f"“{visible(trace.answer.text)}”"
     corrupted = f"with “{trace.swap.prompt.subject}”" if trace.swap else "with the subject (*) corrupted"
     if in_logits and trace.swap and trace.logits:
-        clean, other = trace.logits.clean, trace.logits.corrupted
+        clean = trace.logits.clean
+        other = trace.logits.corrupted
         against = f"{answer} against “{visible(trace.swap.foil.text)}”"
         return f"{against}:  {clean:+.2f} clean  ·  {other:+.2f} {corrupted}  ·  total effect {clean - other:.2f}"
     return (
@@ -69,20 +71,24 @@ def unfinished(complete: bool) -> str:
 
 
 def describe_lens(lens: Lens) -> str:
-    sayings = lens.sayings["hidden"]
-    answer = "the first token of " * (len(lens.answer.ids) > 1) + f"“{visible(lens.answer.text)}”"
+    readout = lens.sayings["hidden"]
+    answer = f"“{visible(lens.answer.text)}”"
+    if len(lens.answer.ids) > 1:
+        answer = f"the first token of {answer}"
     if lens.lead_layer is None:
-        layer = int(sayings.answer[-1].argmax())
-        peak = f"it peaks in layer {layer}, at {percent(sayings.answer[-1, layer])}"
+        layer = int(readout.answer[-1].argmax())
+        peak = f"it peaks in layer {layer}, at {percent(readout.answer[-1, layer])}"
         return f"At the last token, {answer} does not end in the lead; {peak}."
     return f"At the last token, {answer} leads from layer {lens.lead_layer} on."
 
 
 def describe_difference(difference: TraceDifference, kind: str) -> str:
-    before, after, change = difference.before, difference.after, np.nan_to_num(difference.effects[kind])
+    before = difference.before
+    after = difference.after
+    change = np.nan_to_num(difference.effects[kind])
     row, layer = np.unravel_index(np.abs(change).argmax(), change.shape)
     second = "" if before.answer.text == after.answer.text else f" for “{visible(after.answer.text)}”"
-    place = f"“{difference.rows[row].removesuffix(' *')}” in layer {layer}"
+    place = f"“{difference.row_name(int(row))}” in layer {layer}"
     largest = f"The largest change is {change[row, layer]:+.1%}, at {place}." if change.any() else "No cell changes."
     return (
         f"The total effect goes from {percent(before.total_effect)} for “{visible(before.answer.text)}” to "
@@ -103,17 +109,15 @@ def alignment(trace: Trace) -> str:
         else "its first are never restored"
     )
     return (
-        f"“{trace.swap.prompt.subject}” has {other} token{'s' * (other > 1)} against {own}, so the subjects are "
+        f"“{trace.swap.prompt.subject}” has {counted(other, 'token')} against {own}, so the subjects are "
         f"aligned at their ends, and {rest}."
     )
 
 
 def describe_severed(severed: Severed) -> str:
     word = visible(severed.prompt.tokens[severed.token])
-    if (
-        np.abs(np.nan_to_num(severed.paths["intact"].effect)).max()
-        < max(MIN_EFFECT, MIN_SITE * abs(severed.total_effect)) / 2
-    ):
+    largest = np.abs(np.nan_to_num(severed.paths["intact"].effect)).max()
+    if largest < max(MIN_EFFECT, MIN_SITE * abs(severed.total_effect)) / 2:
         return f"Restoring “{word}” brings back little in any layer, so there is little to sever."
     lower = severed.lower_means
     return (
@@ -135,18 +139,21 @@ def describe_heads(heads: Heads) -> str:
 
 
 def summarise(trace: Trace) -> TraceSummary:
+    """Say where the answer is recalled and where it reaches the last token, or why there is little to trace."""
+    answer = visible(trace.answer.text)
     if trace.swap and trace.total_effect < -MIN_EFFECT:
-        answer, other = visible(trace.answer.text), trace.swap.prompt.subject
+        other = trace.swap.prompt.subject
         return TraceSummary(
             f"“{answer}” is likelier with “{other}”, so negative cells are where the subject's own fact acts.", True
         )
     if reason := _nothing_to_trace(trace):
         return TraceSummary(f"There is little to trace: {reason}. {_other_answers(trace)}", traceable=False)
-    shares = np.nan_to_num(trace.grids["hidden"].effect) / trace.total_effect
-    (start, end), last = trace.prompt.subject_span, len(shares) - 1
+    shares = np.nan_to_num(trace.grids["hidden"].effect) / trace.total_effect  # [token, layer]
+    start, end = trace.prompt.subject_span
+    last = len(shares) - 1
     token = start + int(shares[start:end].max(axis=1).argmax())
     layer = int(shares[token].argmax())
-    answer, word = visible(trace.answer.text), visible(trace.prompt.tokens[token])
+    word = visible(trace.prompt.tokens[token])
     if token == last:
         sentence = f"The subject ends the prompt, so recalling “{answer}” and saying it both happen at “{word}”"
         return TraceSummary(f"{sentence}{_carrier(trace, last)}; add words after the subject to tell them apart.", True)

@@ -133,4 +133,4 @@ def test_a_top_prediction_of_the_offers_other_answers(real):
 
 @pytest.mark.real
 def test_predictions_are_whole_characters(real):
-    assert all("\ufffd" not in each.answer.text for each in real().predict("中国的首都是北"))
+    assert all("\ufffd" not in prediction.answer.text for prediction in real().predict("中国的首都是北"))

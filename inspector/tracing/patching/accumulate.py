@@ -17,17 +17,21 @@ from inspector.tracing.patching.plan import LayerPlan, plan_layers
 from inspector.tracing.patching.setup import CLEAN, CORRUPTED, PROBABILITY, RESTORED, Patch, PromptPair, Setup
 from inspector.tracing.results import Floats, Grid
 
+MAX_KEPT_PLANS = 8  # chunks. A long prompt's plans are large and cheap beside their work, so they are made afresh
+
 
 class EffectAccumulator:
     """Running sums over noise samples, for each restoration and reading."""
 
     def __init__(self, patches: int) -> None:
         self.count = np.zeros(patches, dtype=np.int64)
-        self._effects, self._squares = np.zeros((2, patches, 2))
+        self._effects = np.zeros((patches, 2))  # [patch, reading]
+        self._squares = np.zeros((patches, 2))
         self.clean: Floats = np.zeros(2)
         self._corrupted: dict[int, Floats] = {}  # by sample
 
     def add(self, which: Sequence[int], first_sample: int, readings: Floats) -> None:
+        """Take in a pass's `readings`, [sample, run, reading], whose restored runs are the patches `which`."""
         if not np.isfinite(readings).all():
             raise InspectorError("The model's output is not finite on this prompt. Try less noise or full precision.")
         effects = readings[:, RESTORED:] - readings[:, CORRUPTED, None]
@@ -52,7 +56,8 @@ class EffectAccumulator:
 
     def effects(self, reading: int = PROBABILITY) -> tuple[Floats, Floats]:
         """Each restoration's mean effect and its standard error; NaN where there are too few samples."""
-        sums, squares = self._effects[:, reading], self._squares[:, reading]
+        sums = self._effects[:, reading]
+        squares = self._squares[:, reading]
         with np.errstate(divide="ignore", invalid="ignore"):
             effect = sums / self.count
             variance = (squares - sums * effect).clip(min=0) / (self.count - 1)
@@ -87,22 +92,24 @@ def _chunks(
     tokens = np.array([len(fact.corrupted.inputs) - patches[index].token for index in which])
     rounded = math.floor if model.device.type == "cpu" else math.ceil
     count = max(rounded(tokens.sum() / budget), 1)
-    numbers = (tokens.cumsum() - 1) * count // tokens.sum()
-    cuts = np.flatnonzero(np.diff(numbers)) + 1
+    chunk_of_patch = (tokens.cumsum() - 1) * count // tokens.sum()
+    cuts = np.flatnonzero(np.diff(chunk_of_patch)) + 1
     return [
-        _Chunk(fact, model.info.layers, own.tolist(), [patches[at] for at in own], int(sizes.sum()))
-        for own, sizes in zip(np.split(np.array(which), cuts), np.split(tokens, cuts), strict=True)
+        _Chunk(fact, model.info.layers, indices.tolist(), [patches[index] for index in indices], int(sizes.sum()))
+        for indices, sizes in zip(np.split(np.array(which), cuts), np.split(tokens, cuts), strict=True)
     ]
 
 
 def restore_all[T](
     model: LanguageModel, setup: Setup, patches: Sequence[Patch], result: Callable[[EffectAccumulator], T]
 ) -> Job[T]:
-    """Run each restoration on each noise sample. `result` of the tally so far gives the partial results too."""
-    fact, noise, accumulator = setup.fact, setup.noise, EffectAccumulator(len(patches))
+    """Run each restoration on each noise sample. `result` of the sums so far gives the partial results too."""
+    fact = setup.fact
+    noise = setup.noise
+    accumulator = EffectAccumulator(len(patches))
 
     def fill(budget: int) -> Job[None]:
-        """Run what the tally still lacks, so that a retry with a smaller budget loses nothing."""
+        """Run what the accumulator still lacks, so that a retry with a smaller budget loses nothing."""
         chunks: list[_Chunk] = []
         while (first := accumulator.samples_done) < len(noise):
             which = np.flatnonzero(accumulator.count == first).tolist()
@@ -110,17 +117,19 @@ def restore_all[T](
                 chunks = _chunks(model, fact, patches, which, budget)
             work = sum(chunk.tokens for chunk in chunks)
             # The first sample goes alone, to give a picture early.
-            batch = noise[first : first + (max(budget // work, 1) if first else 1)]
-            message = "Tracing" + f", noise sample {first + len(batch)} of {len(noise)}" * (not setup.swap)
+            batch_size = max(budget // work, 1) if first else 1
+            batch = noise[first : first + batch_size]
+            message = "Tracing" if setup.swap else f"Tracing, noise sample {first + len(batch)} of {len(noise)}"
             done = first / len(noise)
             for chunk in chunks:
                 if partial_pass_works(model):
-                    # Plans for a long prompt are large and cheap beside their work, so they are made afresh.
-                    steps = planned_pass(model, fact, chunk.kept_plan if len(chunks) <= 8 else chunk.plan(), batch)
+                    plans = chunk.kept_plan if len(chunks) <= MAX_KEPT_PLANS else chunk.plan()
+                    steps = planned_pass(model, fact, plans, batch)
                 else:
                     steps = plain_pass(model, fact, chunk.patches, batch)
                 share = len(batch) / len(noise) * chunk.tokens / work
-                accumulator.add(chunk.which, first, (yield from labelled(steps, message, done, share)))
+                readings = yield from labelled(steps, message, done, share)
+                accumulator.add(chunk.which, first, readings)
                 done += share
                 yield Progress(message, done, result(accumulator))
 

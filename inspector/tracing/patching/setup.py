@@ -1,5 +1,6 @@
 """What causal tracing asks of a forward pass, whichever pass answers it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,15 +9,16 @@ from torch import Tensor
 
 from inspector.errors import InspectorError
 from inspector.models.likelihood import Completion
-from inspector.models.model import LanguageModel
+from inspector.models.model import LanguageModel, per_model
 from inspector.models.packed.prefix_tree import Ints
 from inspector.models.prediction import likeliest_word, predict
 from inspector.text.prompts import Answer, Prompt
 from inspector.text.subjects import Span, tidy
 from inspector.tracing.results import MAX_TRACED_TOKENS, Swap, TraceSettings
 
-CLEAN, CORRUPTED, RESTORED = 0, 1, 2  # a pass returns [sample, run, reading]: these two runs, then one per restoration
-PROBABILITY, LOGIT_DIFFERENCE = 0, 1  # the readings
+# A pass returns [sample, run, reading]. The runs are the clean one, the corrupted one, and then one for each patch.
+CLEAN, CORRUPTED, RESTORED = range(3)
+PROBABILITY, LOGIT_DIFFERENCE = range(2)
 
 
 @dataclass(frozen=True)
@@ -65,15 +67,15 @@ class Setup:
 
     def corrupted_token(self, token: int) -> int | None:
         """Where a token from the subject on is restored. None if the other subject is too short to have its like."""
-        return at if (at := token + self.fact.shift) >= self.fact.subject[0] else None
+        shifted = token + self.fact.shift
+        return shifted if shifted >= self.fact.subject[0] else None
 
 
+@per_model
 def default_noise(model: LanguageModel) -> float:
     """Three times the standard deviation of the token embeddings, as they leave their module: Gemma's scales them."""
-    if "noise" not in model.memo:
-        scale = float(getattr(model.embedding, "embed_scale", 1))
-        model.memo["noise"] = 3 * scale * float(model.embedding.weight.std())
-    return float(model.memo["noise"])
+    scale = float(getattr(model.embedding, "embed_scale", 1))
+    return 3 * scale * float(model.embedding.weight.std())
 
 
 def draw_noise(model: LanguageModel, subject: Span, samples: int, deviation: float, seed: int) -> Tensor:
@@ -90,16 +92,24 @@ def with_second_draw(model: LanguageModel, setup: Setup, seed: int) -> Setup:
     return replace(setup, fact=replace(setup.fact, redrawn=True), noise=torch.cat(both.chunk(2), dim=1))
 
 
+def _around_subject(prompt: Prompt) -> tuple[Sequence[int], Sequence[int]]:
+    start, end = prompt.subject_span
+    return prompt.ids[:start], prompt.ids[end:]
+
+
 def _swapped(model: LanguageModel, prompt: Prompt, subject: str) -> tuple[Prompt, Prompt]:
     """The prompt, and the same with another subject. If either has a start token, both get it."""
-    tokenizer, (start, end), subject = model.tokenizer, prompt.subject_chars or (0, 0), tidy(subject).strip()
+    tokenizer = model.tokenizer
+    start, end = prompt.subject_chars or (0, 0)
+    subject = tidy(subject).strip()
     if subject == prompt.subject:
         raise InspectorError("The subject to swap in is the prompt's own. Choose another.")
     other = tokenizer.prompt(prompt.text[:start] + subject + prompt.text[end:], (start, start + len(subject)))
-    if prompt.has_start_token != other.has_start_token:
-        prompt, other = (each if each.has_start_token else tokenizer.behind_start(each) for each in (prompt, other))
-    around = [(each.ids[: each.subject_span[0]], each.ids[each.subject_span[1] :]) for each in (prompt, other)]
-    if around[0] != around[1]:
+    if prompt.has_start_token and not other.has_start_token:
+        other = tokenizer.behind_start(other)
+    elif other.has_start_token and not prompt.has_start_token:
+        prompt = tokenizer.behind_start(prompt)
+    if _around_subject(prompt) != _around_subject(other):
         raise InspectorError(
             f"With “{subject}”, the words around the subject fall into other tokens, so the two prompts cannot be "
             "aligned. Include the neighbouring character in both subjects, or choose another."
@@ -121,9 +131,12 @@ def set_up(model: LanguageModel, prompt: Prompt, answer: Answer | None, settings
     """`answer` is by default the likeliest next token."""
     _ = prompt.subject_span, model.family  # each refuses what cannot be traced
     answer = answer or predict(model, prompt, 1)[0].answer  # before a swap can add a start token
-    prompt, other = _swapped(model, prompt, settings.swap) if settings.swap else (prompt, prompt)
+    other = prompt
+    if settings.swap:
+        prompt, other = _swapped(model, prompt, settings.swap)
     subject = other.subject_span
-    if (traced := max(len(prompt.ids), len(other.ids)) - subject[0]) > MAX_TRACED_TOKENS:
+    traced = max(len(prompt.ids), len(other.ids)) - subject[0]
+    if traced > MAX_TRACED_TOKENS:
         raise InspectorError(
             f"The prompt has {traced} tokens from the subject on; a trace takes up to {MAX_TRACED_TOKENS}."
         )
@@ -132,7 +145,8 @@ def set_up(model: LanguageModel, prompt: Prompt, answer: Answer | None, settings
     foil = _foil(model, other, answer, settings.foil) if settings.swap else answer
     fact = PromptPair(Completion(prompt.ids, answer.ids), Completion(other.ids, answer.ids), subject, foil.ids[0])
     if settings.swap:
-        return Setup(prompt, answer, fact, draw_noise(model, subject, 1, 0, 0), 0, Swap(other, foil))
+        no_noise = draw_noise(model, subject, samples=1, deviation=0, seed=0)
+        return Setup(prompt, answer, fact, no_noise, deviation=0, swap=Swap(other, foil))
     deviation = default_noise(model) if settings.noise is None else settings.noise
     noise = draw_noise(model, subject, settings.samples, deviation, settings.seed)
     return Setup(prompt, answer, fact, noise, deviation, None)
