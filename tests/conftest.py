@@ -43,7 +43,8 @@ def shared(name):
 
 
 def golden(name):
-    return json.loads(shared(f"golden/{name}.json").read_bytes())
+    """Outputs of the original authors' code; see golden/README.md."""
+    return json.loads((Path(__file__).parent / "golden" / f"{name}.json").read_bytes())
 
 
 @pytest.fixture(autouse=True)
