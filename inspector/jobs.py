@@ -73,7 +73,7 @@ def labelled[T](steps: Steps[T], message: str, start: float = 0.0, share: float 
 
 def retold[T](job: Job[T], title: str, fraction: float) -> Job[T]:
     """A job as one item of many: its messages go behind `title`, and its fractions and partial results are dropped."""
-    return mapped(job, lambda step: Progress(f"{title}: {step.message}", fraction))
+    return mapped(job, lambda step: Progress(f"{title}: {step.message}", fraction, warning=step.warning))
 
 
 def in_background[T](call: Callable[[], T], progress: Callable[[], Progress]) -> Job[T]:

@@ -12,6 +12,7 @@ from inspector.benchmarks.banks.review import apply_verdicts, export_candidates,
 from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.tasks.registry import SIX_AXES, task_named
+from inspector.engine.requests.benchmarks import BenchQueueRequest, QueuedModel
 from inspector.errors import InspectorError
 from inspector.jobs import Progress, finish
 from inspector.ledger import archive, checkpoints, discovery
@@ -80,17 +81,18 @@ class Ledger:
         selections = _selections(tasks, data, options)
         if not (names := [each.name for each in self._chosen(chosen) if each.here]):
             raise InspectorError("No checkpoint on this computer is listed. Add a folder of them first.")
-        from inspector.benchmarks.queue import QueuedModel, run_queue
+        from inspector.engine.engine import Engine  # which imports torch
 
         problems = []
 
         def watch(progress: Progress) -> None:
-            if isinstance(progress.partial, str):
-                problems.append(progress.partial)
+            if progress.warning:
+                problems.append(progress.warning)
             if self.on_progress:
                 self.on_progress(progress)
 
-        finish(run_queue([QueuedModel(name, device=device) for name in names], selections), watch)
+        request = BenchQueueRequest(models=tuple(map(QueuedModel, names)), specs=tuple(selections), device=device)
+        finish(Engine().run(request), watch)
         return list(dict.fromkeys(problems))
 
     def register(self) -> LedgerIndex:

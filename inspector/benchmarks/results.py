@@ -14,9 +14,11 @@ from inspector import stats
 from inspector.benchmarks.items import Dataset, DatasetInfo, Item
 from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.tasks.registry import TASKS
+from inspector.jobs import JobResult
 from inspector.models.catalog import display_name
 from inspector.stats import Estimate, Flags, Floats
 from inspector.storage.hashing import digest
+from inspector.text.prompt_format import PLAIN, PromptFormat
 
 STARTER_NOTE = "The starter pack is model-written. Its scores are not comparable with published ones."
 
@@ -75,6 +77,7 @@ class Run:
     protocol: dict[str, int | bool | str]
     environment: dict[str, str]  # when it was first scored, on which device, and the libraries' versions
     started: str  # when it was last asked for
+    prompt_format: PromptFormat = PLAIN
     key: str = ""  # equal for runs that must give the same result, so that one can continue the other
 
     def __post_init__(self) -> None:
@@ -87,7 +90,7 @@ class Run:
         """Equal for the same model on the same items by the same protocol, wherever the model and the data lay."""
         chosen = self.selection
         items = self.about.task, self.about.shots, self.data_digest, chosen.limit, chosen.sample
-        return digest([self.contestant.key, items, self.protocol, chosen.layer])
+        return digest([self.contestant.key, items, self.protocol, chosen.layer, asdict(self.prompt_format)])
 
     @property
     def title(self) -> str:
@@ -165,7 +168,7 @@ class Columns:
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class Result(JobResult):
     run: Run
     dataset: Dataset
     scores: tuple[Scored, ...]  # in file order; of a partial run, the start of its random order

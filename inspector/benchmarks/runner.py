@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
@@ -15,18 +15,15 @@ from inspector.benchmarks.store.provenance import describe_run
 from inspector.benchmarks.store.store import Pieces, Store, fair_sample
 from inspector.benchmarks.tasks.loading import narrowed
 from inspector.benchmarks.tokenize import Prepared, prepare
-from inspector.editing.results import Edit
-from inspector.editing.stack import EditStack
+from inspector.editing.edited_model import EditedModel
 from inspector.errors import InspectorError, require_range
 from inspector.jobs import Job, Progress, labelled
-from inspector.ledger import merging
 from inspector.models.likelihood import Floats
 from inspector.models.runtime import hardware
 from inspector.models.scorer import Scorer
 
 PROTOCOL = 1  # raise it when the same items would be scored differently
 REPORT_SECONDS = 0.5
-REPLACED = "{} now holds other weights. They are listed as another checkpoint, and the old ones keep their results."
 CHARACTERS_PER_TOKEN = 4
 
 
@@ -68,11 +65,10 @@ def _scored(position: int, item: Item, prepared: Prepared, values: Iterator[Floa
     return Scored(position, totals, len(choices[item.answer]), prepared.shots, prepared.cut, lengths), pieces
 
 
-def benchmark(
-    stack: EditStack, edits: Sequence[Edit], selection: TaskSpec, dataset: Dataset, reuse: bool = False
-) -> Job[Result]:
-    """Score the model with `edits` applied. An interrupted run goes on; a finished one is redone unless `reuse`."""
-    model, weights, store = stack.model, stack.weights_with(edits), Store()
+def benchmark(edited: EditedModel, selection: TaskSpec, dataset: Dataset, reuse: bool = False) -> Job[Result]:
+    """An interrupted run goes on; a finished one is redone unless `reuse`."""
+    model = edited.model
+    store = Store()
     stride = selection.stride or model.info.context // 2
     windows: dict[str, Window] = {}
     if dataset.about.kind == "documents":
@@ -81,11 +77,9 @@ def benchmark(
         dataset, windows = yield from labelled(cutting, "Cutting the text into windows")
     dataset = narrowed(dataset, selection)
     protocol = {"version": PROTOCOL} | ({"stride": stride} if dataset.about.kind == "documents" else {})
-    run = describe_run(model, edits, selection, dataset.about, dataset.digest, protocol)
+    run = describe_run(edited, selection, dataset.about, dataset.digest, protocol)
     order = random_order(dataset.items, selection.seed)
     run, scores = store.begin(run, dataset, redo=not reuse)
-    if merging.recognise(model.info.name, model.info.identity):
-        yield Progress("Going on", partial=REPLACED.format(model.info.name))
     resumed, scorer, due = len(scores), Scorer(model), 0.0
     message = f"{run.contestant.label}: {run.title}, {dataset.about.edition}"
     to_do = [position for position in order if position not in scores]
@@ -95,7 +89,7 @@ def benchmark(
             windows[item.key].prepared() if windows else prepare(dataset, item, model.tokenizer) for item in items
         ]
         steps = scorer.score([request for each in prepared for choice in each.choices for request in choice])
-        job = labelled(stack.run_on(weights, steps), message, len(scores) / len(order), len(batch) / len(order))
+        job = labelled(edited.run(steps), message, len(scores) / len(order), len(batch) / len(order))
         values = iter((yield from job))
         scored = [_scored(*each, values) for each in zip(batch, items, prepared, strict=True)]
         store.add(run, scored)

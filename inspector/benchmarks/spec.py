@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inspector.benchmarks.items import MAX_ITEMS
-from inspector.editing.methods.registry import MAX_LAYER, METHODS, method_named
+from inspector.editing.methods.editor import MAX_LAYER, Editor
+from inspector.editing.methods.registry import DEFAULT_METHOD, EDITORS, editor_named, editor_title, method_named
 from inspector.errors import InspectorError, require_range
 from inspector.models.decoding import MAX_SEED
+from inspector.storage.paths import user_path
 from inspector.text.language import language_code
 
 MAX_SHOTS = 100
@@ -33,13 +35,14 @@ class TaskSpec:
     split: str = "auto"  # how a text is cut into sentences
     stride: int | None = None  # of the window over whole documents; None is half the model's context
     # The rest is for the editing tasks.
-    method: str | None = None  # an editor, or "none"; None is ROME
+    method: str | None = None  # an editor, or "none"; None is the default
     layer: int | None = None
     sequential: bool = False  # all edits on one model, instead of each on fresh weights
     generations: int = 50  # the records, chosen at random, that fluency and consistency are measured on
     references: str | None = None  # the ROME authors' attribute_snippets.json
     hub: bool = False  # changes nothing: without paths, a public task always takes the hub's set
     target_column: str | None = None  # that holds the answer to edit to; None chooses it
+    settings: tuple[tuple[str, bool | int | float | str], ...] = ()  # the editor's other settings, by name
 
     def __post_init__(self) -> None:
         require_range("The number of examples", self.shots, 0, MAX_SHOTS)
@@ -55,17 +58,30 @@ class TaskSpec:
         if self.layer is not None:
             require_range("The layer", self.layer, 0, MAX_LAYER)
         if self.references is not None:
-            object.__setattr__(self, "references", str(Path(self.references).expanduser().resolve()))
+            object.__setattr__(self, "references", str(user_path(self.references).resolve()))
         if self.method is not None:
-            object.__setattr__(self, "method", method_named(self.method, [*METHODS, UNEDITED]))
+            object.__setattr__(self, "method", method_named(self.method, [*EDITORS, UNEDITED]))
+        object.__setattr__(self, "settings", tuple(sorted(dict(self.settings).items())))
 
     @property
-    def editor(self) -> str:
-        return self.method or "rome"
+    def method_name(self) -> str:
+        return self.method or DEFAULT_METHOD
+
+    @property
+    def editor(self) -> Editor | None:
+        """None where the unedited model is scored."""
+        if self.method == UNEDITED:
+            return None
+        return editor_named(self.method_name, **{"layer": self.layer} | dict(self.settings))
 
     @property
     def editor_title(self) -> str:
-        if self.editor == UNEDITED:
+        if self.method == UNEDITED:
             return "Unedited"
-        together = ", all at once" if self.editor == "memit" else ", in sequence"
-        return METHODS[self.editor] + f", layer {self.layer}" * (self.layer is not None) + together * self.sequential
+        parts = [editor_title(self.method_name)]
+        if self.layer is not None:
+            parts.append(f"layer {self.layer}")
+        parts += [f"{name} {Path(value).name if isinstance(value, str) else value}" for name, value in self.settings]
+        if self.sequential:
+            parts.append("all at once" if EDITORS[self.method_name].writes_at_once else "in sequence")
+        return ", ".join(parts)

@@ -7,9 +7,10 @@ from pathlib import Path
 from safetensors import SafetensorError
 from tokenizers import processors
 
-from inspector.editing.stack import EditStack
+from inspector.editing.edited_model import EditedModel
 from inspector.errors import InspectorError, first_line
 from inspector.facts.fact import tokenize_fact
+from inspector.formatting import counted
 from inspector.jobs import Job, Progress, in_background
 from inspector.storage.files import new_folder
 from inspector.text.tokenizer import Tokenizer
@@ -17,11 +18,17 @@ from inspector.text.tokenizer import Tokenizer
 START_NOTE = "Its tokenizer adds the start token, which the edit of a one-token subject needs."
 
 
-def _needs_start_token(stack: EditStack) -> bool:
+def _needs_start_token(edited: EditedModel) -> bool:
     """Whether an edit holds only behind a start token that the tokenizer would not add."""
-    tokenizer, subjects = stack.model.tokenizer, stack.subjects
-    prompts = (tokenize_fact(tokenizer, fact, subjects).prompt for edit in stack.active for fact in edit.facts)
-    return not tokenizer.adds_start and any(prompt.has_start_token for prompt in prompts)
+    if edited.tokenizer.adds_start:
+        return False
+    prompts = (
+        tokenize_fact(tokenizer, fact).prompt
+        for edit in edited.edits
+        for tokenizer in [edited.in_format(edit.format).tokenizer]
+        for fact in edit.facts
+    )
+    return any(prompt.has_start_token for prompt in prompts)
 
 
 def _save_tokenizer(tokenizer: Tokenizer, folder: Path, add_start: bool) -> None:
@@ -35,32 +42,43 @@ def _save_tokenizer(tokenizer: Tokenizer, folder: Path, add_start: bool) -> None
     backend.save_pretrained(folder)
 
 
-def _model_card(stack: EditStack, add_start: bool) -> str:
-    facts = [f"    {' '.join(str(fact).split())}  ({edit.how})" for edit in stack.active for fact in edit.facts]
-    name = Path(stack.model.info.name).name
-    about = f"# {name}, edited\n\nThese facts were written into its weights with LM Inspector, and may be false:\n"
-    return "\n".join([about, *facts, "", *[START_NOTE + "\n"] * add_start])
+def _model_card(edited: EditedModel, add_start: bool) -> str:
+    name = Path(edited.model.info.name).name
+    lines = [
+        f"# {name}, edited",
+        "",
+        "These facts were written into its weights with LM Inspector, and may be false:",
+        "",
+    ]
+    lines += [f"    {' '.join(str(fact).split())}  ({edit.how})" for edit in edited.edits for fact in edit.facts]
+    if add_start:
+        lines += ["", START_NOTE]
+    return "\n".join(lines) + "\n"
 
 
-def export_model(stack: EditStack, folder: Path) -> Job[str]:
-    """Write the model with the edits that are switched on, and say what was written."""
-    if not stack.active:
+def export_model(edited: EditedModel, folder: Path) -> Job[str]:
+    """Write the model with its edits, and say what was written."""
+    if not edited.edits:
         raise InspectorError("No edit is switched on, so there is nothing to export.")
-    weights, add_start, count = stack.edited, _needs_start_token(stack), len(stack.active)
-    card = _model_card(stack, add_start)
+    model = edited.model
+    add_start = _needs_start_token(edited)
     with new_folder(folder) as draft:
         yield Progress("Exporting the model")
-        with stack.using(weights):
-            tensors = stack.model.network.state_dict()  # edits are swapped in, so these stay as they are
+        with edited.live():
+            tensors = model.network.state_dict()  # edits are swapped in, so these stay as they are
+        for edit in edited.edits:
+            for intervention in edit.interventions:
+                intervention.export(model, tensors)
         # Weights in another layout, or from disk, are copied a file at a time.
-        lean = stack.model.offloaded or not all(each.is_contiguous() for each in tensors.values())
+        lean = model.offloaded or not all(tensor.is_contiguous() for tensor in tensors.values())
         save = partial(
-            stack.model.network.save_pretrained, draft, state_dict=tensors, max_shard_size="200MB" if lean else "50GB"
+            model.network.save_pretrained, draft, state_dict=tensors, max_shard_size="200MB" if lean else "50GB"
         )
         try:
             yield from in_background(save, lambda: Progress("Exporting the model"))
         except SafetensorError as error:
             raise InspectorError(f"Cannot write {folder}: {first_line(error)}") from error
-        _save_tokenizer(stack.model.tokenizer, draft, add_start)
-        (draft / "README.md").write_text(card, encoding="utf-8")
-    return f"Exported to {folder} with {count} edit{'s' * (count > 1)}. {START_NOTE * add_start}".strip()
+        _save_tokenizer(model.tokenizer, draft, add_start)
+        (draft / "README.md").write_text(_model_card(edited, add_start), encoding="utf-8")
+    message = f"Exported to {folder} with {counted(len(edited.edits), 'edit')}."
+    return f"{message} {START_NOTE}" if add_start else message

@@ -2,33 +2,60 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
-from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from inspector.editing.results import Edit, Update
+from inspector.editing.edit import Edit
+from inspector.editing.interventions import Arrays, Intervention, MatrixUpdate, decode, encode
 from inspector.errors import InspectorError
-from inspector.facts.fact import Fact, Probe
+from inspector.facts.fact import Fact
 from inspector.models.info import ModelInfo
 from inspector.storage.files import check_destination, require_size, write_atomically
+from inspector.storage.serialization import MISSHAPEN, plain, typed
+from inspector.text.prompt_format import PLAIN, PromptFormat
 
 FORMAT = "lm-inspector-edits"
-VERSION = 3  # a file that changes only output projections is still written as version 2
+VERSION = 4
 MAX_MB = 2000
 
-Record = dict[str, Any]
-Tensors = dict[str, NDArray[Any]]
+type Record = dict[str, Any]
+
+
+def _matrix_updates(edit: Edit) -> list[MatrixUpdate]:
+    return [intervention for intervention in edit.interventions if isinstance(intervention, MatrixUpdate)]
+
+
+def _others(edit: Edit) -> list[Intervention]:
+    return [intervention for intervention in edit.interventions if not isinstance(intervention, MatrixUpdate)]
+
+
+def _version_for(edits: Sequence[Edit]) -> int:
+    """The oldest that can hold them, so that earlier releases open all that they can apply."""
+    if any(_others(edit) or not edit.interventions or edit.format != PLAIN for edit in edits):
+        return 4
+    return 3 if any(update.part for edit in edits for update in _matrix_updates(edit)) else 2
 
 
 def _description(edit: Edit) -> Record:
-    layers, parts = zip(*(update.site for update in edit.updates), strict=True)
-    record = {"method": edit.method, "on": edit.on, "layers": layers, "facts": list(map(asdict, edit.facts))}
-    return record | {"parts": parts} if any(parts) else record
+    updates = _matrix_updates(edit)
+    record = {
+        "method": edit.method,
+        "on": edit.on,
+        "layers": [update.layer for update in updates],
+        "facts": plain(edit.facts),
+        "title": edit.title,
+        "settings": edit.settings,
+        "prompt_format": plain(edit.format),
+    }
+    if any(update.part for update in updates):
+        record["parts"] = [update.part for update in updates]
+    if others := _others(edit):
+        record["interventions"] = [intervention.description for intervention in others]
+    return record
 
 
 def describe(edits: Sequence[Edit]) -> str:
@@ -37,20 +64,19 @@ def describe(edits: Sequence[Edit]) -> str:
 
 
 def _name(index: int, layer: int, part: int) -> str:
-    return f"{index}.{layer}" + f".in{part}" * bool(part)
+    return f"{index}.{layer}.in{part}" if part else f"{index}.{layer}"
 
 
-def tensors_of(edits: Sequence[Edit]) -> Tensors:
-    return {
-        f"{_name(index, *update.site)}.{side}": np.ascontiguousarray(array)
-        for index, edit in enumerate(edits)
-        for update in edit.updates
-        for side, array in (("left", update.left), ("right", update.right))
-        if array is not None
-    }
+def tensors_of(edits: Sequence[Edit]) -> Arrays:
+    tensors: Arrays = {}
+    for index, edit in enumerate(edits):
+        for update in _matrix_updates(edit):
+            tensors |= {f"{_name(index, *update.site)}.{side}": array for side, array in update.arrays.items()}
+        tensors |= encode(_others(edit), f"{index}.other")[1]
+    return tensors
 
 
-def edits_from(records: Sequence[Record], tensors: Tensors) -> list[Edit]:
+def edits_from(records: Sequence[Record], tensors: Arrays) -> list[Edit]:
     return [_edit(index, record, tensors) for index, record in enumerate(records)]
 
 
@@ -64,7 +90,7 @@ def save_edits(path: Path, name: str, identity: str, edits: Sequence[Edit]) -> N
         raise InspectorError(f"These edits would pass the limit of {MAX_MB:,} MB for a file. Export the model instead.")
     metadata = {
         "format": FORMAT,
-        "version": str(VERSION if any(update.part for edit in edits for update in edit.updates) else 2),
+        "version": str(_version_for(edits)),
         "model": name,
         "model_identity": identity,
         "edits": describe(edits),
@@ -100,7 +126,7 @@ def load_edits(path: Path, model: ModelInfo) -> list[Edit]:
             return edits_from(records, tensors)
     except OSError as error:
         raise InspectorError(f"Cannot read {path}: {error}.") from error
-    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+    except (SafetensorError, *MISSHAPEN) as error:
         raise InspectorError(f"{path.name} is damaged, or is not an edit file.") from error
 
 
@@ -124,11 +150,11 @@ def _check_header(path: Path, metadata: dict[str, str], model: ModelInfo) -> Non
         )
 
 
-def _from_version_1(records: list[Record], tensors: Tensors) -> tuple[list[Record], Tensors]:
+def _from_version_1(records: list[Record], tensors: Arrays) -> tuple[list[Record], Arrays]:
     """There, an edit was one fact and one update."""
     facts = ({name: record[name] for name in ("prompt", "subject", "target")} for record in records)
     return [
-        {"method": record["method"], "on": True, "layers": [record["layer"]], "facts": [asdict(Fact(**fact))]}
+        {"method": record["method"], "on": True, "layers": [record["layer"]], "facts": [fact]}
         for record, fact in zip(records, facts, strict=True)
     ], {
         f"{index}.{record['layer']}.{side}": tensors[f"{index}.{side}"]
@@ -143,26 +169,35 @@ def _expect(kind: type, *values: object) -> None:
 
 
 def _fact(record: Record) -> Fact:
-    probes = None if record["probes"] is None else tuple(Probe(**probe) for probe in record["probes"])
-    fact = replace(Fact(**record), probes=probes)
-    _expect(str, fact.prompt, fact.target, fact.subject, fact.true)
-    _expect(str, *(text for probe in probes or () for text in (probe.prompt, probe.answer)))
-    if fact.subject_at is not None and not fact.prompt.startswith(str(fact.subject), fact.subject_at):
+    fact = typed(record, Fact)
+    if fact.subject is None or not (fact.subject_at is None or fact.prompt.startswith(fact.subject, fact.subject_at)):
         raise ValueError("the subject is not in its place")
     return fact
 
 
-def _edit(index: int, record: Record, tensors: Tensors) -> Edit:
-    _expect(str, record["method"])
+def _update(name: str, layer: int, part: int, tensors: Arrays) -> MatrixUpdate:
+    left = tensors.get(f"{name}.left")
+    right = tensors[f"{name}.right"]
+    if right.ndim != 2 or (left is not None and left.shape[1:] != right.shape[:1]):
+        raise ValueError("not an update")
+    return MatrixUpdate(layer, None if left is None else left.astype(np.float32), right.astype(np.float32), part)
+
+
+def _edit(index: int, record: Record, tensors: Arrays) -> Edit:
+    layers = record["layers"]
+    parts = record.get("parts", [0] * len(layers))
     _expect(bool, record["on"])
-    parts = record["parts"] if "parts" in record else [0] * len(record["layers"])
-    _expect(int, *record["layers"], *parts)
-    updates = []
-    for layer, part in zip(record["layers"], parts, strict=True):
-        left, right = tensors.get(f"{_name(index, layer, part)}.left"), tensors[f"{_name(index, layer, part)}.right"]
-        if right.ndim != 2 or (left is not None and left.shape[1:] != right.shape[:1]):
-            raise ValueError("not an update")
-        updates.append(Update(layer, None if left is None else left.astype(np.float32), right.astype(np.float32), part))
-    if not (updates and record["facts"]):
+    _expect(int, *layers, *parts)
+    updates = [_update(_name(index, *site), *site, tensors) for site in zip(layers, parts, strict=True)]
+    others = decode(record.get("interventions", ()), tensors, f"{index}.other")
+    if not record["facts"] or not (updates or others or "prompt_format" in record):
         raise ValueError("an empty edit")
-    return Edit(tuple(map(_fact, record["facts"])), record["method"], tuple(updates), record["on"])
+    return Edit(
+        tuple(map(_fact, record["facts"])),
+        typed(record["method"], str),
+        (*updates, *others),
+        record["on"],
+        typed(record.get("settings", {}), dict[str, bool | int | float | str | None]),
+        typed(record.get("prompt_format", {}), PromptFormat),
+        typed(record.get("title", ""), str),
+    )

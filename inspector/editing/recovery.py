@@ -11,8 +11,8 @@ from pathlib import Path
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
+from inspector.editing.edit import Edit
 from inspector.editing.files import describe, edits_from, load_edits, save_edits
-from inspector.editing.results import Edit
 from inspector.errors import InspectorError
 from inspector.models.info import ModelInfo
 from inspector.storage.paths import data_folder

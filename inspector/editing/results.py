@@ -1,89 +1,18 @@
-"""An edit and its outcome. Nothing here needs torch."""
+"""The outcome of an edit. Nothing here needs torch."""
 
-import hashlib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from inspector.editing.methods.registry import METHODS
-from inspector.facts.fact import Fact, subjects_of
+from inspector.editing.edit import Edit
+from inspector.editing.interventions import Intervention
+from inspector.facts.fact import Fact
 from inspector.formatting import counted, percent, signed_percent, skipped_rows
+from inspector.jobs import JobResult
 from inspector.text.prompts import Prompt
 from inspector.text.spacing import splits_word
 
 NOTABLE_HARM = 0.05  # a rise in perplexity
-
-
-class Site(NamedTuple):
-    layer: int
-    part: int = 0  # of its MLP: the output projection, and then the input projections
-
-
-@dataclass(frozen=True, eq=False)
-class Update:
-    """One change to one of an MLP's projections: W + left @ right, or without `left`, W + right."""
-
-    layer: int
-    left: NDArray[np.float32] | None  # [out, rank]
-    right: NDArray[np.float32]  # [rank, in]
-    part: int = 0
-
-    @property
-    def site(self) -> Site:
-        return Site(self.layer, self.part)
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.right if self.left is None else self.left), self.right.shape[1]
-
-    @cached_property
-    def digest(self) -> str:
-        left = b"" if self.left is None else self.left.tobytes()
-        return hashlib.sha256(b"%d" % self.layer + b"." * self.part + left + self.right.tobytes()).hexdigest()
-
-
-@dataclass(frozen=True, eq=False)
-class Edit:
-    """One or more facts, and the updates that write them."""
-
-    facts: tuple[Fact, ...]
-    method: str
-    updates: tuple[Update, ...]
-    on: bool = True  # an edit that is switched off stays in the stack, but not in the weights
-
-    @property
-    def digest(self) -> str:
-        """The same for equal updates."""
-        digests = [update.digest for update in self.updates]
-        return digests[0] if len(digests) == 1 else hashlib.sha256("".join(digests).encode()).hexdigest()
-
-    def switched(self, on: bool) -> "Edit":
-        return self if on == self.on else replace(self, on=on)
-
-    @property
-    def layers(self) -> list[int]:
-        return sorted({update.layer for update in self.updates})
-
-    @property
-    def how(self) -> str:
-        first, last = self.layers[0], self.layers[-1]
-        place = f"layer {first}" if first == last else f"layers {first}–{last}"
-        return f"{METHODS.get(self.method, self.method)} at {place}"
-
-    def __str__(self) -> str:
-        return str(self.facts[0]) + f" and {len(self.facts) - 1:,} more" * (len(self.facts) > 1)
-
-
-def switched_on(edits: Iterable[Edit]) -> tuple[Edit, ...]:
-    return tuple(edit for edit in edits if edit.on)
-
-
-def edited_subjects(edits: Sequence[Edit]) -> list[str]:
-    return subjects_of(fact for edit in switched_on(edits) for fact in edit.facts)
 
 
 @dataclass(frozen=True)
@@ -94,12 +23,11 @@ class Neuron:
 
 
 def describe_neurons(neurons: Sequence[Neuron]) -> str:
-    layers = sorted({neuron.layer for neuron in neurons})
-    own = ([str(each.index) for each in neurons if each.layer == layer] for layer in layers)
-    lists = (
-        f"layer {at}: {', '.join(each[:5])}" + f" and {len(each) - 5} more" * (len(each) > 5)
-        for at, each in zip(layers, own, strict=True)
-    )
+    lists = []
+    for layer in sorted({neuron.layer for neuron in neurons}):
+        indices = [str(neuron.index) for neuron in neurons if neuron.layer == layer]
+        more = f" and {len(indices) - 5} more" if len(indices) > 5 else ""
+        lists.append(f"layer {layer}: {', '.join(indices[:5])}{more}")
     return f"KN found {counted(len(neurons), 'neuron')}, in {'; '.join(lists)}." if neurons else ""
 
 
@@ -112,8 +40,15 @@ class Optimisation:
     neurons: tuple[Neuron, ...] = ()  # that KN changed
 
 
+class Written(NamedTuple):
+    """What an editor returns."""
+
+    interventions: Sequence[Intervention]
+    optimisation: Optimisation = Optimisation()
+
+
 @dataclass(frozen=True)
-class EditResult:
+class EditResult(JobResult):
     edit: Edit
     before: str  # greedy continuations
     after: str
@@ -146,7 +81,7 @@ class EditResult:
 
 
 @dataclass(frozen=True)
-class BatchResult:
+class BatchResult(JobResult):
     edit: Edit
     held: tuple[bool, ...]  # for each fact, whether greedy text begins with its target
     perplexity_change: float
@@ -180,7 +115,7 @@ def _total_harm(result: EditResult | BatchResult) -> str:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Comparison(JobResult):
     """One prompt's continuations under two sets of weights, with the same seed."""
 
     prompt: Prompt

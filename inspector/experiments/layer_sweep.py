@@ -2,20 +2,24 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
+from itertools import product
 
 import numpy as np
 
+from inspector.editing.compute import compute_edit
+from inspector.editing.edited_model import EditedModel
 from inspector.editing.evaluation.probes import old_answer, probed
 from inspector.editing.evaluation.report_card import put_probes
-from inspector.editing.methods.base import compute_edit, layers_for
 from inspector.editing.methods.locate_edit.covariance import key_statistics
-from inspector.editing.methods.registry import EditSettings
-from inspector.editing.stack import ORIGINAL, EditStack
+from inspector.editing.methods.rome import Rome
 from inspector.errors import InspectorError
 from inspector.experiments.layer_sweep_results import SCORES, TRACES, Sweep
 from inspector.facts.ask import ask, own_question
 from inspector.facts.fact import NEIGHBOUR, PARAPHRASE, Fact, TokenizedFact, tokenize_fact, usable
-from inspector.jobs import Job, Progress, labelled, retold
+from inspector.facts.records import FactRecords
+from inspector.jobs import Job, Progress, mapped, retold
+from inspector.stats import Floats
 from inspector.storage.checkpoint import Checkpoint
 from inspector.text.prompts import Prompt
 from inspector.tracing.causal_trace import trace
@@ -38,81 +42,94 @@ def _by_role(prompt: Prompt) -> list[int]:
     return [tokens[0], end - 1, next((at for at in tokens if at >= end), tokens[-1]), tokens[-1]]
 
 
-def _cell(stack: EditStack, tokenized: TokenizedFact, token: int, layer: int) -> Job[list[float]]:
+def _mean(values: Sequence[float]) -> float:
+    return sum(values) / len(values) if values else math.nan
+
+
+def _cell(original: EditedModel, tokenized: TokenizedFact, token: int, layer: int) -> Job[list[float]]:
     """The scores of an edit whose key is read at `token`, as if the subject ended there."""
-    fact, tokenizer = tokenized.fact, stack.model.tokenizer
-    start, end = tokenized.prompt.subject_chars or (0, 0)
-    end = end if token == tokenized.prompt.subject_span[1] - 1 else tokenized.prompt.offsets[token][1]
+    fact, prompt = tokenized.fact, tokenized.prompt
+    start, end = prompt.subject_chars or (0, 0)
+    if token != prompt.subject_span[1] - 1:
+        end = prompt.offsets[token][1]
     moved = Fact(fact.prompt, fact.target, fact.prompt[start : max(end, start + 1)], subject_at=start)
-    edit, _ = yield from compute_edit(stack, (), [moved], EditSettings(layer=layer))
-    steps = ask(stack.model, [own_question(tokenize_fact(tokenizer, moved))])
-    (reply,) = yield from stack.run_on(stack.weights_with([edit]), labelled(steps, "Scoring"))
-    probes = yield from put_probes(stack, [fact], (), [edit])
-    paraphrases = [each.after for each in probes if each.probe.kind == PARAPHRASE]
-    neighbours = [float(each.passed) for each in probes if each.probe.kind == NEIGHBOUR]
-    return [reply.probability, *(sum(each) / len(each) if each else math.nan for each in (paraphrases, neighbours))]
+    edit, _ = yield from compute_edit(original, [moved], Rome(layer=layer))
+    edited = original.plus(edit)
+    asking = ask(edited.model, [own_question(tokenize_fact(original.tokenizer, moved))])
+    (reply,) = yield from edited.run_steps(asking, "Scoring")
+    probes = yield from put_probes(original, edited, [fact])
+    paraphrases = [result.after for result in probes if result.probe.kind == PARAPHRASE]
+    neighbours = [float(result.passed) for result in probes if result.probe.kind == NEIGHBOUR]
+    return [reply.probability, _mean(paraphrases), _mean(neighbours)]
 
 
-def _traced(stack: EditStack, tokenized: TokenizedFact) -> Job[list[np.ndarray]]:
-    """The indirect effects on the old answer."""
-    with stack.using(ORIGINAL):
-        answer = stack.model.tokenizer.answer(tokenized.prompt, old_answer(stack.model, tokenized))
-    traced = yield from stack.run_on(ORIGINAL, trace(stack.model, tokenized.prompt, answer))
-    return [traced.grids[kind].effect for kind in TRACES]
+def _traced(original: EditedModel, tokenized: TokenizedFact) -> Job[Floats]:
+    """The indirect effects on the old answer, as [kind, token, layer]."""
+    with original.live():
+        answer = original.tokenizer.answer(tokenized.prompt, old_answer(original.model, tokenized))
+    traced = yield from original.run(trace(original.model, tokenized.prompt, answer))
+    return np.array([traced.grids[kind].effect for kind in TRACES])
 
 
-def sweep(
-    stack: EditStack, facts: Sequence[Fact], layers: Sequence[int] | None = None, skipped: Sequence[str] = ()
-) -> Job[Sweep]:
+def _fact_grids(
+    original: EditedModel, tokenized: TokenizedFact, tokens: Sequence[int], layers: Sequence[int], grids: Floats
+) -> Job[None]:
+    """Fill in one fact's `grids`, [trace or score, row, layer]. Progress has a partial result before each cell."""
+    with_probes = yield from retold(probed(original, tokenized.fact), "Suggesting probes", 0)
+    tokenized = tokenize_fact(original.tokenizer, with_probes)
+    effects = yield from retold(_traced(original, tokenized), "Tracing", 0)
+    grids[: len(TRACES)] = effects[:, tokens][:, :, layers]
+    # The two tokens that the paper is about come first.
+    ordered = dict.fromkeys([tokenized.prompt.subject_span[1] - 1, tokens[-1], *tokens])
+    cells = list(product(ordered, enumerate(layers)))
+    for number, (token, (column, layer)) in enumerate(cells):
+        yield Progress(f"layer {layer}", number / len(cells), grids)
+        scores = yield from retold(_cell(original, tokenized, token, layer), f"layer {layer}", number / len(cells))
+        grids[len(TRACES) :, np.equal(tokens, token), column] = np.array(scores)[:, None]
+
+
+def _with_fact(table: Floats, grids: Floats) -> Floats:
+    """`table` holds sums and counts, and NaN in `grids` is no value."""
+    return table + np.array([np.nan_to_num(grids), ~np.isnan(grids)])
+
+
+def sweep(original: EditedModel, records: FactRecords, layers: Sequence[int] | None = None) -> Job[Sweep]:
     """By default, up to twelve evenly spaced layers. Partial results are `Sweep`s too, and a stopped sweep goes on."""
-    model = stack.model
-    if not 0 < len(facts) <= MAX_FACTS:
-        raise InspectorError(f"A sweep takes between 1 and {MAX_FACTS:,} facts, not {len(facts):,}.")
-    every = range(0, model.info.layers, math.ceil(model.info.layers / MAX_DEFAULT_LAYERS))
-    layers = sorted({layers_for(model, EditSettings(layer=layer))[0] for layer in layers or every})
-    lessons, problems = usable(model.tokenizer, facts, skipped)
-    own = _whole_tokens(lessons[0].prompt)
-    by_token = len(lessons) == 1 and len(own) <= MAX_TOKEN_ROWS
-    rows = tuple(token_labels(lessons[0].prompt)[token] for token in own) if by_token else ROLES
+    info = original.model.info
+    if not 0 < len(records.facts) <= MAX_FACTS:
+        raise InspectorError(f"A sweep takes between 1 and {MAX_FACTS:,} facts, not {len(records.facts):,}.")
+    evenly = range(0, info.layers, math.ceil(info.layers / MAX_DEFAULT_LAYERS))
+    layers = sorted({Rome(layer=layer).layers(original.model)[0] for layer in layers or evenly})
+    facts, skipped = usable(original.tokenizer, records.facts, records.skipped)
+    own_tokens = _whole_tokens(facts[0].prompt)
+    by_token = len(facts) == 1 and len(own_tokens) <= MAX_TOKEN_ROWS
+    rows = tuple(token_labels(facts[0].prompt)[token] for token in own_tokens) if by_token else ROLES
     names = [*TRACES, *SCORES]
-    checkpoint = Checkpoint(model.info, "sweep", facts, layers)
-    finished = checkpoint.arrays.get("table", np.zeros((2, len(names), len(rows), len(layers))))  # of whole facts
-    sums, counts = finished.copy()
+    shape = len(names), len(rows), len(layers)
 
-    def add(where: tuple[slice | int, ...], values: object) -> None:
-        sums[where] += np.nan_to_num(values)  # type: ignore[call-overload]
-        counts[where] += ~np.isnan(values)  # type: ignore[call-overload]
-
-    def so_far(done: int) -> Sweep:
-        means = np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
-        result = Sweep(rows, tuple(layers), dict(zip(names, means, strict=True)), len(lessons), done, problems)
-        _ = result.sentence  # worked out here, not in the window's thread
-        return result
-
-    def sweep_fact(done: int, tokenized: TokenizedFact) -> Job[None]:
-        title = f"Fact {done + 1} of {len(lessons)}" if len(lessons) > 1 else "Sweeping"
-        tokenized = tokenize_fact(
-            model.tokenizer, (yield from retold(probed(stack, tokenized.fact), title, done / len(lessons)))
+    def result(table: Floats, done: int) -> Sweep:
+        sums, counts = table
+        means = np.divide(sums, counts, out=np.full(shape, np.nan), where=counts > 0)
+        found = Sweep(
+            rows, tuple(layers), dict(zip(names, means, strict=True)), len(facts), done, skipped, records.notes
         )
-        tokens = np.array(own if by_token else _by_role(tokenized.prompt))
-        effects = yield from retold(_traced(stack, tokenized), title, done / len(lessons))
-        add((slice(len(TRACES)),), np.array(effects)[:, tokens][:, :, layers])
-        # The two tokens that the paper is about come first.
-        ordered = dict.fromkeys([tokenized.prompt.subject_span[1] - 1, int(tokens[-1]), *tokens.tolist()])
-        cells = [(token, column) for token in ordered for column in range(len(layers))]
-        for number, (token, column) in enumerate(cells):
-            message, fraction = f"{title}, layer {layers[column]}", (done + number / len(cells)) / len(lessons)
-            yield Progress(message, fraction, so_far(done))
-            scores = yield from retold(_cell(stack, tokenized, token, layers[column]), message, fraction)
-            for row in np.flatnonzero(tokens == token).tolist():
-                add((slice(len(TRACES), None), row, column), scores)
+        _ = found.sentence  # worked out here, not in the window's thread
+        return found
+
+    def told(table: Floats, done: int, step: Progress) -> Progress:
+        title = f"Fact {done + 1} of {len(facts)}" if len(facts) > 1 else "Sweeping"
+        so_far = result(_with_fact(table, step.partial), done) if isinstance(step.partial, np.ndarray) else None
+        return Progress(f"{title}, {step.message}", (done + (step.fraction or 0)) / len(facts), so_far, step.warning)
 
     for layer in layers:
-        yield from stack.run_on(ORIGINAL, key_statistics(model, layer, "sampled", layers))
-    with checkpoint.keeping(lambda: {"table": finished}) as advance:
-        for done in range(checkpoint.resumed, len(lessons)):
-            yield from sweep_fact(done, lessons[done])
-            finished = np.array([sums, counts])
-            advance()
+        yield from original.run(key_statistics(original.model, layer, Rome.ridge, later=layers))
+    with Checkpoint(info.fingerprint, "sweep", info.precision, records.facts, layers, Rome()) as checkpoint:
+        table = checkpoint.arrays.get("table", np.zeros((2, *shape)))
+        for done in range(checkpoint.resumed, len(facts)):
+            grids = np.full(shape, np.nan)
+            tokens = own_tokens if by_token else _by_role(facts[done].prompt)
+            yield from mapped(_fact_grids(original, facts[done], tokens, layers, grids), partial(told, table, done))
+            table = _with_fact(table, grids)
+            checkpoint.reached(done + 1, partial(dict, table=table))
     checkpoint.discard()
-    return so_far(len(lessons))
+    return result(table, len(facts))

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from inspector.jobs import JobResult
 from inspector.stats import Floats
 from inspector.tracing.heatmaps import Heatmap, largest
 
@@ -21,13 +22,14 @@ MIN_CELLS = 8  # for a correlation
 
 
 @dataclass(frozen=True, eq=False)
-class Sweep:
+class Sweep(JobResult):
     rows: tuple[str, ...]  # one fact's tokens, or the roles of many facts' tokens
     layers: tuple[int, ...]
     grids: dict[str, Floats]  # means over facts as [row, layer], by the keys above; NaN where there is no value yet
     facts: int
     facts_done: int
     skipped: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # what was guessed in reading the facts
 
     @property
     def complete(self) -> bool:

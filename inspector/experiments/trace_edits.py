@@ -1,8 +1,6 @@
 """One prompt traced before and after the edits."""
 
-from dataclasses import replace
-
-from inspector.editing.stack import ORIGINAL, EditStack
+from inspector.editing.edited_model import EditedModel
 from inspector.errors import InspectorError
 from inspector.jobs import Job, Progress, mapped
 from inspector.models.prediction import likeliest_word
@@ -12,33 +10,30 @@ from inspector.tracing.results import Trace, TraceSettings
 from inspector.tracing.roles import TraceDifference, compare_traces
 
 
-def _answer(stack: EditStack, prompt: Prompt, new: bool) -> Answer:
+def _answer(edited: EditedModel, prompt: Prompt, new: bool) -> Answer:
     """The answer that an edit of this prompt names, or else the likeliest word of the edited or original weights."""
-    facts = [fact for edit in stack.active for fact in edit.facts if fact.prompt == prompt.text]
-    if named := facts and (facts[-1].target if new else facts[-1].true):
-        return stack.model.tokenizer.answer(prompt, named)
-    with stack.using(stack.edited if new else ORIGINAL):
-        return likeliest_word(stack.model, prompt)
+    facts = [fact for edit in edited.edits for fact in edit.facts if fact.prompt == prompt.text]
+    if facts and (named := facts[-1].target if new else facts[-1].true):
+        return edited.tokenizer.answer(prompt, named)
+    with edited.live() if new else edited.original.live():
+        return likeliest_word(edited.model, prompt)
 
 
 def trace_edits(
-    stack: EditStack, prompt: Prompt, answer: str | Answer | None, new: bool, settings: TraceSettings
+    edited: EditedModel, prompt: Prompt, answer: Answer | None, new: bool, settings: TraceSettings
 ) -> Job[TraceDifference]:
     """Both traces get the same tokens, answer and noise. Partial results are `TraceDifference`s too."""
-    if not stack.active:
+    if not edited.edits:
         raise InspectorError("No edit is switched on, so there is no before and after.")
-    model, edited, edits = stack.model, stack.edited, stack.active
-    traced = (
-        model.tokenizer.answer(prompt, answer) if isinstance(answer, str) else answer or _answer(stack, prompt, new)
-    )
-    job = stack.run_on(ORIGINAL, trace(model, prompt, traced, settings))
-    before = yield from mapped(job, lambda step: Progress(f"Original: {step.message}", (step.fraction or 0) / 2))
+    answer = answer or _answer(edited, prompt, new)
 
-    def beside(step: Progress) -> Progress:
+    def first_half(step: Progress) -> Progress:
+        return Progress(f"Original: {step.message}", (step.fraction or 0) / 2)
+
+    def second_half(step: Progress) -> Progress:
         partial = compare_traces(before, step.partial) if isinstance(step.partial, Trace) else None
         return Progress(f"Edited: {step.message}", (1 + (step.fraction or 0)) / 2, partial)
 
-    after = yield from mapped(stack.run_on(edited, trace(model, prompt, traced, settings)), beside)
-    after = replace(after, edits=tuple(edit.digest for edit in edits))
-    stack.hold_for(after, edits)
+    before = yield from mapped(edited.original.run(trace(edited.model, prompt, answer, settings)), first_half)
+    after = yield from mapped(edited.run(trace(edited.model, prompt, answer, settings)), second_half)
     return compare_traces(before, after)

@@ -3,14 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 from inspector.errors import InspectorError, require_text
 from inspector.text.prompts import Answer, Prompt
 from inspector.text.subjects import Span
-
-if TYPE_CHECKING:
-    from inspector.text.tokenizer import Tokenizer
+from inspector.text.tokenizer import Tokenizer
 
 PARAPHRASE, NEIGHBOUR, GENERATION = KINDS = "paraphrase", "neighbour", "generation"
 MAX_PROBES = 200  # for one fact
@@ -77,14 +74,13 @@ class TokenizedFact:
     target: Answer
 
 
-def tokenize_fact(tokenizer: "Tokenizer", fact: Fact, edited: Iterable[str] = ()) -> TokenizedFact:
-    """`edited` are the subjects of the edits in force, which decide about the start token."""
-    prompt = tokenizer.prompt(fact.prompt, fact.subject_place, edited=edited)
+def tokenize_fact(tokenizer: Tokenizer, fact: Fact) -> TokenizedFact:
+    prompt = tokenizer.prompt(fact.prompt, fact.subject_place)
     target = tokenizer.answer(prompt, fact.target)
     return TokenizedFact(stated(prompt, target.text, fact.true, fact.probes), prompt, target)
 
 
-def check_probes(tokenizer: "Tokenizer", fact: Fact) -> None:
+def check_probes(tokenizer: Tokenizer, fact: Fact) -> None:
     if len(fact.probes or ()) > MAX_PROBES:
         raise InspectorError(f"A fact may have up to {MAX_PROBES} probes.")
     for probe in fact.probes or ():
@@ -94,31 +90,31 @@ def check_probes(tokenizer: "Tokenizer", fact: Fact) -> None:
             raise InspectorError(f"The probe “{probe.prompt[:40]}” cannot be used. {error}") from error
 
 
-def with_probes(tokenizer: "Tokenizer", fact: Fact, edited: Iterable[str] = ()) -> TokenizedFact:
-    """`lesson`, for a fact whose probes must be usable too."""
+def with_probes(tokenizer: Tokenizer, fact: Fact) -> TokenizedFact:
+    """`tokenize_fact`, for a fact whose probes must be usable too."""
     check_probes(tokenizer, fact)
-    return tokenize_fact(tokenizer, fact, edited)
+    return tokenize_fact(tokenizer, fact)
 
 
 def sort_out(facts: Sequence[Fact], read: Callable[[Fact], TokenizedFact]) -> tuple[list[TokenizedFact], list[str]]:
     """The facts that can be read, and why each other is skipped."""
-    lessons, problems = [], []
+    readable, problems = [], []
     for fact in facts:
         try:
-            lessons.append(read(fact))
+            readable.append(read(fact))
         except InspectorError as error:
             problems.append(f"“{fact.prompt[:60]}”: {error}")
-    return lessons, problems
+    return readable, problems
 
 
 def usable(
-    tokenizer: "Tokenizer", facts: Sequence[Fact], skipped: Sequence[str]
+    tokenizer: Tokenizer, facts: Sequence[Fact], skipped: Sequence[str]
 ) -> tuple[list[TokenizedFact], tuple[str, ...]]:
     """The facts that a model can read, and why each other is skipped, after those that were."""
-    lessons, problems = sort_out(facts, partial(with_probes, tokenizer))
-    if not lessons:
+    readable, problems = sort_out(facts, partial(with_probes, tokenizer))
+    if not readable:
         raise InspectorError(" ".join(["There is no fact that can be used.", *[*skipped, *problems][-1:]]))
-    return lessons, (*skipped, *problems)
+    return readable, (*skipped, *problems)
 
 
 def subjects_of(facts: Iterable[Fact]) -> list[str]:

@@ -27,6 +27,13 @@ def read_facts(paths: Sequence[Path], known: bool = False, target_column: str | 
     return read_fact_files(paths, Wanted(known, target_column))
 
 
+def facts_field(given: Facts | None) -> str | tuple[Fact, ...] | None:
+    """As a request holds them: a path, or the facts themselves."""
+    if isinstance(given, str | os.PathLike):
+        return str(user_path(given).resolve())
+    return None if given is None else tuple(as_records(given).facts)
+
+
 def as_records(
     given: Facts, limit: int | None = None, known: bool = False, target_column: str | None = None
 ) -> FactRecords:

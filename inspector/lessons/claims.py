@@ -8,7 +8,7 @@ import numpy as np
 
 from inspector.benchmarks.results import Result
 from inspector.editing.evaluation.report_card_results import Card, EditorComparison
-from inspector.editing.methods.registry import METHODS
+from inspector.editing.methods.registry import EDITORS
 from inspector.editing.results import Comparison
 from inspector.errors import InspectorError
 from inspector.facts.fact import NEIGHBOUR, PARAPHRASE
@@ -30,7 +30,7 @@ NAMES = {
     "lens": ("lead_layer", "layers"),
     "compare": ("before", "after"),
     "generations": (*_CARD, "said"),
-    "editors": tuple(f"{method.replace('+', '')}_{name}" for method in METHODS for name in _CARD),
+    "editors": tuple(f"{method.replace('+', '')}_{name}" for method in EDITORS for name in _CARD),
     "benchmark": tuple(
         f"{name}_{language}" for name in ("bits", "bytes", "choices", "pairs") for language in ("en", "de")
     ),

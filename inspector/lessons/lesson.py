@@ -9,7 +9,7 @@ import cattrs
 
 from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.tasks.registry import TASKS
-from inspector.editing.methods.registry import METHODS
+from inspector.editing.methods.registry import EDITORS
 from inspector.errors import InspectorError
 from inspector.facts.fact import NEIGHBOUR, PARAPHRASE, Fact, Probe
 from inspector.lessons.claims import check_names
@@ -64,7 +64,7 @@ def _check(step: Step) -> None:
     starters = [name for name, task in TASKS.items() if task.starter]
     for name, values, known in (
         ("show", [step.show], PAGES),
-        ("edit", filter(None, [step.edit, *step.editors]), METHODS),
+        ("edit", filter(None, [step.edit, *step.editors]), EDITORS),
         ("tasks", step.tasks, starters),
     ):
         if wrong := [value for value in values if value not in known]:

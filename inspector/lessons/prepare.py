@@ -1,24 +1,23 @@
 """Doing ahead of time all that is slow in the lessons, or that needs the network."""
 
-from inspector.benchmarks.queue import read_data, run_task
-from inspector.editing.methods.base import warm_up
-from inspector.editing.methods.registry import EditSettings
-from inspector.editing.stack import EditStack
+from inspector.editing.methods.registry import editor_named
+from inspector.engine.engine import Engine
+from inspector.engine.requests.benchmarks import BenchRequest
+from inspector.engine.requests.editing import WarmUpRequest
 from inspector.formatting import counted
 from inspector.jobs import Job, retold
 from inspector.lessons.lesson import Lesson, lessons
-from inspector.models import loading
 
 
 def _for_model(name: str, chosen: list[Lesson], device: str | None) -> Job[None]:
-    stack = EditStack((yield from loading.load(name, device)))
+    engine = Engine()
+    yield from engine.open(name, device, download=True)
     steps = [step for lesson in chosen for step in lesson.steps]
-    for method in dict.fromkeys(filter(None, (method for step in steps for method in (step.edit, *step.editors)))):
-        yield from warm_up(stack, EditSettings(method))
-    selections = list(dict.fromkeys(each for step in steps for each in step.selections))
-    for done, selection in enumerate(selections):
-        job = run_task(stack, (), selection, (yield from read_data(selection)), reuse=True)
-        yield from retold(job, "Preparing", done / len(selections))
+    for method in dict.fromkeys(method for step in steps for method in (step.edit, *step.editors) if method):
+        yield from engine.run(WarmUpRequest(editor=editor_named(method)))
+    specs = list(dict.fromkeys(spec for step in steps for spec in step.selections))
+    for done, spec in enumerate(specs):
+        yield from retold(engine.run(BenchRequest(spec=spec, reuse=True)), "Preparing", done / len(specs))
 
 
 def prepare(device: str | None = None) -> Job[str]:

@@ -2,48 +2,53 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from inspector.models.info import ModelInfo
 from inspector.storage import cache
 
 SAVE_SECONDS = 30
 
-Arrays = dict[str, NDArray[Any]]
+type Arrays = dict[str, NDArray[Any]]
 
 
 class Checkpoint:
-    def __init__(self, model: ModelInfo, *inputs: object) -> None:
-        """The `repr` of `inputs` must cover all that the job's result depends on, beside the model."""
-        self._model = model.fingerprint
-        self._key = "checkpoint " + hashlib.sha256(repr([model.precision, inputs]).encode()).hexdigest()
-        self.arrays = cache.load_all(self._model, self._key)
-        self.resumed = self._saved = self._done = int(self.arrays.pop("done", np.zeros(1))[0])  # facts
+    """Within `with`, it is saved from time to time, and on leaving in any way. It stays until `discard`."""
+
+    def __init__(self, fingerprint: str | None = None, *inputs: object) -> None:
+        """`fingerprint` is the model's, and the `repr` of `inputs` covers all else that the result depends on.
+
+        Without a fingerprint, nothing is kept.
+        """
+        self._fingerprint = fingerprint
+        self._key = "checkpoint " + hashlib.sha256(repr(inputs).encode()).hexdigest()
+        self.arrays = cache.load_all(fingerprint, self._key) if fingerprint else {}
+        self.resumed = int(self.arrays.pop("done")[0]) if self.arrays else 0  # the facts that `arrays` stand for
+        self._unsaved: tuple[int, Callable[[], Arrays]] | None = None
         self._saved_at = time.monotonic()
 
-    @contextmanager
-    def keeping(self, state: Callable[[], Arrays]) -> Iterator[Callable[[], None]]:
-        """Gives a function to call after each fact. `state` must give the arrays as they were at the last such call."""
-
-        def save() -> None:
-            if self._done > self._saved:
-                cache.store_all(self._model, self._key, state() | {"done": np.array([self._done])})
-            self._saved, self._saved_at = self._done, time.monotonic()
-
-        def advance() -> None:
-            self._done += 1
-            if time.monotonic() - self._saved_at > SAVE_SECONDS:
-                save()
-
-        try:
-            yield advance
-        finally:  # also at the end, since the checks that follow may be stopped, or refuse the result
-            save()
+    def reached(self, done: int, state: Callable[[], Arrays]) -> None:
+        """`state` is called only if it is to be saved, so what it reads must not change afterwards."""
+        self._unsaved = done, state
+        if time.monotonic() - self._saved_at > SAVE_SECONDS:
+            self._save()
 
     def discard(self) -> None:
-        cache.discard(self._model, [self._key])
+        if self._fingerprint:
+            cache.discard(self._fingerprint, [self._key])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._save()
+
+    def _save(self) -> None:
+        if self._fingerprint and self._unsaved:
+            done, state = self._unsaved
+            cache.store_all(self._fingerprint, self._key, state() | {"done": np.array([done])})
+        self._unsaved = None
+        self._saved_at = time.monotonic()

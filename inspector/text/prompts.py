@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 from inspector.errors import InspectorError
+from inspector.jobs import JobResult
+from inspector.text.prompt_format import PLAIN, PromptFormat
 from inspector.text.subjects import NO_SUBJECT, Span
 
 MAX_PROMPT_TOKENS = 512
@@ -15,9 +17,14 @@ class Prompt:
     text: str
     ids: tuple[int, ...]
     tokens: tuple[str, ...]  # a readable label for each token
-    offsets: tuple[Span, ...]  # each token's characters in `text`; empty for a start token
+    offsets: tuple[Span, ...]  # each token's characters in `text`; empty for those that the format adds
     subject_chars: Span | None = None
     subject_guessed: bool = False
+    format: PromptFormat = PLAIN  # that gives these tokens again, whatever is edited
+
+    def __post_init__(self) -> None:
+        if self.format == PLAIN and self.offsets[:1] == ((0, 0),):  # as stored before formats were
+            object.__setattr__(self, "format", PromptFormat(start_token=True))
 
     @property
     def subject(self) -> str:
@@ -34,7 +41,7 @@ class Prompt:
 
     @property
     def has_start_token(self) -> bool:
-        return self.offsets[0] == (0, 0)
+        return self.format.start_token
 
     def chars_of(self, first_token: int, last_token: int) -> Span | None:
         """The characters under a run of tokens, without the spaces around them."""
@@ -51,7 +58,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Prediction:
+class Prediction(JobResult):
     answer: Answer
     probability: float
 

@@ -1,10 +1,12 @@
 """From text to tokens and back: start tokens, spans, labels and the spacing rule."""
 
+import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 from inspector.errors import InspectorError, require_text
+from inspector.text.prompt_format import PLAIN, PromptFormat
 from inspector.text.prompts import MAX_ANSWER_TOKENS, MAX_PROMPT_TOKENS, Answer, Prompt
 from inspector.text.spacing import spaced
 from inspector.text.subjects import NO_PROMPT, Span, check_occurrence, find_subject, guess_subject, occurrences, tidy
@@ -33,7 +35,7 @@ def _token_texts(text: str, offsets: Sequence[Span]) -> list[str]:
         else:
             groups.append([span])
     return [
-        text[start:end] + (f" ({number}/{len(group)})" if len(group) > 1 else "")
+        f"{text[start:end]} ({number}/{len(group)})" if len(group) > 1 else text[start:end]
         for group in groups
         for number, (start, end) in enumerate(group, 1)
     ]
@@ -43,12 +45,21 @@ class Tokenizer:
     def __init__(self, backend: Any, context: int) -> None:
         self.backend = backend
         self.context = context
+        self.format = PLAIN
+        self._edited_subjects: frozenset[str] = frozenset()
         self.stated_length = backend.model_max_length
         backend.model_max_length = int(1e30)  # lengths are checked here, with better messages than its warning
         first_ids = backend("a")["input_ids"]
         self.adds_start = first_ids[0] != self.encode("a")[0]
         candidates = (first_ids[0] if self.adds_start else None, backend.bos_token_id, backend.eos_token_id)
         self.start_id: int = next((token for token in candidates if token is not None), self.encode("\n.")[0])
+
+    def using(self, prompt_format: PromptFormat, edited_subjects: Iterable[str] = ()) -> Self:
+        """The same tokenizer, for prompts in this format to a model in which these subjects are edited."""
+        bound = copy.copy(self)
+        bound.format = prompt_format
+        bound._edited_subjects = frozenset(edited_subjects)
+        return bound
 
     @property
     def definition(self) -> object:
@@ -85,47 +96,41 @@ class Tokenizer:
         tail = context[-4:]
         return self.decode([*tail, *ids])[len(self.decode(tail)) :]
 
-    def prompt(
-        self, text: str, subject: str | Span | None = None, occurrence: int | None = None, edited: Iterable[str] = ()
-    ) -> Prompt:
+    def prompt(self, text: str, subject: str | Span | None = None, occurrence: int | None = None) -> Prompt:
         """Tokenize a prompt about a subject, given as words or characters. Without one, it is guessed."""
         text = tidy(text)
         check_occurrence(subject, occurrence)
         if not isinstance(subject, tuple | None):
             require_text("The subject", subject)
-        chars = find_subject(text, subject, occurrence) if isinstance(subject, str) else subject
-        prompt = self.free_prompt(text, edited)
-        prompt = replace(prompt, subject_chars=chars or guess_subject(text), subject_guessed=chars is None)
+            subject = find_subject(text, subject, occurrence)
+        if subject and not 0 <= subject[0] < subject[1] <= len(text):
+            raise InspectorError(f"The prompt has no characters from {subject[0]} to {subject[1]} to be its subject.")
+        chars = subject or guess_subject(text)
+        prompt = replace(self.free_prompt(text), subject_chars=chars, subject_guessed=subject is None)
         # Position 0 is an attention sink: a subject that ends there cannot be traced, and editing it ruins the model.
-        ends_at_sink = prompt.subject_chars is not None and prompt.subject_span[1] == 1
+        ends_at_sink = chars is not None and prompt.subject_span[1] == 1
         return self.behind_start(prompt) if ends_at_sink else prompt
 
-    def free_prompt(self, text: str, edited: Iterable[str] = ()) -> Prompt:
-        """Tokenize a prompt with no subject of its own. If an `edited` subject opens it, it gets that edit's tokens."""
+    def free_prompt(self, text: str) -> Prompt:
+        """Tokenize a prompt with no subject of its own. If an edited subject opens it, it gets that edit's tokens."""
         prompt = self._tokenize(tidy(text))
-        opening = prompt.chars_of(0, 0)
-        letters = opening[1] - opening[0] if opening else 0  # spares thousands of edits a search each
-        at_sink = any(len(subject) == letters and opening in occurrences(prompt.text, subject) for subject in edited)
-        return self.behind_start(prompt) if self.adds_start or at_sink else prompt
+        if self.format.prefix and prompt.ids[0] == self.start_id:  # the prefix brings its own
+            return prompt
+        if self.adds_start or self.format.start_token or self._opens_with_edited_subject(prompt):
+            return self.behind_start(prompt)
+        return prompt
 
     def answer(self, prompt: Prompt, text: str) -> Answer:
-        if not tidy(text, "The answer").strip():
+        text = tidy(text, "The answer")
+        if not text.strip():
             raise InspectorError("The answer is empty. Type the words that should follow the prompt.")
-        text = spaced(prompt.text, tidy(text))
-        _, (ids,) = self.encode_joined(prompt.text, [text])
+        context = prompt.text + prompt.format.suffix
+        text = spaced(context, text)
+        _, (ids,) = self.encode_joined(context, [text])
         limit = min(MAX_ANSWER_TOKENS, self.context - len(prompt.ids))
         if not 0 < len(ids) <= limit:
             raise InspectorError(f"The answer has {len(ids):,} tokens; it needs between 1 and {limit}.")
         return Answer(text, tuple(ids))
-
-    def _tokenize(self, text: str) -> Prompt:
-        ids, offsets = self.encode_with_offsets(text)
-        limit = min(MAX_PROMPT_TOKENS, self.context - 2)
-        if not text.strip() or not ids:
-            raise InspectorError(NO_PROMPT)
-        if len(ids) > limit:
-            raise InspectorError(f"The prompt has {len(ids):,} tokens; the limit is {limit}.")
-        return Prompt(text, tuple(ids), tuple(_token_texts(text, offsets)), tuple(offsets))
 
     def behind_start(self, prompt: Prompt) -> Prompt:
         return replace(
@@ -133,4 +138,37 @@ class Tokenizer:
             ids=(self.start_id, *prompt.ids),
             tokens=(self.decode([self.start_id]), *prompt.tokens),
             offsets=((0, 0), *prompt.offsets),
+            format=replace(prompt.format, start_token=True),
         )
+
+    def _opens_with_edited_subject(self, prompt: Prompt) -> bool:
+        """Whether its first token is all of one."""
+        if (opening := prompt.chars_of(0, 0)) is None:
+            return False
+        letters = opening[1] - opening[0]  # spares thousands of edits a search each
+        candidates = (subject for subject in self._edited_subjects if len(subject) == letters)
+        return any(opening in occurrences(prompt.text, subject) for subject in candidates)
+
+    def _template_ids(self, text: str) -> list[int]:
+        return self.backend(text, add_special_tokens=False, split_special_tokens=False)["input_ids"] if text else []
+
+    def _tokenize(self, text: str) -> Prompt:
+        """Between the format's prefix and suffix, and without a start token."""
+        ids, offsets = self.encode_with_offsets(text)
+        if not text.strip() or not ids:
+            raise InspectorError(NO_PROMPT)
+        before = self._template_ids(self.format.prefix)
+        after = self._template_ids(self.format.suffix)
+        limit = min(MAX_PROMPT_TOKENS, self.context - 2 - len(before) - len(after))
+        if len(ids) > limit:
+            raise InspectorError(f"The prompt has {len(ids):,} tokens; the limit is {limit}.")
+        return Prompt(
+            text,
+            ids=(*before, *ids, *after),
+            tokens=(*self._labels(before), *_token_texts(text, offsets), *self._labels(after)),
+            offsets=(*[(0, 0)] * len(before), *offsets, *[(len(text), len(text))] * len(after)),
+            format=replace(self.format, start_token=False),
+        )
+
+    def _labels(self, ids: Sequence[int]) -> list[str]:
+        return [self.decode([token]) for token in ids]

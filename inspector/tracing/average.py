@@ -6,8 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from inspector.editing.results import Edit, edited_subjects
-from inspector.editing.stack import EditStack
 from inspector.errors import InspectorError, require_range
 from inspector.facts.ask import ask, own_question
 from inspector.facts.fact import Fact, TokenizedFact, sort_out, tokenize_fact
@@ -17,7 +15,7 @@ from inspector.jobs import Job, Progress, labelled, retold
 from inspector.models.model import LanguageModel
 from inspector.stats import Floats
 from inspector.storage import cache
-from inspector.text.tokenizer import BROKEN
+from inspector.text.tokenizer import BROKEN, Tokenizer
 from inspector.tracing.average_results import MAX_FACTS, Average, Unknown
 from inspector.tracing.causal_trace import severed, trace
 from inspector.tracing.results import KINDS, MAX_TRACED_TOKENS, PATHS, TraceSettings, default_window
@@ -27,25 +25,25 @@ ASKED_AT_ONCE = 64
 _ROLE_ROWS = len(KINDS) * len(ROLES)
 
 
-def _traceable(model: LanguageModel, edited: Sequence[str], fact: Fact) -> TokenizedFact:
-    tokenized = tokenize_fact(model.tokenizer, fact, edited)
+def _traceable(tokenizer: Tokenizer, fact: Fact) -> TokenizedFact:
+    tokenized = tokenize_fact(tokenizer, fact)
     if len(tokenized.prompt.ids) - tokenized.prompt.subject_span[0] > MAX_TRACED_TOKENS:
         raise InspectorError(f"It has more than {MAX_TRACED_TOKENS} tokens from the subject on.")
     return tokenized
 
 
 def _known(
-    model: LanguageModel, facts: Sequence[Fact], count: int, edited: Sequence[str]
+    model: LanguageModel, tokenizer: Tokenizer, facts: Sequence[Fact], count: int
 ) -> Job[tuple[list[TokenizedFact], list[Unknown], list[str]]]:
     """The first `count` facts that the model knows, and those before the last that it does not know or cannot read."""
     known: list[TokenizedFact] = []
     unknown, problems = [], []
     for start in range(0, len(facts), ASKED_AT_ONCE):
-        lessons, more = sort_out(facts[start : start + ASKED_AT_ONCE], partial(_traceable, model, edited))
+        readable, more = sort_out(facts[start : start + ASKED_AT_ONCE], partial(_traceable, tokenizer))
         problems += more
-        steps = ask(model, list(map(own_question, lessons)))
+        steps = ask(model, list(map(own_question, readable)))
         replies = yield from labelled(steps, "Finding the facts that the model knows", start / len(facts), 0)
-        for tokenized, reply in zip(lessons, replies, strict=True):
+        for tokenized, reply in zip(readable, replies, strict=True):
             if reply.said:
                 known.append(tokenized)
             else:
@@ -68,8 +66,9 @@ def _one(model: LanguageModel, tokenized: TokenizedFact, settings: TraceSettings
 
 
 def average(
-    stack: EditStack,
-    edits: Sequence[Edit],
+    model: LanguageModel,
+    tokenizer: Tokenizer,
+    edits: Sequence[str],
     given: FactRecords,
     settings: TraceSettings,
     count: int | None = None,
@@ -78,13 +77,12 @@ def average(
     """Trace the first `count` known facts. Partial results are `Average`s too.
 
     Each fact's trace is kept, so an interrupted run goes on. A finished one is redone unless `reuse`.
+    `edits` are the digests of those that are live.
     """
-    model, settings = stack.model, replace(settings, swap=None, foil=None)
+    settings = replace(settings, swap=None, foil=None)
     _ = model.family
     require_range("The number of facts", MAX_FACTS if count is None else count, 1, MAX_FACTS)
-    weights = stack.weights_with(edits)
-    job = _known(model, given.facts, count or MAX_FACTS, edited_subjects(edits))
-    known, unknown, problems = yield from stack.run_on(weights, job)
+    known, unknown, problems = yield from _known(model, tokenizer, given.facts, count or MAX_FACTS)
     if not known:
         example = f" After “{unknown[0].prompt}” it says “{unknown[0].said}”." if unknown else ""
         raise InspectorError(
@@ -93,7 +91,7 @@ def average(
     window = settings.window or default_window(model.info.layers)
     what = (
         model.info.precision,
-        [edit.digest for edit in edits],
+        list(edits),
         settings.samples,
         window,
         settings.noise,
@@ -108,7 +106,7 @@ def average(
     def so_far() -> Average:
         table = np.array(rows)
         grids = table[:, :_ROLE_ROWS].reshape(len(rows), len(KINDS), len(ROLES), -1)
-        counts = len(known), tuple(unknown), window, (*given.skipped, *problems), resumed, given.starter
+        counts = len(known), tuple(unknown), window, (*given.skipped, *problems), resumed, given.starter, given.notes
         result = Average(table[:, -1, 0], grids, table[:, _ROLE_ROWS:-1], *counts)
         _ = result.sentence, result.grids, result.paths, result.total_effect  # here, not in the window's thread
         return result
@@ -122,6 +120,6 @@ def average(
             continue
         if rows:
             yield Progress(title, fraction, so_far())
-        rows.append((yield from retold(stack.run_on(weights, _one(model, tokenized, settings)), title, fraction)))
+        rows.append((yield from retold(_one(model, tokenized, settings), title, fraction)))
         cache.store(model.info.fingerprint, key, rows[-1])
     return so_far()

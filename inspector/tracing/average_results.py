@@ -8,6 +8,7 @@ import numpy as np
 
 from inspector import stats
 from inspector.formatting import percent, skipped_rows
+from inspector.jobs import JobResult
 from inspector.stats import Estimate, Floats
 from inspector.tracing.heatmaps import Heatmap, largest, window_note
 from inspector.tracing.results import KINDS, PATHS, TITLES
@@ -39,7 +40,7 @@ def _means(by_fact: Floats) -> Means:
 
 
 @dataclass(frozen=True, eq=False)
-class Average:
+class Average(JobResult):
     total_effects: Floats  # [fact]
     effects: Floats  # [fact, kind, role, layer]
     severed: Floats  # [fact, path, layer]: indirect effects at the subject's last token
@@ -49,6 +50,7 @@ class Average:
     skipped: tuple[str, ...] = ()
     resumed: int = 0
     starter: bool = False
+    guesses: tuple[str, ...] = ()  # made in reading the facts
 
     @property
     def facts(self) -> int:
@@ -118,4 +120,5 @@ class Average:
 
     @property
     def notes(self) -> str:
-        return f"{STARTER_NOTE * self.starter} {skipped_rows(self.skipped)}".strip()
+        notes = STARTER_NOTE if self.starter else "", skipped_rows(self.skipped), *self.guesses
+        return " ".join(filter(None, notes))

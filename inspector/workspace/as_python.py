@@ -5,8 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from inspector.engine.provenance import Weights
 from inspector.errors import InspectorError
-from inspector.workspace.entries import Call, Entry, Weights
+from inspector.workspace.entries import Call, Entry
 from inspector.workspace.from_results import edit_key
 
 WIDTH = 100

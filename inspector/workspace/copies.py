@@ -4,9 +4,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 from inspector.editing import recovery
+from inspector.engine.provenance import Weights
 from inspector.errors import InspectorError
 from inspector.storage.paths import data_folder
-from inspector.workspace.entries import Weights
 from inspector.workspace.from_results import edit_key
 
 

@@ -4,24 +4,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from inspector.models.catalog import display_name
+from inspector.engine.provenance import Weights
 from inspector.models.decoding import Decoding
 from inspector.tracing.heatmaps import Heatmap, trace_heatmaps
 from inspector.tracing.results import Trace, TraceSettings
-
-
-@dataclass(frozen=True)
-class Weights:
-    """A model, and the edits in force."""
-
-    model: str = ""
-    identity: str = ""
-    precision: str = "fp32"
-    edits: tuple[str, ...] = ()  # their digests
-
-    def __str__(self) -> str:
-        count = len(self.edits)
-        return display_name(self.model) + f" with {count} edit{'s' * (count > 1)}" * bool(count)
 
 
 @dataclass(frozen=True)

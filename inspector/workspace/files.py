@@ -14,7 +14,7 @@ import safetensors.numpy
 from safetensors import SafetensorError
 
 from inspector.editing import files
-from inspector.editing.results import Edit
+from inspector.editing.edit import Edit
 from inspector.errors import InspectorError
 from inspector.storage.files import draft_path, require_size
 from inspector.storage.paths import PathLike

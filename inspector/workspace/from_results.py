@@ -8,6 +8,7 @@ from inspector.editing.evaluation.report_card_results import TITLES as GRADES
 from inspector.editing.evaluation.report_card_results import Card, EditorComparison
 from inspector.editing.methods.registry import EditSettings
 from inspector.editing.results import BatchResult, Comparison, EditResult, describe_neurons
+from inspector.engine.provenance import Weights
 from inspector.experiments.layer_sweep_results import Sweep
 from inspector.facts.fact import Fact
 from inspector.formatting import percent, visible
@@ -20,7 +21,7 @@ from inspector.tracing.average_results import Average
 from inspector.tracing.heatmaps import difference_heatmaps, severed_heatmap
 from inspector.tracing.results import Severed, Trace, TraceSettings
 from inspector.tracing.roles import TraceDifference
-from inspector.workspace.entries import Call, Entry, FormValues, Weights
+from inspector.workspace.entries import Call, Entry, FormValues
 
 
 def _key(kind: str, weights: Weights, *parts: object) -> str:

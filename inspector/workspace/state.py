@@ -9,9 +9,10 @@ from typing import Self
 
 from inspector.benchmarks.spec import TaskSpec
 from inspector.editing.methods.registry import METHODS, TRAINED, EditSettings
+from inspector.engine.provenance import Weights
 from inspector.facts.fact import Fact
 from inspector.models.decoding import Decoding
-from inspector.workspace.entries import FormValues, Weights
+from inspector.workspace.entries import FormValues
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,11 @@ import torch
 
 from inspector import Decoding, InspectorError
 from inspector.editing import apply
+from inspector.editing.edit import Edit
+from inspector.editing.interventions import MatrixUpdate
 from inspector.editing.methods import base
 from inspector.editing.methods.locate_edit.contexts import Contexts
 from inspector.editing.methods.registry import METHODS, OWN_LAYERS, EditSettings
-from inspector.editing.results import Edit, Update
 from inspector.facts.fact import Fact
 from inspector.models.runtime.kernels import as_matrix
 from tests import oracles, tiny
@@ -84,7 +85,7 @@ def test_the_weights_are_untouched_at_every_point_where_a_job_can_be_cancelled(l
 def test_an_edit_that_is_not_finite_is_rolled_back(lm):
     before = tiny.weights(lm.model)
     width, inner = as_matrix(lm.model.mlp_out(1), lm.model.mlp_out(1).weight).shape
-    broken = Edit((), "rome", (Update(1, np.full((width, 1), np.nan, "f"), np.ones((1, inner), "f")),))
+    broken = Edit((), "rome", (MatrixUpdate(1, np.full((width, 1), np.nan, "f"), np.ones((1, inner), "f")),))
     with pytest.raises(InspectorError, match="not finite"):
         lm.stack.push(broken)
     assert not lm.edits

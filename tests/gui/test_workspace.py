@@ -11,9 +11,9 @@ from PySide6.QtWidgets import QApplication, QMessageBox
 
 import inspector
 from inspector import InspectorError
+from inspector.engine.provenance import Weights
 from inspector.gui.core.worker import Lane
 from inspector.workspace import files
-from inspector.workspace.entries import Weights
 from inspector.workspace.state import SavedStack, WindowState
 from tests import tiny
 from tests.conftest import RELEASED

@@ -14,9 +14,10 @@ import torch
 import inspector
 from inspector import Fact, InspectorError
 from inspector.benchmarks.store.store import Store
+from inspector.engine.provenance import Weights
 from inspector.storage.files import write_csv
 from inspector.workspace import files
-from inspector.workspace.entries import FormValues, Weights
+from inspector.workspace.entries import FormValues
 from inspector.workspace.from_results import of_prompt
 from inspector.workspace.html_report import write_report
 from inspector.workspace.state import WindowState

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,34 +13,12 @@ from inspector import stats
 from inspector.benchmarks.items import DatasetInfo
 from inspector.benchmarks.results import STARTER_NOTE, Result, Run
 from inspector.benchmarks.spec import UNEDITED
+from inspector.editing.evaluation.answers import OWN, Answered
 from inspector.facts.fact import NEIGHBOUR, PARAPHRASE
 from inspector.facts.questions import LOCALITY, PORTABILITY
 from inspector.formatting import skipped_rows
+from inspector.jobs import JobResult
 from inspector.stats import Estimate, Floats
-
-OWN = "prompt"  # the kind of the prompt that was edited
-
-
-class Answered(NamedTuple):
-    """One prompt's wanted answer (the target, or a neighbour's own) against its rival."""
-
-    kind: str  # for locality and portability with its group, as in "portability/Reasoning"
-    prompt: str
-    answer: str
-    wanted: float  # mean log-probability per token
-    rival: float | None  # zsRE, locality and portability have none
-    # The share of the wanted answer's tokens that are the model's first choice. For locality, the share of them at
-    # which its first choice is what it was before the edit, right or wrong.
-    likeliest: float
-    said: bool  # whether greedy text begins with it
-
-    @property
-    def success(self) -> float:
-        return self.likeliest if self.rival is None else float(self.wanted > self.rival)
-
-    @property
-    def magnitude(self) -> float:
-        return math.nan if self.rival is None else math.exp(min(self.wanted, 0)) - math.exp(min(self.rival, 0))
 
 
 @dataclass(frozen=True)
@@ -80,7 +57,7 @@ def _known(values: Sequence[float | None] | Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class EditingResult:
+class EditingResult(JobResult):
     run: Run
     scores: tuple[RecordOutcome, ...]  # in file order; of a partial run, a random sample
     resumed: int = 0

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from inspector.benchmarks.editors.results import EditingResult
 from inspector.benchmarks.spec import UNEDITED
-from inspector.editing.methods.registry import METHODS
+from inspector.editing.methods.registry import EDITORS
 from inspector.facts.questions import LOCALITY
 from inspector.formatting import signed_percent
 from inspector.models.catalog import short_name
@@ -136,7 +136,7 @@ def editor_tables(results: Iterable[EditingResult]) -> list[EditorTable]:
     groups = defaultdict(list)
     for result in sorted(results, key=lambda each: each.run.started, reverse=True):
         groups[result.run.contestant.key, result.about.task, result.run.data_digest].append(result)
-    found, order = [], [UNEDITED, *METHODS]
+    found, order = [], [UNEDITED, *EDITORS]
     for runs in groups.values():
         runs.sort(key=lambda each: (order.index(each.method) if each.method in order else len(order), each.run.title))
         lines, fullest = [], max(runs, key=lambda each: len(each.scores))

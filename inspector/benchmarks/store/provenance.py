@@ -1,25 +1,24 @@
 """Writing down everything that a run's result depends on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from importlib import metadata
 
 from inspector.benchmarks.items import DatasetInfo
 from inspector.benchmarks.results import Run, ScoredModel
 from inspector.benchmarks.spec import TaskSpec
-from inspector.editing.results import Edit
-from inspector.models.model import LanguageModel
+from inspector.editing.edited_model import EditedModel
 
 
 def describe_run(
-    model: LanguageModel,
-    edits: Sequence[Edit],
+    edited: EditedModel,
     selection: TaskSpec,
     about: DatasetInfo,
     data_digest: str,
     protocol: Mapping[str, int | bool | str],
 ) -> Run:
-    info, tokenizer = model.info, model.tokenizer
+    info = edited.model.info
+    tokenizer = edited.tokenizer
     libraries = "torch", "transformers", "lm-inspector"
     versions = {name: each.version for name in libraries for each in metadata.distributions(name=name)}
     return Run(
@@ -27,8 +26,8 @@ def describe_run(
             info.name,
             info.identity,
             info.precision,
-            tuple(map(str, edits)),
-            tuple(each.digest for each in edits),
+            tuple(map(str, edited.edits)),
+            edited.digests,
             info.setup,
         ),
         selection,
@@ -37,4 +36,5 @@ def describe_run(
         {**protocol, "context": info.context, "start_id": tokenizer.start_id, "adds_start": tokenizer.adds_start},
         {"date": f"{datetime.now().astimezone():%Y-%m-%d %H:%M %z}", "device": info.device, **versions},
         datetime.now(UTC).isoformat(timespec="milliseconds"),
+        edited.format,
     )

@@ -223,6 +223,7 @@ def load_data(selection: TaskSpec) -> Dataset | EditData:
         or selection.sequential
         or selection.references
         or selection.target_column
+        or selection.settings
     ):
         raise InspectorError(f"{task.family} makes no edits. Editors are scored by counterfact, zsre and edit-records.")
     return load_dataset(selection)

@@ -8,8 +8,8 @@ from rich.console import Console
 
 from inspector.cli.common import console, table
 from inspector.cli.output.trace_records import listed
+from inspector.editing.edit import Edit
 from inspector.editing.evaluation.report_card_results import TITLES, Card, EditorComparison
-from inspector.editing.results import Edit
 from inspector.experiments.layer_sweep_results import MEANINGS, SCORES, TRACES, Sweep
 from inspector.formatting import percent, skipped_rows
 

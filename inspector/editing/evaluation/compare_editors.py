@@ -4,51 +4,54 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from inspector.editing.compute import compute_edit, warm_up
+from inspector.editing.edited_model import EditedModel
 from inspector.editing.evaluation.generations import compare
 from inspector.editing.evaluation.probes import probed
 from inspector.editing.evaluation.report_card import report_card
 from inspector.editing.evaluation.report_card_results import EditorComparison, EditorTrial
-from inspector.editing.methods.base import compute_edit, warm_up
-from inspector.editing.methods.hypernetworks.recipes import trained
-from inspector.editing.methods.registry import METHODS, TRAINED, EditSettings, method_named
-from inspector.editing.stack import ORIGINAL, EditStack
+from inspector.editing.methods.editor import Editor
 from inspector.errors import InspectorError
 from inspector.facts.fact import Fact, tokenize_fact
 from inspector.jobs import Job, Progress, retold
 from inspector.models.decoding import Decoding
 
-MAX_PROMPTS, TOKENS = 3, 25
+MAX_PROMPTS = 3
+TOKENS = 25
 
 
-def compare_editors(stack: EditStack, fact: Fact, methods: Sequence[str]) -> Job[EditorComparison]:
-    """Each editor starts from the original weights, and the stack stays as it is. Partial results are `EditorComparison`s."""
-    model, methods = stack.model, list(dict.fromkeys(map(method_named, methods)))
-    if not methods:
+def compare_editors(original: EditedModel, fact: Fact, editors: Sequence[Editor]) -> Job[EditorComparison]:
+    """Each editor starts from the original weights, and no edit is kept. Partial results are comparisons too."""
+    if not editors:
         raise InspectorError("Choose at least one editor.")
-    tokenized = tokenize_fact(model.tokenizer, fact)
-    fact = yield from probed(stack, tokenized.fact)
+    info = original.model.info
+    tokenized = tokenize_fact(original.tokenizer, fact)
+    fact = yield from probed(original, tokenized.fact)
     texts = [text for text in dict.fromkeys(fact.openings) if text != fact.prompt][: MAX_PROMPTS - 1]
-    prompts = [tokenized.prompt, *(model.tokenizer.free_prompt(text, [tokenized.prompt.subject]) for text in texts)]
-    decoding = Decoding(min(TOKENS, model.info.context - max(len(prompt.ids) for prompt in prompts)))
-    so_far = EditorComparison(fact, tuple(prompt.text for prompt in prompts), (), ())
+    tokenizer = original.tokenizer.using(original.format, [tokenized.prompt.subject])
+    prompts = [tokenized.prompt, *map(tokenizer.free_prompt, texts)]
+    decoding = Decoding(min(TOKENS, info.context - max(len(prompt.ids) for prompt in prompts)))
 
-    def attempt(method: str) -> Job[tuple[EditorTrial, tuple[str, ...]]]:
-        yield from warm_up(stack, EditSettings(method))  # so that the time is the edit's own
+    def tried(editor: Editor) -> Job[tuple[EditorTrial, tuple[str, ...]]]:
+        """With the unedited continuations."""
+        yield from warm_up(original, editor)  # so that the time is the edit's own
         start = time.perf_counter()
-        edit, _ = yield from compute_edit(stack, (), [fact], EditSettings(method))
+        edit, _ = yield from compute_edit(original, [fact], editor)
         seconds = time.perf_counter() - start
-        pairs = yield from compare(stack, prompts, decoding, ORIGINAL, stack.weights_with([edit]))
-        card = yield from report_card(stack, edit, [edit])
-        recipe = trained(model.info.identity, method).recipe.name if method in TRAINED else ""
-        return EditorTrial(method, seconds, card, tuple(each.after for each in pairs), recipe=recipe), tuple(
-            each.before for each in pairs
-        )
+        edited = original.plus(edit)
+        pairs = yield from compare(original, edited, prompts, decoding)
+        card = yield from report_card(edited, edit)
+        after = tuple(pair.after for pair in pairs)
+        trial = EditorTrial(editor.name, seconds, card, after, recipe=str(edit.settings.get("recipe", "")))
+        return trial, tuple(pair.before for pair in pairs)
 
-    for done, method in enumerate(methods):
+    so_far = EditorComparison(fact, tuple(prompt.text for prompt in prompts), (), ())
+    editors = list(dict.fromkeys(editors))
+    for done, editor in enumerate(editors):
         try:
-            tried, unedited = yield from retold(attempt(method), METHODS[method], done / len(methods))
+            trial, unedited = yield from retold(tried(editor), editor.title, done / len(editors))
         except InspectorError as error:
-            tried, unedited = EditorTrial(method, problem=str(error)), so_far.unedited
-        so_far = replace(so_far, unedited=unedited, attempts=(*so_far.attempts, tried))
-        yield Progress(METHODS[method], (done + 1) / len(methods), so_far)
+            trial, unedited = EditorTrial(editor.name, problem=str(error)), so_far.unedited
+        so_far = replace(so_far, unedited=unedited, attempts=(*so_far.attempts, trial))
+        yield Progress(editor.title, (done + 1) / len(editors), so_far)
     return so_far

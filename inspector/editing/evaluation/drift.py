@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from inspector.editing.stack import EditStack, Weights
-from inspector.jobs import Job, Steps, labelled
+from inspector.editing.edited_model import EditedModel
+from inspector.jobs import Job, Steps
 from inspector.models.likelihood import Completion
 from inspector.models.model import LanguageModel
 from inspector.models.scorer import Scorer
@@ -30,11 +30,10 @@ def unrelated_loss(model: LanguageModel) -> Steps[float]:
     return -float(np.concatenate((yield from Scorer(model).score(requests))).mean())
 
 
-def unrelated_losses(stack: EditStack, sides: Sequence[Weights], message: str) -> Job[list[float]]:
-    """`unrelated_loss` under each set of weights."""
+def unrelated_losses(sides: Sequence[EditedModel], message: str) -> Job[list[float]]:
     losses = []
-    for weights in sides:
-        losses.append((yield from stack.run_on(weights, labelled(unrelated_loss(stack.model), message))))
+    for side in sides:
+        losses.append((yield from side.run_steps(unrelated_loss(side.model), message)))
     return losses
 
 

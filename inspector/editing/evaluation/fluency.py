@@ -3,11 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
-from inspector.editing.evaluation.generations import row_wise
-from inspector.editing.stack import EditStack, Weights
+from inspector.editing.edited_model import EditedModel, side_by_side
 from inspector.jobs import Steps
 from inspector.models.decoding import Decoding
 from inspector.models.generation import next_tokens
@@ -31,29 +32,34 @@ def fluency(texts: Sequence[str]) -> float:
     return float(np.mean(list(map(entropy, texts))))
 
 
-def sample_texts(
-    stack: EditStack, sides: Sequence[tuple[Weights, Sequence[Prompt], int]], length: int
-) -> Steps[list[list[str]]]:
-    """For each side's weights, prompts and seed, texts of `length` tokens, the prompt's included, all in one batch.
+class Sampling(NamedTuple):
+    edited: EditedModel
+    prompts: Sequence[Prompt]
+    seed: int
+
+
+def sample_texts(sides: Sequence[Sampling], length: int) -> Steps[list[list[str]]]:
+    """For each side, texts of `length` tokens, the prompt's included, all in one batch.
 
     As in the authors' code, the end of a text does not stop them, or a short one would count as repetitive.
     """
-    model = stack.model
-    prompts = [prompt for _, own, _ in sides for prompt in own]
+    model = sides[0].edited.model
+    prompts = [prompt for side in sides for prompt in side.prompts]
     room = model.info.context - max(len(prompt.ids) for prompt in prompts)
     counts = [min(max(length - len(prompt.ids), FEWEST_NEW_TOKENS), room) for prompt in prompts]
-    draws = np.hstack([np.random.RandomState(seed).rand(length, len(own)) for _, own, seed in sides])[: max(counts)]
-    around = row_wise(stack, [weights for weights, _, _ in sides], [len(own) for _, own, _ in sides])
-    columns = []
-    for column in next_tokens(model, [prompt.ids for prompt in prompts], TOP_5, draws, around):
+    draws = np.hstack([np.random.RandomState(side.seed).rand(length, len(side.prompts)) for side in sides])
+    around = side_by_side([side.edited for side in sides], [len(side.prompts) for side in sides])
+    columns = []  # [step][row]
+    for column in next_tokens(model, [prompt.ids for prompt in prompts], TOP_5, draws[: max(counts)], around):
         columns.append(column)
-        yield len(columns) / len(draws)
+        yield len(columns) / min(max(counts), length)
     line_break = model.tokenizer.encode("\n")[-1:]
-    texts = iter(
-        prompt.text
-        + model.tokenizer.continuation(
-            prompt.ids, [each for token in row[:count] for each in (line_break if token in model.end_ids else [token])]
-        )
-        for prompt, row, count in zip(prompts, zip(*columns, strict=True), counts, strict=True)
-    )
-    return [[next(texts) for _ in own] for _, own, _ in sides]
+
+    def text(prompt: Prompt, row: Sequence[int], count: int) -> str:
+        ids: list[int] = []
+        for token in row[:count]:
+            ids += line_break if token in model.end_ids else [token]
+        return prompt.text + model.tokenizer.continuation(prompt.ids, ids)
+
+    texts = map(text, prompts, zip(*columns, strict=True), counts)
+    return [list(islice(texts, len(side.prompts))) for side in sides]

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from inspector.editing.edited_model import EditedModel
 from inspector.editing.methods.locate_edit.lookalikes import similar_tokens
-from inspector.editing.stack import ORIGINAL, EditStack
 from inspector.facts.fact import GENERATION, NEIGHBOUR, PARAPHRASE, Fact, Probe, TokenizedFact, stated
 from inspector.facts.records import bundled
-from inspector.jobs import Job, Steps, labelled
+from inspector.jobs import Job, Steps
 from inspector.models.decoding import Decoding
 from inspector.models.generation import next_tokens
 from inspector.models.model import LanguageModel
@@ -99,20 +99,21 @@ def _fitting(model: LanguageModel, texts: Iterable[str]) -> list[str]:
     return [text for text in texts if len(model.tokenizer.encode(text)) <= limit]
 
 
-def probed(stack: EditStack, fact: Fact) -> Job[Fact]:
+def probed(edited: EditedModel, fact: Fact) -> Job[Fact]:
     """The fact, with probes if it has none. They depend on neither its target nor any edit."""
     if fact.probes is not None:
         return fact
-    model = stack.model
-    prompt = model.tokenizer.prompt(fact.prompt, fact.subject_place)
+    model = edited.model
+    original = edited.original
+    prompt = original.tokenizer.prompt(fact.prompt, fact.subject_place)
     before, name, after = _named(prompt)
     for known in bundled().facts:
         if known.prompt == prompt.text and str(known.subject).endswith(name):
             return stated(prompt, fact.target, fact.true or known.true, known.probes)
-    others = yield from stack.run_on(ORIGINAL, labelled(_similar_subjects(model, prompt), "Suggesting probes"))
-    with stack.using(ORIGINAL):
+    others = yield from original.run_steps(_similar_subjects(model, prompt), "Suggesting probes")
+    with original.live():
         neighbours = [
-            model.tokenizer.free_prompt(text) for text in _fitting(model, (before + each + after for each in others))
+            original.tokenizer.free_prompt(text) for text in _fitting(model, (before + each + after for each in others))
         ]
         answers = [likeliest_word(model, each).text.strip() for each in neighbours]
     probes = (

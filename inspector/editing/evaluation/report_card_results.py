@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from inspector.editing.methods.registry import METHODS
-from inspector.editing.results import Edit
+from inspector.editing.edit import Edit
+from inspector.editing.methods.registry import editor_title
 from inspector.facts.fact import NEIGHBOUR, PARAPHRASE, Fact, Probe
 from inspector.formatting import signed_percent
+from inspector.jobs import JobResult
 
 MAX_PERPLEXITY_RISE = 0.02
 MIN_FLUENCY = 0.85  # of what it was; sampling alone moves it by several percent
@@ -44,7 +45,7 @@ class Grade(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Card:
+class Card(JobResult):
     """The stack with an edit, against the stack without it. A partial card has None for what is still to come."""
 
     edit: Edit  # with the probes that were used
@@ -92,7 +93,7 @@ class Card:
 
 
 @dataclass(frozen=True)
-class EditStatus:
+class EditStatus(JobResult):
     """How an edit's facts fare under the whole stack."""
 
     digest: str
@@ -122,11 +123,11 @@ class EditorTrial:
 
     @property
     def title(self) -> str:
-        return METHODS[self.method] + f" ({self.recipe})" * bool(self.recipe)
+        return f"{editor_title(self.method)} ({self.recipe})" if self.recipe else editor_title(self.method)
 
 
 @dataclass(frozen=True)
-class EditorComparison:
+class EditorComparison(JobResult):
     """Several editors on one fact."""
 
     fact: Fact

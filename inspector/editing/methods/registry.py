@@ -1,24 +1,36 @@
-"""The editors' names and settings. Nothing here needs torch or NumPy."""
+"""The list of editors. Nothing here imports torch."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-from inspector.errors import InspectorError, require_range
-from inspector.storage.paths import user_path
+from inspector.editing.methods.editor import Editor
+from inspector.editing.methods.finetune import ConstrainedFineTuning, FineTuning
+from inspector.editing.methods.hypernetwork import KnowledgeEditor, Mend
+from inspector.editing.methods.knowledge_neurons import KnowledgeNeurons
+from inspector.editing.methods.memit import Memit
+from inspector.editing.methods.rome import Rome
+from inspector.errors import InspectorError
+from inspector.storage.serialization import register
 
-METHODS = {"rome": "ROME", "memit": "MEMIT", "ft": "FT", "ft+l": "FT+L", "kn": "KN", "ke": "KE", "mend": "MEND"}
-TRAINED = ("ke", "mend")
-OWN_LAYERS = ("kn", *TRAINED)  # these choose where they work
-MAX_STEPS = 500
-MAX_LAYER = 10_000
-MAX_FACTS = 10_000  # in one edit
+EDITORS: dict[str, type[Editor]] = {
+    editor.name: editor
+    for editor in (
+        Rome,
+        Memit,
+        FineTuning,
+        ConstrainedFineTuning,
+        KnowledgeNeurons,
+        KnowledgeEditor,
+        Mend,
+    )
+}
+DEFAULT_METHOD = Rome.name
+DEFAULT_FOR_MANY = Memit.name
+_IF_IT_HAS_THEM = ("steps", "statistics")  # so that one command line serves every editor
 
-Statistics = str | Path  # "sampled", "none", or a text file
 
-
-def method_named(name: str, among: Iterable[str] = METHODS) -> str:
+def method_named(name: str, among: Iterable[str] = EDITORS) -> str:
     """A method's own name, however it is spelt: FT+L, ft-l or ft_l."""
     spellings = {re.sub(r"[\W_]", "", method): method for method in among}
     if (method := spellings.get(re.sub(r"[\W_]", "", str(name).lower()))) is None:
@@ -26,20 +38,40 @@ def method_named(name: str, among: Iterable[str] = METHODS) -> str:
     return method
 
 
-@dataclass(frozen=True)
-class EditSettings:
-    method: str = "rome"
-    layer: int | None = None  # MEMIT's last; None is the method's default for the model
-    steps: int = 25  # at most: the optimisation stops once the target is learnt
-    statistics: Statistics = "sampled"  # from text that the model writes itself, from a text file, or none
-    keep_harmful: bool = False  # keep an edit even if it damages the model on unrelated text
+def editor_named(method: str = DEFAULT_METHOD, /, **settings: Any) -> Editor:
+    """An editor with some settings changed. One that is None keeps its default."""
+    editor = EDITORS[method_named(method)]
+    options = editor.options()
+    given = {name: value for name, value in settings.items() if value is not None}
+    for name in given:
+        if name == "layer" and name not in options:
+            raise InspectorError(f"{editor.title} chooses its own layers, so give it none.")
+        if name not in (*options, *_IF_IT_HAS_THEM):
+            raise InspectorError(f"{editor.title} has no setting “{name}”. It has: {', '.join(options) or 'none'}.")
+    return editor(**{name: value for name, value in given.items() if name in options})
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "method", method_named(self.method))
-        if self.statistics not in ("sampled", "none"):
-            object.__setattr__(self, "statistics", user_path(self.statistics))
-        if self.layer is not None and self.method in OWN_LAYERS:
-            raise InspectorError(f"{METHODS[self.method]} chooses its own layers, so give it none.")
-        if self.layer is not None:
-            require_range("The layer", self.layer, 0, MAX_LAYER)
-        require_range("The number of steps", self.steps, 1, MAX_STEPS)
+
+def chosen_editor(
+    method: str | Editor,
+    layer: int | None = None,
+    steps: int | None = None,
+    statistics: object = None,
+    settings: Mapping[str, Any] | None = None,
+) -> Editor:
+    """From the options that the API and the command line have for it."""
+    name, own = (method.name, method.settings) if isinstance(method, Editor) else (method, {})
+    common = {"layer": layer, "steps": steps, "statistics": statistics}
+    given = {option: value for option, value in common.items() if value is not None}
+    return editor_named(name, **own | given | dict(settings or {}))
+
+
+def editor_title(method: str) -> str:
+    """Also of a method that a stored result names, and that is not listed."""
+    return EDITORS[method].title if method in EDITORS else method
+
+
+def _from_plain(plain: Mapping[str, Any]) -> Editor:
+    return editor_named(plain["method"], **plain["settings"])
+
+
+register(Editor, lambda editor: {"method": editor.name, "settings": editor.settings}, _from_plain)

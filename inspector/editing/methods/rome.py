@@ -5,67 +5,97 @@ An MLP's output projection W is read as a memory from keys k to values v. The su
     W' = W + Λ (C⁻¹ k*)ᵀ,   Λ = (v* − W k*) / ((C⁻¹ k*)ᵀ k*)
 """
 
-from collections.abc import Callable
+from inspector import lazy
+
+__lazy_modules__ = lazy.EVERYTHING
+
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from inspector.editing.methods.locate_edit.contexts import Contexts
-from inspector.editing.methods.locate_edit.keys import unwhitened, whitened
-from inspector.editing.methods.locate_edit.value_optimisation import optimise_value
-from inspector.editing.results import Optimisation
+from inspector.editing.edited_model import EditedModel
+from inspector.editing.interventions import MatrixUpdate
+from inspector.editing.methods.editor import setting
+from inspector.editing.methods.locate_edit.contexts import Contexts, auxiliary_prompts, subject_rows
+from inspector.editing.methods.locate_edit.editor import LocateAndEdit
+from inspector.editing.methods.locate_edit.keys import read_ends, unwhitened, whitened
+from inspector.editing.methods.locate_edit.lookalikes import lookalikes
+from inspector.editing.methods.locate_edit.value_optimisation import AuxiliaryLoss, optimise_value
+from inspector.editing.results import Optimisation, Written
+from inspector.facts.fact import TokenizedFact
 from inspector.jobs import Job, labelled
 
-# The weights in C of the subject's own keys and of its lookalikes', for keys of length 1 under C⁻¹.
-OWN_WEIGHT, OTHER_WEIGHT = 10, 3
-# Protecting lookalikes may make ordinary text feel the update this many times more. Over many edits that harm adds up,
-# so the allowance falls towards the second figure, halfway after the third's number of facts.
-FIRST_SPREAD, LAST_SPREAD, HALFWAY = 3, 1.2, 3
 
+@dataclass(frozen=True, kw_only=True)
+class Rome(LocateAndEdit):
+    name = "rome"
+    title = "ROME"
+    about = "A rank-one change at the subject's last token"
 
-def allowed_spread(earlier_facts: int) -> float:
-    return LAST_SPREAD + (FIRST_SPREAD - LAST_SPREAD) / (1 + earlier_facts / HALFWAY)
+    # In C, for keys of length 1 under C⁻¹.
+    own_weight: float = setting(10.0, "weight of the subject's keys", 1e-6)
+    lookalike_weight: float = setting(3.0, "weight of lookalikes' keys", 1e-6)
+    # Protecting lookalikes may make ordinary text feel the update this many times more. Over many edits that harm adds
+    # up, so the allowance falls.
+    first_exposure: float = setting(3.0, "exposure allowed to the first fact", 1)
+    last_exposure: float = setting(1.2, "exposure allowed to late facts", 1)
+    exposure_halfway: float = setting(3.0, "number of facts at which it is halfway", 1e-6)
+    # See `AuxiliaryLoss`.
+    loose_weight: float = setting(0.4, "weight of the loose wording")
+    loose_loss: float = setting(0.7, "loss that is enough on the loose wording")
+    weakened_share: float = setting(0.45, "share of a weakened edit", 0, 1)
+    weakened_weight: float = setting(0.3, "weight of the weakened edit")
+    weakened_rise: float = setting(1.5, "rise that a weakened edit may cause")
 
+    def write(self, base: EditedModel, fact: TokenizedFact) -> Job[Written]:
+        model = base.model
+        tokenizer = base.original.tokenizer
+        (layer,) = self.layers(model)
+        c_factor = yield from self.covariance(base, layer)
+        words = yield from self.prefixes(base)
 
-def rome(
-    own_keys: Tensor,
-    other_keys: Tensor,
-    max_spread: float,
-    c_factor: Tensor | None,
-    moved: Callable[[Tensor], Tensor],
-    steps: int,
-    contexts: Contexts,
-) -> Job[tuple[Tensor, Tensor, Optimisation]]:
-    """Λ and C⁻¹k*, whose outer product is the update.
+        own = subject_rows(tokenizer, fact.prompt, words)
+        others = lookalikes(model, fact.prompt, words)
+        keys, _ = yield from base.run_steps(read_ends(model, [*own, *others], layer), "Reading the subject's key")
+        k_star = keys[: len(own)].mean(dim=0)  # [in]
+        earlier_facts = sum(len(edit.facts) for edit in base.edits)
+        c_inv_k = k_star if c_factor is None else self._direction(c_factor, keys, len(own), earlier_facts)
+        response = c_inv_k @ k_star
+        gate = c_inv_k / response
+        auxiliary_loss = AuxiliaryLoss(
+            self.loose_weight, self.loose_loss, self.weakened_share, self.weakened_weight, self.weakened_rise
+        )
 
-    `own_keys` are the subject's in many contexts, and `other_keys` are to be left alone.
-    `c_factor` is C's Cholesky factor; None takes C = I. `moved(k)` is how far earlier edits have moved k's value.
-    """
-    k_star = own_keys.mean(dim=0)
-    c_inv_k = k_star if c_factor is None else _solve(c_factor, own_keys, other_keys, max_spread)
-    response = c_inv_k @ k_star
-    gate = c_inv_k / response
-    yield from labelled(contexts.record(), "Reading the subject's state")
-    # Each token gets the share that the real update will give it, so the loss seen here is the edited model's.
-    delta, optimisation = yield from optimise_value(contexts, lambda keys: keys @ gate, moved(k_star), steps)
-    return delta / response, c_inv_k, optimisation  # delta is v* − W k*
+        def value(contexts: Contexts) -> Job[tuple[Tensor, Optimisation]]:
+            yield from labelled(contexts.record(), "Reading the subject's state")
+            earlier = base.moved_value(layer, k_star)
+            # Each token gets the share that the real update will give it, so the loss seen here is the edited model's.
+            return (yield from optimise_value(contexts, self, lambda keys: keys @ gate, earlier, auxiliary_loss))
 
+        delta, optimisation = yield from self.in_contexts(base, fact, value, auxiliary_prompts(tokenizer, fact, words))
+        left = delta / response  # Λ, as delta is v* − W k*
+        return Written([MatrixUpdate(layer, left[:, None].cpu().numpy(), c_inv_k[None].cpu().numpy())], optimisation)
 
-def _solve(factor: Tensor, own: Tensor, others: Tensor, max_spread: float) -> Tensor:
-    """C⁻¹k* up to its scale, with the given keys added to C.
+    def _direction(self, c_factor: Tensor, keys: Tensor, own: int, earlier_facts: int) -> Tensor:
+        """C⁻¹k* up to its scale, with `keys` added to C: first the subject's `own`, then its lookalikes'.
 
-    By Woodbury's identity, that is the direction that ordinary text feels least among those that give the subject's own
-    keys about 1 and the others about 0. A lookalike that is nearly the subject would cost too much, and counts less.
-    """
-    keys, count = whitened(factor, torch.cat([own, others])), len(own)
-    gram = keys @ keys.T
-    unit, wanted = gram.diagonal()[:count].mean(), (torch.arange(len(keys), device=keys.device) < count).float()
+        By Woodbury's identity, that is the direction that ordinary text feels least among those that give the subject's
+        keys about 1 and the others about 0. A lookalike that is nearly the subject would cost too much, and counts less.
+        """
+        keys = whitened(c_factor, keys)  # [key, in]
+        gram = keys @ keys.T
+        unit = gram.diagonal()[:own].mean()
+        wanted = (torch.arange(len(keys), device=keys.device) < own).float()  # [key]
 
-    def direction(other_weight: float) -> Tensor:
-        slack = unit / torch.where(wanted > 0, OWN_WEIGHT, other_weight)
-        found: Tensor = torch.linalg.solve(gram + torch.diag(slack), wanted) @ keys
-        return found / (found @ keys[:count].mean(dim=0))
+        def direction(lookalike_weight: float) -> Tensor:
+            slack = unit / torch.where(wanted > 0, self.own_weight, lookalike_weight)
+            found: Tensor = torch.linalg.solve(gram + torch.diag(slack), wanted) @ keys
+            return found / (found @ keys[:own].mean(dim=0))
 
-    options = torch.stack([direction(OTHER_WEIGHT / 1.5**step) for step in range(16)])
-    spread = options.square().sum(dim=1)
-    return unwhitened(factor, options[(spread <= max_spread * spread[-1]).int().argmax()][None])[0]
+        candidates = torch.stack([direction(self.lookalike_weight / 1.5**step) for step in range(16)])
+        exposure = candidates.square().sum(dim=1)  # the mean squared response of ordinary text
+        fall = 1 + earlier_facts / self.exposure_halfway
+        allowed = self.last_exposure + (self.first_exposure - self.last_exposure) / fall
+        most_protective = (exposure <= allowed * exposure[-1]).int().argmax()
+        return unwhitened(c_factor, candidates[most_protective][None])[0]

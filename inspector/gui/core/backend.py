@@ -11,6 +11,7 @@ from inspector.benchmarks.queue import QueuedModel, run_queue
 from inspector.benchmarks.results import Run
 from inspector.benchmarks.spec import TaskSpec
 from inspector.editing.apply import rewrite, rewrite_many
+from inspector.editing.edit import Edit
 from inspector.editing.evaluation.compare_editors import compare_editors
 from inspector.editing.evaluation.generations import check_count, compare
 from inspector.editing.evaluation.probes import probed
@@ -22,7 +23,7 @@ from inspector.editing.methods.hypernetworks.recipes import Training, ready_meth
 from inspector.editing.methods.hypernetworks.train_loop import settle, train
 from inspector.editing.methods.registry import EditSettings
 from inspector.editing.recovery import Recovery
-from inspector.editing.results import BatchResult, Comparison, Edit, EditResult
+from inspector.editing.results import BatchResult, Comparison, EditResult
 from inspector.editing.stack import EditStack
 from inspector.errors import InspectorError
 from inspector.experiments.layer_sweep import sweep

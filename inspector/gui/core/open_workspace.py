@@ -12,15 +12,16 @@ from typing import Any
 
 from PySide6.QtCore import QLockFile, QObject, Signal
 
+from inspector.editing.edit import Edit
 from inspector.editing.files import save_edits
-from inspector.editing.results import Edit
+from inspector.engine.provenance import Weights
 from inspector.errors import InspectorError, first_line
 from inspector.ledger.checkpoints import unused
 from inspector.storage.hashing import digest
 from inspector.storage.paths import data_folder
 from inspector.workspace import copies, files, from_results
 from inspector.workspace.as_python import as_python
-from inspector.workspace.entries import Entry, Weights
+from inspector.workspace.entries import Entry
 from inspector.workspace.state import WindowState
 
 log = logging.getLogger(__name__)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Signal
 
+from inspector.engine.provenance import Weights
 from inspector.errors import InspectorError
 from inspector.facts.examples import Example, opening_example
 from inspector.gui.core.binding import Form
@@ -15,7 +16,7 @@ from inspector.gui.core.state import ModelState, PromptAnalysis
 from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.text.prompts import Answer
 from inspector.text.subjects import Span, occurrences, tidy
-from inspector.workspace.entries import FormValues, Weights
+from inspector.workspace.entries import FormValues
 
 if TYPE_CHECKING:
     from inspector.gui.core.backend import Backend

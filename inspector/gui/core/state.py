@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 
+from inspector.editing.edit import Edit, switched_on
 from inspector.editing.recovery import Kept
-from inspector.editing.results import Edit, switched_on
+from inspector.engine.provenance import Weights
 from inspector.models.info import ModelInfo
 from inspector.text.prompts import Prediction, Prompt
-from inspector.workspace.entries import Weights
 from inspector.workspace.state import SavedStack
 
 

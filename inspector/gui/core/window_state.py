@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from inspector.engine.provenance import Weights
 from inspector.formatting import counted
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.models.catalog import short_name
 from inspector.workspace import from_results
-from inspector.workspace.entries import Entry, FormValues, Weights
+from inspector.workspace.entries import Entry, FormValues
 from inspector.workspace.state import SavedStack
 
 if TYPE_CHECKING:

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QTextBrowser
 
 from inspector.editing.evaluation.report_card_results import TITLES, EditorComparison, EditorTrial
 from inspector.editing.methods.registry import METHODS, TRAINED
+from inspector.engine.provenance import Weights
 from inspector.facts.fact import Fact
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane
@@ -18,7 +19,7 @@ from inspector.gui.widgets.editor_picker import editor_checks, ticked
 from inspector.gui.widgets.result_page import OnDemandPage
 from inspector.gui.widgets.train_offer import TrainOffer
 from inspector.workspace import from_results
-from inspector.workspace.entries import Entry, Weights
+from inspector.workspace.entries import Entry
 
 if TYPE_CHECKING:
     from inspector.gui.core.backend import Backend

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QPushButton, QTextBrowser, QWidget
 
 from inspector.editing.evaluation.word_diff import Marked, mark_differences
 from inspector.editing.results import Comparison
+from inspector.engine.provenance import Weights
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.style import theme
@@ -28,7 +29,6 @@ from inspector.models.decoding import MAX_NEW_TOKENS, MAX_SEED, Decoding
 from inspector.text.prompts import Prompt
 from inspector.text.subjects import Span
 from inspector.workspace import from_results
-from inspector.workspace.entries import Weights
 
 TYPING_PAUSE_MS = 400
 INVITATION = "Apply an edit, and what the model writes before and after it will appear here, side by side."

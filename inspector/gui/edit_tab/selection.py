@@ -5,8 +5,8 @@ from operator import methodcaller
 
 from PySide6.QtCore import QObject, Signal
 
+from inspector.editing.edit import Edit
 from inspector.editing.evaluation.report_card_results import Card, EditStatus
-from inspector.editing.results import Edit
 from inspector.facts.fact import Fact, Probe, stated
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane, WorkerTask

@@ -7,7 +7,7 @@ from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QAction, QColor, QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QListWidget, QListWidgetItem, QMenu, QPushButton, QSizePolicy, QWidget
 
-from inspector.editing.results import Edit
+from inspector.editing.edit import Edit
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.edit_tab.selection import Reports

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from inspector.engine.provenance import Weights
 from inspector.errors import InspectorError
 from inspector.experiments.layer_sweep_results import SCORES, TRACES, Sweep
 from inspector.facts.fact import Fact
@@ -14,7 +15,7 @@ from inspector.gui.widgets.basic import STRETCH, choice_box, column, label, numb
 from inspector.gui.widgets.heatmaps import Sheets
 from inspector.gui.widgets.result_page import OnDemandPage
 from inspector.workspace import from_results
-from inspector.workspace.entries import Entry, Weights
+from inspector.workspace.entries import Entry
 
 if TYPE_CHECKING:
     from inspector.gui.core.backend import Backend

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QLineEdit, QTabWidget, QWidget
 
+from inspector.editing.edit import Edit
 from inspector.editing.methods.registry import EditSettings
-from inspector.editing.results import BatchResult, Edit, EditResult, Optimisation
+from inspector.editing.results import BatchResult, EditResult, Optimisation
 from inspector.errors import InspectorError
 from inspector.facts.examples import examples
 from inspector.facts.fact import Fact

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
+from inspector.engine.provenance import Weights
 from inspector.formatting import skipped_rows
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane
@@ -19,7 +20,7 @@ from inspector.gui.widgets.table import Column, Table
 from inspector.tracing.average_results import MAX_FACTS, Average
 from inspector.tracing.results import KINDS
 from inspector.workspace import from_results
-from inspector.workspace.entries import Entry, Weights
+from inspector.workspace.entries import Entry
 
 if TYPE_CHECKING:
     from inspector.gui.core.backend import Backend

@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLayout, QStackedWidget, QWidget
 
+from inspector.engine.provenance import Weights
 from inspector.errors import InspectorError
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.widgets.basic import STRETCH, Notice, Part, button, column, controls, fill, label, row
 from inspector.gui.widgets.figure import set_captions
-from inspector.workspace.entries import Entry, Weights
+from inspector.workspace.entries import Entry
 
 if TYPE_CHECKING:
     from inspector.gui.core.backend import Backend

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from inspector import Fact, InspectorError, Probe
+from inspector.editing.edit import Edit
 from inspector.editing.evaluation.fluency import entropy
 from inspector.editing.evaluation.probes import probed
 from inspector.editing.evaluation.report_card_results import Card, Probed
-from inspector.editing.results import Edit
 from inspector.facts.ask import ask, question
 from inspector.facts.records import bundled
 from inspector.jobs import finish

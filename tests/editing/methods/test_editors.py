@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from inspector import Fact, InspectorError, Probe
+from inspector.editing.edit import Edit
+from inspector.editing.interventions import MatrixUpdate
 from inspector.editing.methods import base, memit
 from inspector.editing.methods.locate_edit import covariance
 from inspector.editing.methods.locate_edit.contexts import prefixes, subject_rows
-from inspector.editing.results import Edit, Update
 from inspector.facts.records import bundled
 from inspector.jobs import finish
 from inspector.models.runtime.kernels import as_matrix
@@ -135,7 +136,7 @@ def test_the_weights_are_always_the_sum_of_the_edits_that_are_on(actions):
         if action == "push":
             left = None if number % 3 else random.randn(48, 2).astype("f")
             right = random.randn(48 if left is None else 2, 192).astype("f")
-            lm.stack.push(new := Edit((FACTS[0],), "rome", (Update(number % 2, left, right),)))
+            lm.stack.push(new := Edit((FACTS[0],), "rome", (MatrixUpdate(number % 2, left, right),)))
             states, at = [*states[: at + 1], [*now, new]], at + 1
         elif action == "remove" and now:
             lm.remove(gone := now[number % len(now)])

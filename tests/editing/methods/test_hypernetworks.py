@@ -10,12 +10,12 @@ import torch
 from safetensors import safe_open
 
 from inspector import Fact, InspectorError, Probe
+from inspector.editing.edit import Edit
 from inspector.editing.methods.hypernetworks import inference, recipes
 from inspector.editing.methods.hypernetworks.networks import Plain
 from inspector.editing.methods.hypernetworks.recipes import RECIPES, editor_path, stored_training
 from inspector.editing.methods.hypernetworks.top_layers import Batch, States
 from inspector.editing.methods.hypernetworks.train_loop import settle
-from inspector.editing.results import Edit
 from inspector.facts.fact import tokenize_fact
 from inspector.models.runtime.kernels import as_matrix
 from inspector.storage.tensors import write_tensors

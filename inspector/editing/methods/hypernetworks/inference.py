@@ -8,18 +8,16 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
+from inspector.editing.interventions import MatrixUpdate, Site
 from inspector.editing.methods.hypernetworks.networks import KnowledgeEditor, Mend, Plain, Shapes
 from inspector.editing.methods.hypernetworks.recipes import LAYERS, Recipe, editor_path, trained
 from inspector.editing.methods.hypernetworks.top_layers import Batch, Changes, States
-from inspector.editing.methods.registry import METHODS
-from inspector.editing.results import Site, Update
 from inspector.errors import InspectorError
+from inspector.facts.ask import replaced_answer
 from inspector.facts.fact import TokenizedFact
 from inspector.models.likelihood import Completion
-from inspector.models.model import LanguageModel
-from inspector.models.prediction import predict
+from inspector.models.model import LanguageModel, per_model
 from inspector.models.runtime.kernels import as_matrix
-from inspector.text.prompts import Answer
 
 
 class Wanted(NamedTuple):
@@ -29,14 +27,9 @@ class Wanted(NamedTuple):
     words: Sequence[int]  # that KE reads
 
 
-def replaced_answer(model: LanguageModel, tokenized: TokenizedFact) -> Answer:
-    """The true answer if it is known, and otherwise the live weights' own."""
-    true = tokenized.fact.true.strip()
-    return model.tokenizer.answer(tokenized.prompt, true) if true else predict(model, tokenized.prompt)[0].answer
-
-
 def wanted(model: LanguageModel, tokenized: TokenizedFact) -> Wanted:
-    text = f"{replaced_answer(model, tokenized).text.strip()} >> {tokenized.target.text.strip()} || {tokenized.prompt.text}".strip()
+    old = replaced_answer(model, tokenized).text.strip()
+    text = f"{old} >> {tokenized.target.text.strip()} || {tokenized.prompt.text}".strip()
     return Wanted(Completion(tokenized.prompt.ids, tokenized.target.ids), model.tokenizer.encode(text))
 
 
@@ -61,19 +54,25 @@ def untrained(model: LanguageModel, method: str, recipe: Recipe) -> Plain:
     return editor.to(model.device)
 
 
+@per_model
+def _in_memory(model: LanguageModel) -> dict[str, tuple[int | None, Plain]]:
+    """By method: its file's time, and the network."""
+    return {}
+
+
 def loaded(model: LanguageModel, method: str) -> Plain:
     """Kept in memory until its file changes."""
     path = editor_path(model.info.identity, method)
     stamp = path.stat().st_mtime_ns if path.exists() else None
-    if stamp is None or model.memo.get(("editor", method), (None,))[0] != stamp:
+    known = _in_memory(model)
+    if stamp is None or method not in known or known[method][0] != stamp:
         editor = untrained(model, method, trained(model.info.identity, method).recipe)
         try:
             editor.load_state_dict(safetensors.torch.load_file(path))
         except (OSError, SafetensorError, RuntimeError) as error:
-            raise InspectorError(f"{path} is damaged. Train {METHODS[method]} afresh to replace it.") from error
-        model.memo["editor", method] = stamp, editor.requires_grad_(False)
-    found: Plain = model.memo["editor", method][1]
-    return found
+            raise InspectorError(f"{path} is damaged. Train {method.upper()} afresh to replace it.") from error
+        known[method] = stamp, editor.requires_grad_(False)
+    return known[method][1]
 
 
 def inputs_for(lower: States, sites: Sequence[Site], edits: Sequence[Wanted]) -> tuple[Changes, list[Tensor]]:
@@ -83,9 +82,11 @@ def inputs_for(lower: States, sites: Sequence[Site], edits: Sequence[Wanted]) ->
     return gradients, [model.embedding.weight[model.tensor(each.words)].float() for each in edits]
 
 
-def updates_by(editor: Plain, model: LanguageModel, tokenized: TokenizedFact) -> list[Update]:
+def updates_by(editor: Plain, model: LanguageModel, tokenized: TokenizedFact) -> list[MatrixUpdate]:
     changes = editor(*inputs_for(States(model, first_layer(model)), editor.sites, [wanted(model, tokenized)]))
     return [
-        Update(site.layer, each.outputs.T.contiguous().cpu().numpy(), each.inputs.contiguous().cpu().numpy(), site.part)
+        MatrixUpdate(
+            site.layer, each.outputs.T.contiguous().cpu().numpy(), each.inputs.contiguous().cpu().numpy(), site.part
+        )
         for site, each in sorted(changes.items())
     ]

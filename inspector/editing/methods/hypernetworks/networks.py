@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pack_sequence
 
+from inspector.editing.interventions import Site
 from inspector.editing.methods.hypernetworks.top_layers import Changes, Factors
-from inspector.editing.results import Site
 
 Shapes = Mapping[Site, tuple[int, int]]  # each [out, in]
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from safetensors import SafetensorError, safe_open
 
-from inspector.editing.methods.registry import METHODS, TRAINED
 from inspector.errors import InspectorError
 from inspector.facts.fact import Fact
 from inspector.formatting import counted
+from inspector.jobs import JobResult
 from inspector.storage.paths import data_folder
 from inspector.storage.serialization import MISSHAPEN, typed
 
@@ -43,6 +43,8 @@ RECIPES = {
     ("ke", "published"): Recipe("published", True, 0, 10, 1e-5, 1e-3, 500_000, 1000, 20, False, 100),
 }
 NAMES = ("reduced", "published")
+DEFAULT_RECIPE = NAMES[0]
+TRAINED = tuple(sorted({method for method, _ in RECIPES}))
 
 
 class Validation(NamedTuple):
@@ -54,7 +56,7 @@ class Validation(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Training:
+class Training(JobResult):
     method: str
     recipe: Recipe
     path: str | None  # of its records; None is the starter pack, and "" a list
@@ -80,7 +82,7 @@ class Training:
 
     @property
     def title(self) -> str:
-        return f"{METHODS[self.method]} ({self.recipe.name})"
+        return f"{self.method.upper()} ({self.recipe.name})"
 
     @property
     def summary(self) -> str:
@@ -113,7 +115,7 @@ def marks_of(fact: Fact) -> set[str]:
 
 def recipe_for(method: str, name: str) -> Recipe:
     if method not in TRAINED:
-        raise InspectorError(f"{METHODS[method]} needs no training. These do: {', '.join(TRAINED)}.")
+        raise InspectorError(f"{method.upper()} needs no training. These do: {', '.join(TRAINED)}.")
     if name not in NAMES:
         raise InspectorError(f"There is no recipe “{name}”. Choose from: {', '.join(NAMES)}.")
     return RECIPES[method, name]
@@ -136,17 +138,13 @@ def stored_training(identity: str, method: str, finished: bool = True) -> Traini
             raise ValueError(training.recipe)
         return training
     except (OSError, SafetensorError, *MISSHAPEN) as error:
-        raise InspectorError(f"{path} is damaged. Train {METHODS[method]} afresh to replace it.") from error
+        raise InspectorError(f"{path} is damaged. Train {method.upper()} afresh to replace it.") from error
 
 
 def trained(identity: str, method: str) -> Training:
     if training := stored_training(identity, method):
         return training
     raise InspectorError(
-        f"{METHODS[method]} has not been trained for this model yet. "
+        f"{method.upper()} has not been trained for this model yet. "
         f"Train it under Edit › Training, or with “lm-inspector train {method}”."
     )
-
-
-def ready_methods(identity: str) -> list[str]:
-    return [method for method in METHODS if method not in TRAINED or editor_path(identity, method).exists()]

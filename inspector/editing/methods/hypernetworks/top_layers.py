@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from inspector.editing.results import Site
+from inspector.editing.interventions import Site
 from inspector.models import unembedding
 from inspector.models.likelihood import Completion
 from inspector.models.model import LanguageModel

@@ -13,7 +13,7 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from inspector.editing.methods.base import layers_for
+from inspector.editing.edited_model import EditedModel
 from inspector.editing.methods.hypernetworks import inference
 from inspector.editing.methods.hypernetworks.networks import Plain
 from inspector.editing.methods.hypernetworks.recipes import (
@@ -29,8 +29,6 @@ from inspector.editing.methods.hypernetworks.recipes import (
 from inspector.editing.methods.hypernetworks.train_step import Trainer, prepare
 from inspector.editing.methods.locate_edit.covariance import ROW_TOKENS, SAMPLED_ROWS
 from inspector.editing.methods.locate_edit.sampled_text import sampled_text
-from inspector.editing.methods.registry import METHODS, EditSettings
-from inspector.editing.stack import ORIGINAL, EditStack
 from inspector.errors import InspectorError, require_range
 from inspector.facts.fact import TokenizedFact, sort_out, with_probes
 from inspector.facts.records import FactRecords
@@ -45,16 +43,16 @@ SAVE_SECONDS, REPORT_SECONDS = 60, 0.5
 READ_AT_ONCE = 10
 
 
-def _split(lessons: Sequence[TokenizedFact]) -> tuple[list[TokenizedFact], list[TokenizedFact]]:
+def _split(readable: Sequence[TokenizedFact]) -> tuple[list[TokenizedFact], list[TokenizedFact]]:
     """By subject, so that no held-out record is about one that was trained on."""
-    subjects = sorted({each.prompt.subject.casefold() for each in lessons}, key=prompt_digest)
+    subjects = sorted({each.prompt.subject.casefold() for each in readable}, key=prompt_digest)
     if len(subjects) < MIN_RECORDS:
         raise InspectorError(
             f"Training needs records about at least {MIN_RECORDS} subjects, and these have {len(subjects)}."
         )
     apart = set(subjects[: min(-(-len(subjects) // 6), MAX_HELD_OUT)])
-    held_out = [each for each in lessons if each.prompt.subject.casefold() in apart]
-    return [each for each in lessons if each.prompt.subject.casefold() not in apart], held_out[:MAX_HELD_OUT]
+    held_out = [each for each in readable if each.prompt.subject.casefold() in apart]
+    return [each for each in readable if each.prompt.subject.casefold() not in apart], held_out[:MAX_HELD_OUT]
 
 
 class _Run:
@@ -114,7 +112,7 @@ class _Run:
 
 
 def _alone(identity: str, method: str) -> AbstractContextManager[None]:
-    busy = f"{METHODS[method]} is being trained for this model in another window or program."
+    busy = f"{method.upper()} is being trained for this model in another window or program."
     return exclusively(editor_path(identity, method), busy)
 
 
@@ -126,7 +124,7 @@ def _earlier(identity: str, new: Training, afresh: bool) -> Training | None:
             if earlier and (earlier.data, earlier.recipe) == (new.data, new.recipe):
                 return earlier  # beginning again would only repeat its steps
         return None
-    earlier, name = stored_training(identity, new.method, finished=False), METHODS[new.method]
+    earlier, name = stored_training(identity, new.method, finished=False), new.method.upper()
     if earlier and (earlier.data, earlier.recipe.name) != (new.data, new.recipe.name):
         raise InspectorError(f"{earlier.summary} Go on with that recipe and those records, or train afresh.")
     if earlier is None and (done := stored_training(identity, new.method)):
@@ -140,13 +138,13 @@ def _is_done(training: Training) -> bool:
 
 
 def _read(model: LanguageModel, records: FactRecords) -> Job[tuple[list[TokenizedFact], list[str]]]:
-    lessons, skipped, facts = [], list(records.skipped), records.facts
+    readable, skipped, facts = [], list(records.skipped), records.facts
     for start in range(0, len(facts), READ_AT_ONCE):
         yield Progress("Reading the records", start / len(facts))
         more, problems = sort_out(facts[start : start + READ_AT_ONCE], partial(with_probes, model.tokenizer))
-        lessons += more
+        readable += more
         skipped += problems
-    return lessons, skipped
+    return readable, skipped
 
 
 def _train(
@@ -158,10 +156,10 @@ def _train(
     afresh: bool,
     steps: int | None,
 ) -> Job[Training]:
-    lessons, skipped = yield from _read(model, records)
-    own, apart = _split(lessons)
-    seen = tuple(sorted({mark for each in lessons for mark in marks_of(each.fact)}))
-    data = prompt_digest(repr([(each.fact.prompt, each.fact.target, each.fact.probes) for each in lessons]))
+    readable, skipped = yield from _read(model, records)
+    own, apart = _split(readable)
+    seen = tuple(sorted({mark for each in readable for mark in marks_of(each.fact)}))
+    data = prompt_digest(repr([(each.fact.prompt, each.fact.target, each.fact.probes) for each in readable]))
     recipe = replace(recipe, steps=steps or recipe.steps)
     training = Training(method, recipe, path, data, len(own), len(apart), seen, skipped_rows(skipped))
     earlier = _earlier(model.info.identity, training, afresh)
@@ -174,7 +172,7 @@ def _train(
     for at, tokenized in enumerate([*own, *apart]):
         prepared.append(prepare(model, tokenized))
         if at % READ_AT_ONCE == 0:
-            yield Progress("Reading the records", at / len(lessons))
+            yield Progress("Reading the records", at / len(readable))
     trainer = Trainer(model, run.training.recipe, prepared[: len(own)], prepared[len(own) :], text)
     if earlier:
         run.restore()
@@ -225,7 +223,7 @@ def _loop(run: _Run, trainer: Trainer) -> Job[Training]:
 
 
 def train(
-    stack: EditStack,
+    original: EditedModel,
     method: str,
     recipe: Recipe,
     records: FactRecords,
@@ -236,9 +234,8 @@ def train(
     """On the original weights, which never change. Partial results are `Training`s."""
     if steps is not None:
         require_range("The number of steps", steps, 1, MAX_STEPS)
-    layers_for(stack.model, EditSettings(method))
-    with _alone(stack.model.info.identity, method):
-        return (yield from stack.run_on(ORIGINAL, _train(stack.model, method, recipe, records, path, afresh, steps)))
+    with _alone(original.model.info.identity, method):
+        return (yield from original.run(_train(original.model, method, recipe, records, path, afresh, steps)))
 
 
 def settle(model: LanguageModel, method: str, keep: bool) -> Training | None:

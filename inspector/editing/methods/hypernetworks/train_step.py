@@ -21,6 +21,7 @@ from inspector.models import unembedding
 from inspector.models.likelihood import Completion
 from inspector.models.model import LanguageModel
 from inspector.models.packed.prefix_tree import Ints
+from inspector.text.prompt_format import PLAIN
 
 CALIBRATED_ON = 16
 TEXT_TOKENS, READ_TOKENS = 10, 2  # of a piece of unrelated text
@@ -39,9 +40,10 @@ class _Example(NamedTuple):
 
 def prepare(model: LanguageModel, tokenized: TokenizedFact) -> Prepared:
     edit, wordings = inference.wanted(model, tokenized), []
+    tokenizer = model.tokenizer.using(PLAIN, [tokenized.prompt.subject])
     for probe in tokenized.fact.of_kind(PARAPHRASE):
         with suppress(InspectorError):  # too long for this target
-            asked = question(model, probe.prompt, tokenized.target.text, [tokenized.prompt.subject])
+            asked = question(tokenizer, probe.prompt, tokenized.target.text)
             wordings.append(Completion(asked.prompt.ids, asked.answer.ids))
     return Prepared(edit, [edit.request, *wordings])
 

@@ -14,67 +14,71 @@ from inspector.jobs import Steps
 from inspector.models import unembedding
 from inspector.models.hooks import changed_output
 from inspector.models.likelihood import Completion, read_nodes
-from inspector.models.model import LanguageModel
+from inspector.models.model import LanguageModel, per_model
 from inspector.models.packed.forward import KeyValues, PackedPass, embed
 from inspector.models.packed.prefix_tree import pack, padded, prefix_tree
 from inspector.text.prompts import Answer, Prompt
 from inspector.text.subjects import Span, tidy
-from inspector.text.tokenizer import BROKEN
+from inspector.text.tokenizer import BROKEN, Tokenizer
 
 PREFIX_LENGTHS = (5, 10) * 5
-TRAINED_PREFIXES, KEY_PREFIXES = 3, 6
+KEY_PREFIXES = 6
 ASSOCIATION = " is associated with"
+
+
+@per_model
+def _known_prefixes(model: LanguageModel) -> list[str]:
+    return []
 
 
 def prefixes(model: LanguageModel) -> Steps[list[str]]:
     """A few words each, which the model wrote. Call it with the original weights live."""
-    if "prefixes" not in model.memo:
+    if not (known := _known_prefixes(model)):
         rows = yield from sampled_text(model, len(PREFIX_LENGTHS), max(PREFIX_LENGTHS))
-        texts = (
-            model.tokenizer.decode([token for token in row[:length] if token not in model.end_ids])
-            for row, length in zip(rows.tolist(), PREFIX_LENGTHS, strict=True)
-        )
-        model.memo["prefixes"] = [
-            tidy(" ".join(text.replace(BROKEN, "").split())).rstrip(".") or "So" for text in texts
-        ]
-    return list(model.memo["prefixes"])
+        for row, length in zip(rows.tolist(), PREFIX_LENGTHS, strict=True):
+            text = model.tokenizer.decode([token for token in row[:length] if token not in model.end_ids])
+            words = text.replace(BROKEN, "").split()
+            known.append(tidy(" ".join(words)).rstrip(".") or "So")
+        del known[len(PREFIX_LENGTHS) :]  # another job may have filled it in the meantime
+    return list(known)
 
 
-def _behind(model: LanguageModel, leads: Iterable[str], text: str, subject: Span) -> list[Prompt]:
+def _behind(tokenizer: Tokenizer, leads: Iterable[str], text: str, subject: Span) -> list[Prompt]:
     prompts = []
     for lead in leads:
         with suppress(InspectorError):  # a prompt at the length limit goes without
-            prompts.append(model.tokenizer.prompt(lead + text, (len(lead) + subject[0], len(lead) + subject[1])))
+            prompts.append(tokenizer.prompt(lead + text, (len(lead) + subject[0], len(lead) + subject[1])))
     return prompts
 
 
-def _as_sentence(model: LanguageModel, prompt: Prompt, words: Sequence[str]) -> list[Prompt]:
+def _after_sentences(tokenizer: Tokenizer, prompt: Prompt, words: Sequence[str]) -> list[Prompt]:
     assert prompt.subject_chars is not None
-    return [prompt, *_behind(model, (f"{each}. " for each in words), prompt.text, prompt.subject_chars)]
+    return _behind(tokenizer, (f"{prefix}. " for prefix in words), prompt.text, prompt.subject_chars)
 
 
-def training_prompts(model: LanguageModel, tokenized: TokenizedFact, words: Sequence[str]) -> list[Prompt]:
-    """The prompt itself, then the prompt behind prefixes."""
-    prompts = _as_sentence(model, tokenized.prompt, words[:TRAINED_PREFIXES])
-    return [each for each in prompts if len(each.ids) + len(tokenized.target.ids) <= model.info.context]
+def _fitting(tokenizer: Tokenizer, prompts: Iterable[Prompt], target: Answer) -> list[Prompt]:
+    return [prompt for prompt in prompts if len(prompt.ids) + len(target.ids) <= tokenizer.context]
 
 
-def aiding_prompts(model: LanguageModel, tokenized: TokenizedFact, words: Sequence[str]) -> tuple[Prompt, ...]:
+def training_prompts(tokenizer: Tokenizer, fact: TokenizedFact, words: Sequence[str]) -> list[Prompt]:
+    """The prompt itself, then the prompt behind each of `words`."""
+    return _fitting(tokenizer, [fact.prompt, *_after_sentences(tokenizer, fact.prompt, words)], fact.target)
+
+
+def auxiliary_prompts(tokenizer: Tokenizer, fact: TokenizedFact, words: Sequence[str]) -> list[Prompt]:
     """One wording that fits any fact, and the prompt once more, for a weakened edit. Neither if one is too long."""
-    subject = tokenized.prompt.subject
-    loose = _behind(model, [f"{words[-2]}. "], subject + ASSOCIATION, (0, len(subject)))
-    prompts = (*loose, *_as_sentence(model, tokenized.prompt, words[-1:])[1:])
-    fitting = [each for each in prompts if len(each.ids) + len(tokenized.target.ids) <= model.info.context]
-    return prompts if len(fitting) == 2 else ()
+    subject = fact.prompt.subject
+    loose = _behind(tokenizer, [f"{words[-2]}. "], subject + ASSOCIATION, (0, len(subject)))
+    prompts = _fitting(tokenizer, [*loose, *_after_sentences(tokenizer, fact.prompt, words[-1:])], fact.target)
+    return prompts if len(prompts) == 2 else []
 
 
-def subject_rows(model: LanguageModel, prompt: Prompt, words: Sequence[str]) -> list[Sequence[int]]:
+def subject_rows(tokenizer: Tokenizer, prompt: Prompt, words: Sequence[str]) -> list[Sequence[int]]:
     """Tokens up to the subject's last: first in the prompt, then opening a text or a sentence, and inside one."""
-    leads = ["", *(f"{each}. " for each in words[:3]), *(f"{each} " for each in words[: KEY_PREFIXES + 1])]
-    prompts = _as_sentence(model, prompt, words[:KEY_PREFIXES]) + _behind(
-        model, leads, prompt.subject, (0, len(prompt.subject))
-    )
-    return [each.ids[: each.subject_span[1]] for each in prompts]
+    leads = ["", *(f"{prefix}. " for prefix in words[:3]), *(f"{prefix} " for prefix in words[: KEY_PREFIXES + 1])]
+    in_prompt = [prompt, *_after_sentences(tokenizer, prompt, words[:KEY_PREFIXES])]
+    alone = _behind(tokenizer, leads, prompt.subject, (0, len(prompt.subject)))
+    return [context.ids[: context.subject_span[1]] for context in (*in_prompt, *alone)]
 
 
 class Contexts:
@@ -85,26 +89,36 @@ class Contexts:
     """
 
     def __init__(
-        self, model: LanguageModel, layer: int, prompts: Sequence[Prompt], target: Answer, aids: Sequence[Prompt] = ()
+        self,
+        model: LanguageModel,
+        layer: int,
+        prompts: Sequence[Prompt],
+        target: Answer,
+        auxiliary: Sequence[Prompt] = (),
     ) -> None:
-        self.model, self.layer, self.taught = model, layer, len(prompts)
-        prompts = [*prompts, *aids]
+        self.model = model
+        self.layer = layer
+        self.trained = len(prompts)  # the contexts before the auxiliary ones
+        prompts = [*prompts, *auxiliary]
         # The paper reads "{subject} is a" at the subject's last token, where the words after it play no part.
         essence = model.tokenizer.prompt(prompts[0].subject, (0, len(prompts[0].subject)))
-        requests = [Completion(prompt.ids, target.ids) for prompt in prompts]
-        self._tree = tree = prefix_tree(padded([*(request.inputs for request in requests), essence.ids]))
-        last_subject = np.array([prompt.subject_span[1] - 1 for prompt in (*prompts, essence)])
+        completions = [Completion(prompt.ids, target.ids) for prompt in prompts]
+        self._tree = tree = prefix_tree(padded([*(completion.inputs for completion in completions), essence.ids]))
+        last_subject = np.array([prompt.subject_span[1] - 1 for prompt in (*prompts, essence)])  # [row]
         self._subject_nodes = tree.node[np.arange(len(last_subject)), last_subject]
-        first_changing = np.append(0, last_subject[1:])
+
+        first_changing = np.append(0, last_subject[1:])  # [row]
         changing = np.unique(tree.node[np.arange(tree.node.shape[1]) >= first_changing[:, None]])
         suffix = pack(tree, changing[changing >= 0])
-        read = suffix.slot(np.append(read_nodes(tree, requests), self._subject_nodes[-1]))
+        read = suffix.slot(np.append(read_nodes(tree, completions), self._subject_nodes[-1]))
         skippable = read if layer < model.info.layers - 1 else None  # the edited MLP must see every slot
-        self._suffix, self._read_slots = PackedPass(model, suffix, read=skippable), model.tensor(read)
-        self.at_subject = model.tensor(np.isin(suffix.nodes, self._subject_nodes)).float()  # by slot
-        last_aid = tree.node[-2, last_subject[-2] :] if aids else np.empty(0)
-        self.in_last_aid = model.tensor(np.isin(suffix.nodes, last_aid)).float()
-        self._targets = model.tensor([target.ids] * len(prompts))[:, :, None]
+        self._suffix = PackedPass(model, suffix, read=skippable)
+        self._read_slots = model.tensor(read)
+
+        weakened = tree.node[-2, last_subject[-2] :] if auxiliary else np.empty(0)
+        self.at_subject = model.tensor(np.isin(suffix.nodes, self._subject_nodes)).float()  # [slot]
+        self.in_weakened = model.tensor(np.isin(suffix.nodes, weakened)).float()  # [slot]
+        self._targets = model.tensor([target.ids] * len(prompts))[:, :, None]  # [context, token, 1]
         self._recorded: dict[int, KeyValues] = {}
 
     def record(self) -> Steps[None]:

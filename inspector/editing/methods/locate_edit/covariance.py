@@ -12,32 +12,32 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from inspector.editing.methods.locate_edit.sampled_text import sampled_text
-from inspector.editing.methods.registry import Statistics
 from inspector.errors import InspectorError
 from inspector.jobs import Job, Progress, Steps, labelled
 from inspector.models.hooks import changed_output, input_of
-from inspector.models.model import LanguageModel
+from inspector.models.model import LanguageModel, per_model
 from inspector.models.packed.prefix_tree import Ints
 from inspector.models.runtime import hardware, kernels
 from inspector.storage import cache
-from inspector.storage.text import read_text
+from inspector.storage.text import Text, decode_file
 
 ROW_TOKENS = 32
 SAMPLED_ROWS = 512
 MIN_TEXT_TOKENS, MAX_TEXT_TOKENS = 4096, 100_000
 MAX_TEXT_MB = 1000
-RIDGE = 0.1  # of C's median diagonal: a few thousand tokens leave some directions unseen
 MEMORY = 500e6  # bytes of statistics that are held at once
 MAX_LOADED = 5  # layers whose statistics stay in memory: as many as MEMIT uses
 
 
-def read_corpus(path: Path) -> str:
+def read_corpus(path: Path) -> Text:
     """As much of a user's text as is used. Blank lines and the kind of line ending make no difference."""
-    text = unicodedata.normalize("NFC", read_text(path, MAX_TEXT_MB, characters=10 * MAX_TEXT_TOKENS))
-    return "\n".join(line.strip() for line in text.splitlines() if line.strip())
+    text, notes = decode_file(path, MAX_TEXT_MB, characters=10 * MAX_TEXT_TOKENS)
+    lines = (line.strip() for line in unicodedata.normalize("NFC", text).splitlines())
+    return Text("\n".join(filter(None, lines)), notes)
 
 
 def _corpus_rows(model: LanguageModel, text: str, path: Path) -> Ints:
@@ -85,9 +85,9 @@ def _with_start_tokens(model: LanguageModel, rows: Ints) -> Ints:
     return started
 
 
-def _factor(moment: Tensor) -> Tensor:
+def _factor(moment: Tensor, ridge: float) -> Tensor:
     moment = (moment if moment.is_cuda else moment.cpu()).double()  # MPS has no fp64
-    moment.diagonal().add_(RIDGE * moment.diagonal().median())
+    moment.diagonal().add_(ridge * moment.diagonal().median())
     failed = moment.new_zeros((), dtype=torch.int32)
     factor, _ = torch.linalg.cholesky_ex(moment.mT, out=(moment.mT, failed))  # in place, as it is symmetric
     if failed or not factor.sum().isfinite():
@@ -95,47 +95,62 @@ def _factor(moment: Tensor) -> Tensor:
     return torch.as_tensor(factor).to(torch.float32, memory_format=torch.contiguous_format)
 
 
+@per_model
+def _in_memory(model: LanguageModel) -> dict[str, Tensor]:
+    return {}
+
+
+def _computed(
+    model: LanguageModel, layer: int, keys: dict[int, str], ridge: float, rows: Ints
+) -> Job[NDArray[np.float32]]:
+    """`layer`'s factor. Those of all layers in `keys` go into the cache."""
+    layers = sorted(keys)
+    hardware.release_memory()
+    work = partial(second_moments, model, layers, _with_start_tokens(model, rows))
+    steps = hardware.shrinking(work, hardware.chunk_tokens(model.device, model.info.width), model.device)
+    noun = "layers" if len(layers) > 1 else "layer"
+    message = f"Computing key statistics for {noun} {', '.join(map(str, layers))} (once)"
+    moments = yield from labelled(steps, message, 0, 0.9)
+    for done, own_layer in enumerate(layers, 1):
+        hardware.release_memory()
+        factor = _factor(moments.pop(0), ridge).cpu().numpy()
+        yield Progress(message, 0.9 + 0.1 * (done - 0.5) / len(layers))
+        cache.store(model.info.fingerprint, keys[own_layer], factor)
+        if own_layer == layer:
+            wanted = factor
+        yield Progress(message, 0.9 + 0.1 * done / len(layers))
+    return wanted
+
+
 def key_statistics(
-    model: LanguageModel, layer: int, source: Statistics, later: Sequence[int] = ()
-) -> Job[Tensor | None]:
+    model: LanguageModel, layer: int, ridge: float, corpus: Path | None = None, later: Sequence[int] = ()
+) -> Job[Tensor]:
     """The Cholesky factor of C, from the cache if it is there. Call it with the original weights live.
 
-    If it must be computed, so are those of the layers needed `later`, which share the pass.
+    Without a `corpus`, the model writes the text. If C must be computed, so are those of the layers that are needed
+    `later`, which share the pass.
     """
-    if source == "none":
-        return None
-    text = read_corpus(source) if isinstance(source, Path) else ""
-    origin = hashlib.sha256(text.encode()).hexdigest() if isinstance(source, Path) else f"{SAMPLED_ROWS} sampled rows"
-    fingerprint, room = model.info.fingerprint, max(int(MEMORY / 4 / key_width(model) ** 2), 1)
-    keys = {
-        each: f"key statistics, layer {each}, {model.info.precision}, ridge {RIDGE}, {origin}"
-        for each in (layer, *later)
-    }
-    loaded: dict[str, Tensor] = model.memo.setdefault("key statistics", {})
-    if keys[layer] in loaded:
-        return loaded[keys[layer]]
-    stored = cache.load(fingerprint, keys[layer])
-    if stored is None:
+    text = read_corpus(corpus).content if corpus else ""
+    origin = hashlib.sha256(text.encode()).hexdigest() if corpus else f"{SAMPLED_ROWS} sampled rows"
+    fingerprint = model.info.fingerprint
+
+    def key(own_layer: int) -> str:
+        return f"key statistics, layer {own_layer}, {model.info.precision}, ridge {ridge}, {origin}"
+
+    loaded = _in_memory(model)
+    if key(layer) in loaded:
+        return loaded[key(layer)]
+    room = max(int(MEMORY / 4 / key_width(model) ** 2), 1)  # in layers
+    if (factor := cache.load(fingerprint, key(layer))) is None:
         hardware.release_memory()
-        layers = sorted([each for each in keys if each == layer or not cache.has(fingerprint, keys[each])][:room])
-        if isinstance(source, Path):
-            rows = _corpus_rows(model, text, source)
+        if corpus:
+            rows = _corpus_rows(model, text, corpus)
         else:
             message = "Sampling text for key statistics (once per model)"
             rows = yield from labelled(sampled_text(model, SAMPLED_ROWS, ROW_TOKENS), message)
-        hardware.release_memory()
-        work = partial(second_moments, model, layers, _with_start_tokens(model, rows))
-        steps = hardware.shrinking(work, hardware.chunk_tokens(model.device, model.info.width), model.device)
-        message = f"Computing key statistics for layer{'s' * (len(layers) > 1)} {', '.join(map(str, layers))} (once)"
-        moments = yield from labelled(steps, message, 0, 0.9)
-        for done, each in enumerate(layers, 1):
-            hardware.release_memory()
-            factor = _factor(moments.pop(0)).cpu().numpy()
-            yield Progress(message, 0.9 + 0.1 * (done - 0.5) / len(layers))
-            cache.store(fingerprint, keys[each], factor)
-            stored = factor if each == layer else stored
-            yield Progress(message, 0.9 + 0.1 * done / len(layers))
-    for oldest in list(loaded)[: max(len(loaded) + 1 - min(room, MAX_LOADED), 0)]:
-        del loaded[oldest]
-    loaded[keys[layer]] = model.tensor(stored)
-    return loaded[keys[layer]]
+        missing = [layer, *(other for other in later if other != layer and not cache.has(fingerprint, key(other)))]
+        factor = yield from _computed(model, layer, {own: key(own) for own in missing[:room]}, ridge, rows)
+    while len(loaded) >= min(room, MAX_LOADED):
+        del loaded[next(iter(loaded))]
+    loaded[key(layer)] = model.tensor(factor)
+    return loaded[key(layer)]

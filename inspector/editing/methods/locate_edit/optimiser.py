@@ -18,16 +18,16 @@ def descend(
     parameter: Tensor,
     objective: Callable[[], tuple[Tensor, Tensor]],
     constrain: Callable[[Tensor], object],
-    rate: float,
+    learning_rate: float,
     steps: int,
-    learnt: float,
+    stop_loss: float,
 ) -> Job[Optimisation]:
-    """Run Adam on `parameter`, in place, until the target's loss per token is under `learnt`.
+    """Run Adam on `parameter`, in place, until the target's loss per token is under `stop_loss`.
 
     `objective` gives the loss, and the target's log-probabilities as [context, token] with the user's prompt first.
     `constrain` brings the parameter back within its bounds after each step.
     """
-    optimiser = torch.optim.Adam([parameter.requires_grad_()], lr=rate, fused=not parameter.is_mps)
+    optimiser = torch.optim.Adam([parameter.requires_grad_()], lr=learning_rate, fused=not parameter.is_mps)
 
     @torch.enable_grad()
     def evaluate() -> tuple[Tensor, Tensor]:
@@ -42,7 +42,7 @@ def descend(
         mean = sum(per_context) / len(per_context)
         history.append(math.exp(mean * target.shape[1]))
         so_far = Optimisation(tuple(history), steps)
-        if step == steps or (step > 0 and -min(mean, per_context[0]) < learnt):
+        if step == steps or (step > 0 and -min(mean, per_context[0]) < stop_loss):
             break
         # A GPU replays both passes as one graph. A CPU is spared the backward pass of the last step.
         parameter.grad = torch.autograd.grad(pending, parameter)[0] if parameter.is_cpu else pending

@@ -1,0 +1,132 @@
+"""What an editor does to a model. It can be applied, saved, digested and exported. Nothing here imports torch."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from inspector.errors import InspectorError
+
+if TYPE_CHECKING:
+    from torch import Tensor, nn
+
+    from inspector.models.model import LanguageModel
+
+type Arrays = dict[str, NDArray[Any]]
+
+KINDS: dict[str, type["Intervention"]] = {}
+
+
+class Hook(NamedTuple):
+    """A module's output becomes `change(input, output)`. It must treat each token alone, as batches are repacked."""
+
+    module: "nn.Module"
+    change: Callable[["Tensor", "Tensor"], "Tensor"]
+
+
+@dataclass(frozen=True, eq=False)
+class Intervention:
+    """A new kind is a frozen dataclass with a `kind` of its own, and `hooks`.
+
+    Its fields are NumPy arrays or plain JSON values, from which its digest and its place in an edit file follow.
+    """
+
+    kind: ClassVar[str]
+    layer: int
+
+    def __init_subclass__(cls) -> None:
+        KINDS[cls.kind] = cls
+
+    def hooks(self, model: "LanguageModel") -> Sequence[Hook]:
+        """How it is applied. Raises an `InspectorError` if it does not fit the model."""
+        raise NotImplementedError
+
+    def export(self, model: "LanguageModel", tensors: dict[str, "Tensor"]) -> None:
+        """Write it into a state dict, by replacing its entries."""
+        raise InspectorError(f"An edit of the kind “{self.kind}” is not a change of weights, so it cannot be exported.")
+
+    @property
+    def arrays(self) -> Arrays:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: np.ascontiguousarray(value) for name, value in values.items() if isinstance(value, np.ndarray)}
+
+    @property
+    def description(self) -> dict[str, Any]:
+        """All but its arrays."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {"kind": self.kind} | {name: value for name, value in values.items() if name not in self.arrays}
+
+    @cached_property
+    def digest(self) -> str:
+        content = hashlib.sha256(json.dumps(self.description, sort_keys=True).encode())
+        for array in self.arrays.values():
+            content.update(array.tobytes())
+        return content.hexdigest()
+
+
+class Site(NamedTuple):
+    layer: int
+    part: int = 0  # of its MLP: the output projection, and then the input projections
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixUpdate(Intervention):
+    """W + left @ right, or without `left`, W + right, for one of an MLP's projections.
+
+    It needs no hook: all updates to a site are summed into one matrix, which is swapped in.
+    """
+
+    kind = "matrix"
+    left: NDArray[np.float32] | None  # [out, rank]
+    right: NDArray[np.float32]  # [rank, in]
+    part: int = 0
+
+    def hooks(self, model: "LanguageModel") -> Sequence[Hook]:
+        return ()
+
+    def export(self, model: "LanguageModel", tensors: dict[str, "Tensor"]) -> None:
+        """The state dict holds the swapped matrix already."""
+
+    @property
+    def site(self) -> Site:
+        return Site(self.layer, self.part)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.right if self.left is None else self.left), self.right.shape[1]
+
+    @property
+    def matrix(self) -> NDArray[np.float32]:
+        return self.right if self.left is None else self.left @ self.right
+
+    @cached_property
+    def digest(self) -> str:
+        """As workspaces and results have it stored."""
+        left = b"" if self.left is None else self.left.tobytes()
+        return hashlib.sha256(b"%d" % self.layer + b"." * self.part + left + self.right.tobytes()).hexdigest()
+
+
+def encode(interventions: Sequence[Intervention], prefix: str) -> tuple[list[dict[str, Any]], Arrays]:
+    """Their descriptions, and their arrays under the names PREFIX.NUMBER.FIELD."""
+    arrays = {
+        f"{prefix}.{number}.{name}": array
+        for number, intervention in enumerate(interventions)
+        for name, array in intervention.arrays.items()
+    }
+    return [intervention.description for intervention in interventions], arrays
+
+
+def decode(descriptions: Sequence[Mapping[str, Any]], arrays: Arrays, prefix: str) -> list[Intervention]:
+    found = []
+    for number, description in enumerate(descriptions):
+        values = dict(description)
+        if (kind := KINDS.get(name := values.pop("kind"))) is None:
+            raise InspectorError(f"An edit is of the kind “{name}”, which needs a newer LM Inspector.")
+        missing = (field.name for field in fields(kind) if field.name not in values)
+        found.append(kind(**values, **{name: arrays[f"{prefix}.{number}.{name}"] for name in missing}))
+    return found

@@ -1,0 +1,106 @@
+"""Requests that score models: one on one task, or several on several."""
+
+from inspector import lazy
+
+__lazy_modules__ = lazy.EVERYTHING
+
+from dataclasses import dataclass, replace
+
+from inspector.benchmarks.editors.data import EditData
+from inspector.benchmarks.editors.results import AnyResult
+from inspector.benchmarks.items import Dataset
+from inspector.benchmarks.scoring import run_task
+from inspector.benchmarks.spec import TaskSpec
+from inspector.benchmarks.tasks.loading import load_data
+from inspector.editing.edited_model import EditedModel
+from inspector.engine.engine import Engine
+from inspector.engine.requests.base import Command, Query, ReadsData
+from inspector.errors import InspectorError
+from inspector.jobs import Job, Progress, mapped
+from inspector.ledger.merging import recognise
+from inspector.text.prompt_format import PLAIN
+
+REPLACED = "{} now holds other weights. They are listed as another checkpoint, and the old ones keep their results."
+
+
+@dataclass(frozen=True, kw_only=True)
+class BenchRequest(ReadsData[Dataset | EditData], Query[AnyResult]):
+    """Score one task, and store the result."""
+
+    kind = "bench"
+    script = "result", "print(result.metrics)"
+
+    spec: TaskSpec
+    reuse: bool = False  # a finished result; an interrupted run always goes on
+
+    def read(self) -> Dataset | EditData:
+        return load_data(self.spec)
+
+    def run(self, edited: EditedModel) -> Job[AnyResult]:
+        if edited.format != PLAIN:
+            raise InspectorError("Benchmarks have prompts of their own, so give them no prompt format.")
+        data = yield from self.data()
+        info = edited.model.info
+        if recognise(info.name, info.identity):
+            yield Progress("Going on", warning=REPLACED.format(info.name))
+        return (yield from run_task(edited, self.spec, data, self.reuse))
+
+
+@dataclass(frozen=True)
+class QueuedModel:
+    name: str | None = None  # None is the open model. Any other is opened afresh when its turn comes
+    # The sets of edits to score it with, by their digests. None is the open model's live ones, or another's none.
+    variants: tuple[tuple[str, ...], ...] | None = None
+
+
+def _going_on[T](job: Job[T]) -> Job[T | None]:
+    """A failure becomes a warning."""
+    try:
+        return (yield from job)
+    except InspectorError as error:
+        problem = str(error)
+    yield Progress("Going on", warning=problem)
+    return None
+
+
+def _prefixed[T](job: Job[T], words: str) -> Job[T]:
+    return mapped(job, lambda step: replace(step, message=words + step.message))
+
+
+@dataclass(frozen=True, kw_only=True)
+class BenchQueueRequest(Command[None]):
+    """Each result comes as a partial result. What fails is a warning, and what is finished is not run again."""
+
+    kind = "bench_queue"
+    changes_edits = False
+
+    models: tuple[QueuedModel, ...]
+    specs: tuple[TaskSpec, ...]
+    device: str | None = None
+
+    def run(self, engine: Engine) -> Job[None]:
+        # The open model and its edits are taken now, since the user may change both while this waits.
+        own = engine.fork()
+        live = own.stack.live if own.open_stack else None
+        _held = own.stack.edits if own.open_stack else ()  # so that their digests can still be found
+        variants = [model.variants or (live.digests if live and not model.name else (),) for model in self.models]
+        requests = []
+        for spec in dict.fromkeys(self.specs):
+            request = BenchRequest(spec=spec, reuse=True)
+            if data := (yield from _going_on(request.data())):
+                requests.append((request, data))
+        total = len(requests) * sum(map(len, variants))
+        done = 0
+        for model, digests in zip(self.models if requests else (), variants, strict=False):
+            runs = [replace(request, edits=edits).preloaded(data) for request, data in requests for edits in digests]
+            yield from _going_on(self._score(own, model.name, runs, done, total))
+            done += len(runs)
+
+    def _score(self, engine: Engine, name: str | None, runs: list[BenchRequest], done: int, total: int) -> Job[None]:
+        if name:
+            engine = Engine()
+            yield from engine.open(name, self.device, download=True)
+        for number, request in enumerate(runs, done + 1):
+            place = f"{number} of {total}. " if total > 1 else ""
+            if response := (yield from _going_on(_prefixed(engine.run(request), place))):
+                yield Progress(f"{place}Done", 1, response.result)
