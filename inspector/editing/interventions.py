@@ -127,6 +127,8 @@ def decode(descriptions: Sequence[Mapping[str, Any]], arrays: Arrays, prefix: st
         values = dict(description)
         if (kind := KINDS.get(name := values.pop("kind"))) is None:
             raise InspectorError(f"An edit is of the kind “{name}”, which needs a newer LM Inspector.")
-        missing = (field.name for field in fields(kind) if field.name not in values)
-        found.append(kind(**values, **{name: arrays[f"{prefix}.{number}.{name}"] for name in missing}))
+        for field in fields(kind):
+            if field.name not in values:
+                values[field.name] = arrays[f"{prefix}.{number}.{field.name}"]
+        found.append(kind(**values))
     return found

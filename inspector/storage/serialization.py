@@ -47,6 +47,10 @@ def _text_or_other(value: object, kind: Any) -> object:
     return _text(value) if isinstance(value, str) else typed(value, _beside_text(kind))
 
 
+def _without_type(read: Callable[[Any], Any]) -> Callable[[Any, type], Any]:
+    return lambda value, _: read(value)
+
+
 @cache
 def _converter() -> "cattrs.Converter":
     import numpy as np
@@ -59,7 +63,7 @@ def _converter() -> "cattrs.Converter":
     converter.register_structure_hook_func(lambda kind: _beside_text(kind) is not None, _text_or_other)
     for base, (to_plain, from_plain) in _tagged.items():
         converter.register_unstructure_hook(base, to_plain)
-        converter.register_structure_hook(base, lambda value, _, read=from_plain: read(value))
+        converter.register_structure_hook(base, _without_type(from_plain))
     return converter
 
 

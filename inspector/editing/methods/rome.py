@@ -81,7 +81,7 @@ class Rome(LocateAndEdit):
         """C⁻¹k* up to its scale, with `keys` added to C: first the subject's `own`, then its lookalikes'.
 
         By Woodbury's identity, that is the direction that ordinary text feels least among those that give the subject's
-        keys about 1 and the others about 0. A lookalike that is nearly the subject would cost too much, and counts less.
+        keys about 1 and the others about 0. A lookalike that is nearly the subject costs too much, and counts less.
         """
         keys = whitened(c_factor, keys)  # [key, in]
         gram = keys @ keys.T

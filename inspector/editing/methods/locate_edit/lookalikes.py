@@ -22,7 +22,8 @@ NAMES = 8  # for each ending
 
 @per_model
 def _embedding_norms(model: LanguageModel) -> Tensor:
-    return torch.linalg.vector_norm(model.embedding.weight, dim=1).float().clamp(min=1e-9)
+    norms: Tensor = torch.linalg.vector_norm(model.embedding.weight, dim=1)
+    return norms.float().clamp(min=1e-9)
 
 
 def similar_tokens(model: LanguageModel, token: int) -> list[int]:
