@@ -27,8 +27,9 @@ from inspector.models.info import ModelInfo
 from inspector.text.prompt_format import PromptFormat
 from inspector.text.prompts import Answer, Prediction
 from inspector.tracing.average_results import Average
-from inspector.tracing.results import Heads, Lens, Severed, Trace, TraceSettings
+from inspector.tracing.results import Heads, Lens, Severed, Trace
 from inspector.tracing.roles import TraceDifference, compare_traces
+from inspector.tracing.settings import TraceSettings
 from inspector.tracing.summary import summarise
 from inspector.workspace.files import read_workspace
 

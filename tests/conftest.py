@@ -12,9 +12,10 @@ import torch
 from hypothesis import settings
 
 import inspector
-from inspector.cli.main import main
+from inspector.editing.methods.registry import EDITORS
 from tests import tiny
 from tests.fake_hub import FakeHub
+from tests.support.toy_editor import Nudge
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -92,6 +93,7 @@ def folder(tmp_path_factory):
 @pytest.fixture
 def run(folder, capsys, monkeypatch):
     """Runs the command line on the tiny model, and gives its JSON, its text or its error."""
+    from inspector.cli.main import main  # which needs a newer Python than the GPU tests do
 
     def command(*arguments):
         monkeypatch.setattr(
@@ -123,3 +125,10 @@ def hub(tmp_path, monkeypatch, folder):
     server.flowing.set()
     server.shutdown()
     server.server_close()
+
+
+@pytest.fixture
+def toy_editor(monkeypatch):
+    """Adds the line that an editor needs in the list of editors."""
+    monkeypatch.setitem(EDITORS, Nudge.name, Nudge)
+    return Nudge

@@ -16,8 +16,9 @@ from inspector.errors import InspectorError
 from inspector.facts.readers import Facts, facts_field
 from inspector.text.prompts import Answer
 from inspector.tracing.average_results import Average
-from inspector.tracing.results import Heads, Lens, Severed, Trace, TraceSettings
+from inspector.tracing.results import Heads, Lens, Severed, Trace
 from inspector.tracing.roles import TraceDifference
+from inspector.tracing.settings import TraceSettings
 
 
 class Tracing(RequestRunner):

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.progress import BarColumn, TextColumn
@@ -16,13 +16,12 @@ from rich.table import Table
 from rich.text import Text
 from typer import Argument, BadParameter, Option
 
-from inspector.jobs import Progress
+from inspector.errors import InspectorError
+from inspector.jobs import JobResult, Progress
 from inspector.storage.paths import user_path
-
-if TYPE_CHECKING:
-    from inspector.api.inspector import Inspector
-    from inspector.api.ledger import Ledger
-
+from inspector.storage.serialization import plain
+lazy from inspector.api.inspector import Inspector, load
+lazy from inspector.api.ledger import Ledger
 
 LOG_SECONDS = 30  # between lines of progress where there is no terminal, so that a short command prints none
 _CONTROL_CODES = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}
@@ -53,12 +52,26 @@ Evaluation = Annotated[
 TargetColumn = Annotated[
     str | None, Option(help="The column of the answers to edit to, such as alt. Default: a guess.")
 ]
+Settings = Annotated[
+    list[str] | None,
+    Option("--set", metavar="NAME=VALUE", help="Change one of the editor's settings; may be repeated."),
+]
 Subject = Annotated[str | None, Option(help="The words that the fact is about. Default: a guess.")]
 Occurrence = Annotated[int | None, Option(min=1, help="Which occurrence of the subject, counted from 1.")]
 Target = Annotated[str, Option(help="The new answer.", show_default=False)]
 TrueAnswer = Annotated[str, Option(help="The old answer, for the report card. Default: the model's own.")]
 Paraphrases = Annotated[list[str] | None, Option(help="A probe that should give the new answer; may be repeated.")]
 Neighbours = Annotated[list[str] | None, Option(help="A probe that should not; may be repeated.")]
+
+
+def settings_from(assignments: Sequence[str] | None) -> dict[str, str]:
+    settings = {}
+    for assignment in assignments or ():
+        name, equals, value = assignment.partition("=")
+        if not equals:
+            raise InspectorError(f"Give --set as NAME=VALUE, such as steps=40, not as “{assignment}”.")
+        settings[name.strip().replace("-", "_")] = value.strip()
+    return settings
 
 
 def as_text(text: str) -> str:
@@ -95,18 +108,19 @@ def watching() -> Iterator[Callable[[Progress], None]]:
 
         def show(progress: Progress) -> None:
             nonlocal last_logged
+            if progress.warning:
+                errors.print(progress.warning)
             display.update(task, description=progress.message, total=1, completed=progress.fraction or 0)
             if not errors.is_terminal and time.monotonic() - last_logged > LOG_SECONDS:
                 last_logged = time.monotonic()
-                errors.print(progress.message + ("" if progress.fraction is None else f" ({progress.fraction:.0%})"))
+                share = "" if progress.fraction is None else f" ({progress.fraction:.0%})"
+                errors.print(progress.message + share)
 
         yield show
 
 
 @contextmanager
 def ledger() -> Iterator[Ledger]:
-    from inspector.api.ledger import Ledger
-
     with watching() as show:
         yield Ledger(show)
 
@@ -114,8 +128,6 @@ def ledger() -> Iterator[Ledger]:
 @contextmanager
 def opened(model: str | None, device: str | None, edits: Path | None) -> Iterator[Inspector]:
     with watching() as show:
-        from inspector.api.inspector import load
-
         inspector = load(model, device, on_progress=show)
         if edits:
             inspector.load_edits(edits)
@@ -131,7 +143,10 @@ def timed[T](call: Callable[[], T]) -> tuple[T, float]:
     return call(), time.perf_counter() - start
 
 
-def print_json(inspector: Inspector, seconds: float, **fields: Any) -> None:
+def print_json(inspector: Inspector, seconds: float, result: JobResult | None = None, /, **fields: Any) -> None:
+    """With a `result`, it also says which weights and which request made it."""
     info = inspector.info
     about = {"model": info.name, "device": info.device, "precision": info.precision, "seconds": seconds}
+    if result and (made := result.provenance):
+        about["provenance"] = {"weights": plain(made.weights), "request": plain(made.request)}
     print(json.dumps(fields | about, allow_nan=False))

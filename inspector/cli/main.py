@@ -5,12 +5,13 @@ import io
 import os
 import sys
 from typing import Annotated
+lazy from importlib import metadata
 
 import typer
 
 from inspector.cli import common
-from inspector.cli.commands import app as desk
 from inspector.cli.commands import bank, ledger
+from inspector.cli.commands.app import install_desktop, open_files, prepare, report
 from inspector.cli.commands.bench import bench, results
 from inspector.cli.commands.edit import card, edit, edit_many, export
 from inspector.cli.commands.experiments import editors, sweep
@@ -18,12 +19,13 @@ from inspector.cli.commands.generate import generate
 from inspector.cli.commands.trace import trace, trace_average
 from inspector.cli.commands.train import train
 from inspector.errors import InspectorError
+lazy from inspector.gui.app import run
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in trace, trace_average, edit, edit_many, card, editors, train, sweep, export, generate, bench, results:
     app.command()(command)
-app.command("open")(desk.open_files)
-for other in desk.report, desk.prepare, desk.install_desktop:
+app.command("open")(open_files)
+for other in report, prepare, install_desktop:
     app.command()(other)
 app.add_typer(ledger.app, name="ledger")
 app.add_typer(bank.app, name="bank")
@@ -38,13 +40,9 @@ def window(
 ) -> None:
     """See where a language model stores a fact, and rewrite it. Without a command, opens the window."""
     if version:
-        from importlib import metadata
-
         print(metadata.version("lm-inspector"))
         raise typer.Exit
     if context.invoked_subcommand is None:
-        from inspector.gui.app import run
-
         raise typer.Exit(run(model, device))
     # Options given before the command count as if they followed it.
     given = {name: value for name, value in {"model": model, "device": device}.items() if value}

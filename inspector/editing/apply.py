@@ -40,8 +40,9 @@ class _Harm(NamedTuple):
         adds_none_to_kept = self.earlier > HARMFUL_BROAD and self.change < NEGLIGIBLE
         if self.total > HARMFUL_BROAD and not adds_none_to_kept:
             raise InspectorError(
-                f"With the edits before it, this one would raise perplexity on unrelated text by {self.total:,.0%} over "
-                "the original weights, so it was not applied. Switch some of them off, or choose to keep harmful edits."
+                f"With the edits before it, this one would raise perplexity on unrelated text by {self.total:,.0%} "
+                "over the original weights, so it was not applied. Switch some of them off, or choose to keep harmful "
+                "edits."
             )
 
 

@@ -6,8 +6,9 @@ from inspector.jobs import Job, Progress, mapped
 from inspector.models.prediction import likeliest_word
 from inspector.text.prompts import Answer, Prompt
 from inspector.tracing.causal_trace import trace
-from inspector.tracing.results import Trace, TraceSettings
+from inspector.tracing.results import Trace
 from inspector.tracing.roles import TraceDifference, compare_traces
+from inspector.tracing.settings import TraceSettings
 
 
 def _answer(edited: EditedModel, prompt: Prompt, new: bool) -> Answer:

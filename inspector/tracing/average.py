@@ -18,8 +18,9 @@ from inspector.storage import cache
 from inspector.text.tokenizer import BROKEN, Tokenizer
 from inspector.tracing.average_results import MAX_FACTS, Average, Unknown
 from inspector.tracing.causal_trace import severed, trace
-from inspector.tracing.results import KINDS, MAX_TRACED_TOKENS, PATHS, TraceSettings, default_window
+from inspector.tracing.results import KINDS, MAX_TRACED_TOKENS, PATHS, default_window
 from inspector.tracing.roles import ROLES, by_role
+from inspector.tracing.settings import TraceSettings
 
 ASKED_AT_ONCE = 64
 _ROLE_ROWS = len(KINDS) * len(ROLES)

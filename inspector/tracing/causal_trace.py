@@ -13,18 +13,8 @@ from inspector.text.prompts import Answer, Prompt
 from inspector.tracing.logit_lens import attention_weights
 from inspector.tracing.patching.accumulate import EffectAccumulator, restore_all
 from inspector.tracing.patching.setup import LOGIT_DIFFERENCE, Patch, Setup, set_up, with_second_draw
-from inspector.tracing.results import (
-    KINDS,
-    PATHS,
-    Floats,
-    Heads,
-    Logits,
-    Severed,
-    Trace,
-    TraceSettings,
-    default_window,
-    window_layers,
-)
+from inspector.tracing.results import KINDS, PATHS, Floats, Heads, Logits, Severed, Trace, default_window, window_layers
+from inspector.tracing.settings import TraceSettings
 
 
 def trace(

@@ -8,6 +8,11 @@ from typer import Argument, Option
 
 from inspector.cli import common
 from inspector.jobs import finish
+lazy from inspector.gui.app import run
+lazy from inspector.gui.desktop_entry import install
+lazy from inspector.lessons import prepare as preparing
+lazy from inspector.workspace.files import read_workspace
+lazy from inspector.workspace.html_report import write_report
 
 
 def open_files(
@@ -18,8 +23,6 @@ def open_files(
     device: common.Device = None,
 ) -> None:
     """Open the window on files, as if they were dropped on it."""
-    from inspector.gui.app import run
-
     raise typer.Exit(run(model, device, files or ()))
 
 
@@ -30,9 +33,6 @@ def report(
     as_json: common.AsJson = False,
 ) -> None:
     """Write a workspace as one HTML file. It needs no model."""
-    from inspector.workspace.files import read_workspace
-    from inspector.workspace.html_report import write_report
-
     contents = read_workspace(workspace)
     write_report(out, workspace.stem, list(contents.entries.values()), replace=replace)
     for problem in contents.damaged:
@@ -43,8 +43,6 @@ def report(
 def prepare(device: common.Device = None, as_json: common.AsJson = False) -> None:
     """Download and compute all that the lessons need, so that they run offline."""
     with common.watching() as show:
-        from inspector.lessons import prepare as preparing
-
         message = finish(preparing.prepare(device), show)
     common.say(message, as_json)
 
@@ -53,6 +51,4 @@ def install_desktop(
     remove: Annotated[bool, Option("--remove", help="Take them away again.")] = False, as_json: common.AsJson = False
 ) -> None:
     """Add LM Inspector to the Linux desktop's menu, with its icon and file type."""
-    from inspector.gui.desktop_entry import install
-
     common.say("\n".join(f"{'Removed' if remove else 'Wrote'} {path}" for path in install(remove)), as_json)

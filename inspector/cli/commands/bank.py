@@ -2,16 +2,15 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from inspector.cli import common
 from inspector.errors import InspectorError
-
-if TYPE_CHECKING:
-    from inspector.benchmarks.banks.bank import Bank
+lazy from inspector.benchmarks.banks.bank import Bank, open_bank
+lazy from inspector.benchmarks.banks.review import EXPORTED, NoVerdictError
 
 app = typer.Typer(
     help="Make a clear-answer bank. Score it with: bench bank --data FILE", no_args_is_help=True, rich_markup_mode=None
@@ -46,8 +45,6 @@ def freeze(
 @app.command()
 def candidates(bank: BankFile, out: Out, as_json: common.AsJson = False) -> None:
     """Write a bank's questions as CSV, for a review of whether each answer is clear."""
-    from inspector.benchmarks.banks.review import EXPORTED
-
     with common.ledger() as ledger:
         ledger.export_candidates(bank, out)
     common.say(EXPORTED.format(out), as_json)
@@ -64,8 +61,6 @@ def verdicts(
     as_json: common.AsJson = False,
 ) -> None:
     """Freeze the questions that a review keeps into a new bank."""
-    from inspector.benchmarks.banks.review import NoVerdictError
-
     try:
         with common.ledger() as ledger:
             kept = ledger.apply_verdicts(bank, reviews, out, blank)
@@ -77,6 +72,4 @@ def verdicts(
 @app.command()
 def show(bank: BankFile, as_json: common.AsJson = False) -> None:
     """A bank's hash, its counts by source, and how it was made."""
-    from inspector.benchmarks.banks.bank import open_bank
-
     _print(open_bank(bank), as_json)

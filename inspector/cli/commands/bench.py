@@ -11,6 +11,15 @@ from inspector.benchmarks.tasks.registry import TASKS, task_named
 from inspector.cli import common
 from inspector.errors import InspectorError
 from inspector.models.catalog import canonical_name
+lazy from inspector.benchmarks import export as exporting
+lazy from inspector.benchmarks.comparisons import panels
+lazy from inspector.benchmarks.editors.results import EditingResult
+lazy from inspector.benchmarks.editors.table import editor_tables
+lazy from inspector.benchmarks.results import Result
+lazy from inspector.benchmarks.store.store import Store
+lazy from inspector.benchmarks.store.summaries import newest
+lazy from inspector.cli.output.benchmarks import print_board, print_difference, print_panels, print_result
+lazy from inspector.engine.requests.benchmarks import BenchRequest
 
 Export = Annotated[Path | None, Option(parser=common.path, help="Also write the results to a .csv or .json file.")]
 Normalised = Annotated[bool, Option("--normalised", help="Compare by length-normalised accuracy.")]
@@ -23,14 +32,15 @@ def bench(
     ] = None,
     text: Annotated[str | None, Option(help="Text to score, in place of --data.")] = None,
     language: Annotated[str | None, Option(help="Of your data, such as fr; for the starter pack, en or de.")] = None,
-    shots: Annotated[int, Option(help="Few-shot examples before each question.")] = 0,
+    shots: Annotated[int, Option(help="Few-shot examples before each question.")] = TaskSpec.shots,
     limit: Annotated[int | None, Option(help="Score the first N items.")] = None,
     sample: common.Sample = None,
-    seed: Annotated[int, Option(help="Seed of the sample and of the order of scoring.")] = 1,
-    split: Annotated[str, Option(help="How to cut text: auto, lines or sentences.")] = "auto",
+    seed: Annotated[int, Option(help="Seed of the sample and of the order of scoring.")] = TaskSpec.seed,
+    split: Annotated[str, Option(help="How to cut text: auto, lines or sentences.")] = TaskSpec.split,
     stride: Annotated[int | None, Option(help="Tokens a document's window moves by. Default: half of it.")] = None,
     method: Annotated[str | None, Option(help="For editing tasks: an editor such as rome, or none.")] = None,
     layer: Annotated[int | None, Option(help="The layer to edit. Default: the editor's own.")] = None,
+    settings: common.Settings = None,
     sequential: Annotated[bool, Option("--sequential", help="Make all edits on one model, then score it.")] = False,
     generations: Annotated[int, Option(help="Records to measure fluency and consistency on.")] = TaskSpec.generations,
     references: Annotated[
@@ -53,26 +63,36 @@ def bench(
     """Measure perplexity, accuracy or an editor. Results are kept, and an interrupted run goes on where it stopped."""
     paths = tuple(str(path.resolve()) for path in data or ())
     chosen = task_named(task.lower())
-    editing = method, layer, sequential, generations, str(references) if references else None, hub, target_column
-    selection = TaskSpec(chosen.name, paths, text, language, shots, limit, sample, seed, split, stride, *editing)
+    spec = TaskSpec(
+        chosen.name,
+        paths=paths,
+        text=text,
+        language=language,
+        shots=shots,
+        limit=limit,
+        sample=sample,
+        seed=seed,
+        split=split,
+        stride=stride,
+        method=method,
+        layer=layer,
+        settings=tuple(common.settings_from(settings).items()),
+        sequential=sequential,
+        generations=generations,
+        references=str(references.resolve()) if references else None,
+        target_column=target_column,
+    )
     if against_original and chosen.kind == "edits":
         raise InspectorError(f"{chosen.family} always gives the scores before its edits; leave out --against-original.")
     if against_original and not edits:
         raise InspectorError("--against-original needs --edits, the file whose edits are to be measured.")
-    from inspector.benchmarks import export as exporting
-    from inspector.benchmarks.editors.results import EditingResult
-    from inspector.benchmarks.editors.table import editor_tables
-    from inspector.benchmarks.store.store import Store
-    from inspector.benchmarks.tasks.loading import load_data
-    from inspector.cli.output.benchmarks import print_board, print_difference, print_result
-
     if export:
         exporting.check_export(export, paths, replace)
-    dataset, reading = common.timed(lambda: load_data(selection))  # before the model, so that bad data fails fast
+    request, reading = common.timed(BenchRequest(spec=spec).preloaded)  # before the model, so that bad data fails fast
     with common.opened(model, device, edits) as lm:
         if adapted_from:
             lm.mark_adapted(adapted_from)
-        result, seconds = common.timed(lambda: lm.score(selection, dataset))
+        result, seconds = common.timed(lambda: lm.run(request))
         difference = lm.against_original(result, normalised) if against_original else None
     if adapted_from and canonical_name(adapted_from) not in (run.contestant.name for run in Store().runs()):
         common.console(stderr=True).print(f"No results of {adapted_from} are stored yet to compare with.")
@@ -87,7 +107,7 @@ def bench(
                 "original": exporting.summary_record(difference.before),
                 "change": exporting.difference_record(difference),
             }
-        common.print_json(lm, reading + seconds, **fields)
+        common.print_json(lm, reading + seconds, result, **fields)
         return
     if isinstance(result, EditingResult):
         print_board(common.console(), *editor_tables([result]))
@@ -104,14 +124,6 @@ def results(
     as_json: common.AsJson = False,
 ) -> None:
     """Show the stored results, with the differences between languages, adapted models and edits."""
-    from inspector.benchmarks import export as exporting
-    from inspector.benchmarks.comparisons import panels
-    from inspector.benchmarks.editors.table import editor_tables
-    from inspector.benchmarks.results import Result
-    from inspector.benchmarks.store.store import Store
-    from inspector.benchmarks.store.summaries import newest
-    from inspector.cli.output.benchmarks import print_board, print_panels
-
     store, console = Store(), common.console()
     summaries = store.summaries()
     if export:

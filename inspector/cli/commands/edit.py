@@ -1,48 +1,33 @@
 """The commands that change weights: `edit`, `edit-many` and `export`, and `card` for what they saved."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from rich.text import Text
 from typer import Argument, Option
 
 from inspector.cli import common
-from inspector.editing.evaluation.word_diff import mark_differences
-from inspector.editing.methods.registry import EditSettings
+from inspector.editing.methods.editor import LayerEditor
+from inspector.editing.methods.registry import DEFAULT_FOR_MANY, DEFAULT_METHOD, EDITORS, chosen_editor
 from inspector.errors import InspectorError, require_range
 from inspector.storage.files import check_new_folder
 from inspector.text.subjects import check_prompt
+lazy from inspector.cli.output.edits import Report, print_edit_result
+lazy from inspector.editing.files import check_edit_destination
+lazy from inspector.engine.requests.editing import EditManyRequest, EditRequest
 
-if TYPE_CHECKING:
-    from inspector.editing.results import EditResult
-
-Method = Annotated[str, Option(help="The editor: rome, memit, ft, ft+l, kn, ke or mend.")]
+Method = Annotated[str, Option(help=f"The editor: {', '.join(EDITORS)}.")]
 Layer = Annotated[int | None, Option(help="MEMIT's last. Default: the editor's own for the model.")]
 Save = Annotated[Path | None, Option(parser=common.path, help="Write this edit, after any from --edits, to a file.")]
-Steps = Annotated[int, Option(help="The most optimisation steps to take.")]
-Statistics = Annotated[str, Option(help="Source of key statistics: sampled, none, or a text file.")]
+Steps = Annotated[int | None, Option(help=f"The most optimisation steps to take. Default: {LayerEditor.steps}.")]
+Statistics = Annotated[str | None, Option(help="Key statistics: sampled (the default), none, or a text file.")]
 KeepHarmful = Annotated[bool, Option("--keep-harmful", help="Keep an edit that damages the model.")]
 WithCard = Annotated[bool, Option(help="Write the report card, and recheck the edits from --edits.")]
 
 
 def _check_save(save: Path | None, edits: Path | None, replace: bool) -> None:
     """Before any model is loaded. The file that --edits reads loses nothing by being written."""
-    from inspector.editing.files import check_edit_destination
-
     if save:
         check_edit_destination(save, replace or bool(edits and save.resolve() == edits.resolve()))
-
-
-def _print_result(result: EditResult) -> None:
-    from inspector.editing.results import describe_neurons
-
-    console, steps = common.console(), len(result.optimisation.probabilities) - 1
-    console.print(f"Subject  {result.fact.subject} ({result.edit.how}{f', {steps} steps' * (steps > 0)})")
-    sides = zip(("Before", "After"), mark_differences(result.before, result.after), ("red", "green"), strict=True)
-    for name, pieces, colour in sides:
-        marked = ((piece.replace("\n", "↵"), colour if differs else "") for piece, differs in pieces)
-        console.print(Text.assemble(f"{name:9}", (result.fact.prompt, "dim"), *marked))
-    console.print(f"{describe_neurons(result.optimisation.neurons)}\n{result.summary}".strip())
 
 
 def _print_saving(save: Path | None) -> None:
@@ -53,12 +38,13 @@ def edit(
     prompt: common.PromptText,
     target: common.Target,
     subject: common.Subject = None,
-    method: Method = "rome",
+    method: Method = DEFAULT_METHOD,
     layer: Layer = None,
     save: Save = None,
     replace: common.Replace = False,
-    steps: Steps = 25,
-    statistics: Statistics = "sampled",
+    steps: Steps = None,
+    statistics: Statistics = None,
+    settings: common.Settings = None,
     keep_harmful: KeepHarmful = False,
     occurrence: common.Occurrence = None,
     card: WithCard = True,
@@ -71,25 +57,25 @@ def edit(
     as_json: common.AsJson = False,
 ) -> None:
     """Rewrite a fact, and show the continuation before and after, with a report card."""
-    from inspector.cli.output.edits import Report
-
     check_prompt(prompt, subject, occurrence)
     _check_save(save, edits, replace)
-    settings = EditSettings(method, layer, steps, statistics, keep_harmful)
+    editor = chosen_editor(method, layer, steps, statistics, common.settings_from(settings))
     with common.opened(model, device, edits) as lm:
         fact = lm.fact(prompt, target, subject, occurrence, true, paraphrase or (), neighbour or ())
-        result, seconds = common.timed(lambda: lm.edit(fact, **vars(settings)))
+        request = EditRequest(fact=fact, editor=editor, keep_harmful=keep_harmful)
+        result, seconds = common.timed(lambda: lm.run(request))
         if save:
             lm.save_edits(save, replace=replace)  # before the card, which may be interrupted
         report = Report(lm, result.edit if card else None)
     if not as_json:
-        _print_result(result)
+        print_edit_result(common.console(), result)
         report.print()
         _print_saving(save)
         return
     common.print_json(
         lm,
         seconds,
+        result,
         before=result.before,
         after=result.after,
         p_target_before=result.p_target_before,
@@ -100,7 +86,7 @@ def edit(
         subject=result.fact.subject,
         target=result.fact.target,
         method=result.edit.method,
-        layer=result.edit.layers[-1],
+        layer=max(result.edit.layers, default=None),
         steps=max(len(result.optimisation.probabilities) - 1, 0),
         neurons=list(map(vars, result.optimisation.neurons)),
         summary=result.summary,
@@ -112,13 +98,15 @@ def edit_many(
     data: Annotated[
         Path, Argument(parser=common.existing_path, help="A table of facts, or a CounterFact, zsRE or KnowEdit file.")
     ],
-    method: Method = "memit",
+    method: Method = DEFAULT_FOR_MANY,
     limit: Annotated[int | None, Option(min=1, help="Take the first N facts.")] = None,
+    target_column: common.TargetColumn = None,
     layer: Layer = None,
     save: Save = None,
     replace: common.Replace = False,
-    steps: Steps = 25,
-    statistics: Statistics = "sampled",
+    steps: Steps = None,
+    statistics: Statistics = None,
+    settings: common.Settings = None,
     keep_harmful: KeepHarmful = False,
     card: WithCard = True,
     model: common.Model = None,
@@ -127,21 +115,21 @@ def edit_many(
     as_json: common.AsJson = False,
 ) -> None:
     """Write many facts as one edit: all at once with MEMIT, or one after another with the other editors."""
-    from inspector.cli.output.edits import Report
-    from inspector.facts.readers import read_facts
-
     _check_save(save, edits, replace)
-    settings, records = EditSettings(method, layer, steps, statistics, keep_harmful), read_facts([data])
+    editor = chosen_editor(method, layer, steps, statistics, common.settings_from(settings))
+    request = EditManyRequest(
+        facts=str(data), limit=limit, target_column=target_column, editor=editor, keep_harmful=keep_harmful
+    ).preloaded()
     with common.opened(model, device, edits) as lm:
-        result, seconds = common.timed(lambda: lm.edit_many(records, limit=limit, **vars(settings)))
+        result, seconds = common.timed(lambda: lm.run(request))
         if save:
             lm.save_edits(save, replace=replace)
         report = Report(lm, result.edit if card else None)
     if as_json:
         pairs = zip(result.edit.facts, result.held, strict=True)
         facts = [
-            {"prompt": each.prompt, "subject": each.subject, "target": each.target, "held": held}
-            for each, held in pairs
+            {"prompt": fact.prompt, "subject": fact.subject, "target": fact.target, "held": held}
+            for fact, held in pairs
         ]
         changed = {
             "layers": result.edit.layers,
@@ -150,7 +138,7 @@ def edit_many(
             "resumed": result.resumed,
             "notes": result.notes,
         }
-        common.print_json(lm, seconds, facts=facts, skipped=result.skipped, **changed, **report.record)
+        common.print_json(lm, seconds, result, facts=facts, skipped=result.skipped, **changed, **report.record)
         return
     common.console().print(f"{result.edit.how}: {result.summary}")
     report.print()
@@ -165,8 +153,6 @@ def card(
     as_json: common.AsJson = False,
 ) -> None:
     """Show the report card of a saved edit, and recheck the others in its file."""
-    from inspector.cli.output.edits import Report
-
     if not edits:
         raise InspectorError("Give the edit file with --edits.")
     with common.opened(model, device, edits) as lm:

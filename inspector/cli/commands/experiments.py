@@ -6,8 +6,11 @@ from typing import Annotated
 from typer import Argument, Option
 
 from inspector.cli import common
+from inspector.editing.methods.registry import method_named
 from inspector.errors import InspectorError
 from inspector.text.subjects import check_prompt
+lazy from inspector.cli.output.edits import comparison_record, print_comparison, print_sweep, sweep_record
+lazy from inspector.engine.requests.editing import SweepRequest
 
 
 def editors(
@@ -27,18 +30,15 @@ def editors(
     as_json: common.AsJson = False,
 ) -> None:
     """Try several editors on one fact, each on the original weights, and set their results side by side."""
-    from inspector.cli.output.edits import contest_record, print_contest
-    from inspector.editing.methods.registry import method_named
-
     check_prompt(prompt, subject, occurrence)
     methods = list(map(method_named, method)) if method else None
     with common.opened(model, device, edits) as lm:
         fact = lm.fact(prompt, target, subject, occurrence, true, paraphrase or (), neighbour or ())
-        contest, seconds = common.timed(lambda: lm.compare_editors(fact, methods))
+        comparison, seconds = common.timed(lambda: lm.compare_editors(fact, methods))
     if as_json:
-        common.print_json(lm, seconds, **contest_record(contest))
+        common.print_json(lm, seconds, comparison, **comparison_record(comparison))
     else:
-        print_contest(common.console(), contest)
+        print_comparison(common.console(), comparison)
 
 
 def sweep(
@@ -49,6 +49,7 @@ def sweep(
         Path | None, Option(parser=common.existing_path, help="A file of facts, in place of a prompt.")
     ] = None,
     limit: Annotated[int, Option(min=1, help="How many of the file's first facts to take.")] = 10,
+    target_column: common.TargetColumn = None,
     layer: Annotated[list[int] | None, Option(help="A layer; may be repeated. Default: up to twelve.")] = None,
     occurrence: common.Occurrence = None,
     true: common.TrueAnswer = "",
@@ -60,22 +61,21 @@ def sweep(
     as_json: common.AsJson = False,
 ) -> None:
     """Try ROME at every layer and token of the original weights, and show its scores beside the causal trace."""
-    from inspector.cli.output.edits import print_sweep, sweep_record
-    from inspector.facts.readers import read_facts
-
     if (prompt is None) == (data is None) or (prompt is None) != (target is None):
         raise InspectorError("Give either a prompt and --target, or a file of facts with --data.")
     if data and (subject or occurrence or true or paraphrase or neighbour):
         raise InspectorError("A file of facts has its own subjects and probes, so give none beside it.")
     if prompt is not None:
         check_prompt(prompt, subject, occurrence)
-    records = data and read_facts([data])
+    layers = tuple(layer) if layer else None
+    if data:
+        request = SweepRequest(facts=str(data), limit=limit, target_column=target_column, layers=layers).preloaded()
     with common.opened(model, device, edits) as lm:
-        facts = records or [
-            lm.fact(prompt or "", target or "", subject, occurrence, true, paraphrase or (), neighbour or ())
-        ]
-        result, seconds = common.timed(lambda: lm.sweep(facts, layers=layer, limit=limit))
+        if prompt is not None and target is not None:
+            fact = lm.fact(prompt, target, subject, occurrence, true, paraphrase or (), neighbour or ())
+            request = SweepRequest(facts=(fact,), layers=layers)
+        result, seconds = common.timed(lambda: lm.run(request))
     if as_json:
-        common.print_json(lm, seconds, **sweep_record(result))
+        common.print_json(lm, seconds, result, **sweep_record(result))
     else:
         print_sweep(common.console(), result)

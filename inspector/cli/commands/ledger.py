@@ -3,7 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -13,17 +13,13 @@ from inspector.cli import common
 from inspector.cli.output import ledger as ledger_views
 from inspector.errors import InspectorError
 from inspector.formatting import counted
-
-if TYPE_CHECKING:
-    from inspector.ledger.checkpoints import Checkpoint
+lazy from inspector.ledger.checkpoints import Checkpoint, last_part, words
 
 app = typer.Typer(help="Compare the checkpoints of training runs.", no_args_is_help=True, rich_markup_mode=None)
 Matching = Annotated[str, Argument(metavar="WHICH", help="A run, a recipe, a folder, a number, or a pattern with *.")]
 
 
 def _print(listed: list[Checkpoint], as_json: bool, otherwise: str = "No checkpoints are listed.") -> None:
-    from inspector.ledger.checkpoints import last_part, words
-
     if as_json:
         print(json.dumps({"checkpoints": list(map(asdict, listed))}))
     elif listed:

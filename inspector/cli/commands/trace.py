@@ -9,6 +9,10 @@ from typer import Option
 from inspector.cli import common
 from inspector.errors import InspectorError, require_range
 from inspector.text.subjects import check_prompt
+from inspector.tracing.settings import TraceSettings
+lazy from inspector.cli.output import trace_records, traces
+lazy from inspector.engine.requests.tracing import TraceAverageRequest
+lazy from inspector.tracing.roles import compare_traces
 
 Samples = Annotated[int, Option(help="Noise samples.")]
 Window = Annotated[int | None, Option(help="Layers restored together. Default: scales with depth.")]
@@ -20,10 +24,10 @@ def trace(
     prompt: common.PromptText,
     subject: common.Subject = None,
     answer: Annotated[str | None, Option(help="The words to trace. Default: the likeliest next token.")] = None,
-    samples: Samples = 10,
+    samples: Samples = TraceSettings.samples,
     window: Window = None,
     noise: Noise = None,
-    seed: Seed = 1,
+    seed: Seed = TraceSettings.seed,
     occurrence: common.Occurrence = None,
     swap: Annotated[str | None, Option(help="Corrupt by swapping in this subject, instead of by noise.")] = None,
     foil: Annotated[str | None, Option(help="With --swap: the other answer. Default: the model's own.")] = None,
@@ -48,10 +52,6 @@ def trace(
     as_json: common.AsJson = False,
 ) -> None:
     """Show which states carry a fact, by token and layer."""
-    from inspector.cli.output import trace_records, traces
-    from inspector.tracing.results import TraceSettings
-    from inspector.tracing.roles import compare_traces
-
     check_prompt(prompt, subject, occurrence)
     settings = vars(TraceSettings(samples, window, noise, seed, swap, foil))
     if against:
@@ -70,7 +70,8 @@ def trace(
             raise InspectorError(problem)
     asked: dict[str, Any] = {"prompt": prompt, "subject": subject, "answer": answer, "occurrence": occurrence}
     other = {"prompt": against, "subject": against_subject, "answer": against_answer} if against else asked
-    before = difference = cut = seen = heads = None
+    before = None
+    difference = None
     if against_model:
         with common.opened(against_model, device, None) as first:
             before = first.trace(**other, **settings)
@@ -84,18 +85,21 @@ def trace(
         result = difference.after if difference else lm.trace(**asked, **settings)
         if before or against:
             difference = compare_traces(before or lm.trace(**other, **settings), result)
-        cut = lm.severed(result, token=token) if severed else None
-        seen = lm.lens(result) if lens or inside is not None else None
+        severed_paths = lm.severed(result, token=token) if severed else None
+        readout = lm.lens(result) if lens or inside is not None else None
         heads = None if inside is None else lm.heads(result, token=-1 if token is None else token, layer=inside)
         seconds = time.perf_counter() - start
     if as_json:
-        record = trace_records.trace_record(result) | (
-            trace_records.difference_record(difference) if difference else {}
-        )
-        record |= {"severed": trace_records.severed_record(cut)} if cut else {}
-        record |= {"lens": trace_records.lens_record(seen)} if seen and lens else {}
-        record |= {"inside": trace_records.inside_record(seen, heads)} if seen and heads else {}
-        common.print_json(lm, seconds, **record)
+        record = trace_records.trace_record(result)
+        if difference:
+            record |= trace_records.difference_record(difference)
+        if severed_paths:
+            record["severed"] = trace_records.severed_record(severed_paths)
+        if readout and lens:
+            record["lens"] = trace_records.lens_record(readout)
+        if readout and heads:
+            record["inside"] = trace_records.inside_record(readout, heads)
+        common.print_json(lm, seconds, result, **record)
         return
     console = common.console()
     if difference:
@@ -104,12 +108,12 @@ def trace(
         )
     else:
         traces.print_trace(console, result)
-    if cut:
-        traces.print_severed(console, cut)
-    if seen and lens:
-        traces.print_lens(console, seen)
-    if seen and heads:
-        traces.print_inside(console, seen, heads)
+    if severed_paths:
+        traces.print_severed(console, severed_paths)
+    if readout and lens:
+        traces.print_lens(console, readout)
+    if readout and heads:
+        traces.print_inside(console, readout, heads)
 
 
 def trace_average(
@@ -119,25 +123,22 @@ def trace_average(
     ] = None,
     limit: Annotated[int | None, Option(min=1, help="Look at the first N facts only.")] = None,
     count: Annotated[int | None, Option(min=1, help="Stop after N facts that the model knows.")] = None,
-    samples: Samples = 10,
+    samples: Samples = TraceSettings.samples,
     window: Window = None,
     noise: Noise = None,
-    seed: Seed = 1,
+    seed: Seed = TraceSettings.seed,
     model: common.Model = None,
     device: common.Device = None,
     edits: common.Edits = None,
     as_json: common.AsJson = False,
 ) -> None:
     """Average traces over the facts that the model knows. An interrupted run goes on where it stopped."""
-    from inspector.cli.output.trace_records import average_record
-    from inspector.cli.output.traces import print_average
-    from inspector.facts.readers import read_facts
-    from inspector.tracing.results import TraceSettings
-
-    settings, facts = TraceSettings(samples, window, noise, seed), read_facts([data], known=True) if data else None
+    settings = TraceSettings(samples, window, noise, seed)
+    facts = str(data) if data else None
+    request = TraceAverageRequest(facts=facts, limit=limit, count=count, settings=settings).preloaded()
     with common.opened(model, device, edits) as lm:
-        result, seconds = common.timed(lambda: lm.trace_average(facts, limit=limit, count=count, **vars(settings)))
+        result, seconds = common.timed(lambda: lm.run(request))
     if as_json:
-        common.print_json(lm, seconds, **average_record(result))
+        common.print_json(lm, seconds, result, **trace_records.average_record(result))
     else:
-        print_average(common.console(), result)
+        traces.print_average(common.console(), result)

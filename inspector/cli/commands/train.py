@@ -6,7 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from inspector.cli import common
+from inspector.editing.methods.hypernetworks.recipes import DEFAULT_RECIPE, Training
 from inspector.jobs import Progress
+lazy from inspector.engine.requests.editing import TrainRequest
 
 
 def train(
@@ -14,7 +16,8 @@ def train(
     data: Annotated[
         Path | None, Option(parser=common.existing_path, help="Edit records. Default: the starter pack.")
     ] = None,
-    recipe: Annotated[str, Option(help="reduced, or published, which takes hours to days on a GPU.")] = "reduced",
+    target_column: common.TargetColumn = None,
+    recipe: Annotated[str, Option(help="reduced, or published, which takes hours to days on a GPU.")] = DEFAULT_RECIPE,
     steps: Annotated[int | None, Option(min=1, help="The most steps. Fewer than were taken ends it there.")] = None,
     afresh: Annotated[bool, Option("--afresh", help="Replace an earlier editor, or another stopped training.")] = False,
     model: common.Model = None,
@@ -23,30 +26,38 @@ def train(
     as_json: common.AsJson = False,
 ) -> None:
     """Train KE or MEND on a model's original weights. Ctrl+C stops it, and the same command goes on from there."""
-    from inspector.editing.methods.hypernetworks.recipes import Training, recipe_for
-    from inspector.editing.methods.registry import method_named
-
-    recipe_for(method_named(method), recipe)
+    facts = str(data) if data else None
+    request = TrainRequest(
+        method=method, facts=facts, target_column=target_column, recipe=recipe, steps=steps, afresh=afresh
+    ).preloaded()
     with common.opened(model, device, edits) as lm:
-        show, shown = lm.on_progress, 0
+        show = lm.on_progress
+        shown = 0
 
         def watch(progress: Progress) -> None:
             nonlocal shown
-            for each in progress.partial.validations[shown:] if isinstance(progress.partial, Training) else ():
-                common.console(stderr=True).print(
-                    f"Step {each.step:,}: held-out loss {each.loss:.3f}, {each.said:.0%} take"
-                )
-                shown += 1
+            if isinstance(progress.partial, Training):
+                for validation in progress.partial.validations[shown:]:
+                    common.console(stderr=True).print(
+                        f"Step {validation.step:,}: held-out loss {validation.loss:.3f}, {validation.said:.0%} take"
+                    )
+                    shown += 1
             if show:
                 show(progress)
 
         lm.on_progress = watch
-        training, seconds = common.timed(lambda: lm.train(method, data, recipe=recipe, steps=steps, afresh=afresh))
-    if as_json:
-        validations = [each._asdict() for each in training.validations]
-        fields = {"recipe": recipe, "steps": training.step, "records": training.records, "held_out": training.held_out}
-        common.print_json(
-            lm, seconds, **fields, plain=training.plain and training.plain._asdict(), validations=validations
-        )
-    else:
+        training, seconds = common.timed(lambda: lm.run(request))
+    if not as_json:
         common.console().print(training.summary)
+        return
+    common.print_json(
+        lm,
+        seconds,
+        training,
+        recipe=recipe,
+        steps=training.step,
+        records=training.records,
+        held_out=training.held_out,
+        plain=training.plain and training.plain._asdict(),
+        validations=[validation._asdict() for validation in training.validations],
+    )

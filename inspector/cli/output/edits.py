@@ -2,19 +2,32 @@
 
 import math
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rich.console import Console
+from rich.text import Text
 
 from inspector.cli.common import console, table
 from inspector.cli.output.trace_records import listed
 from inspector.editing.edit import Edit
 from inspector.editing.evaluation.report_card_results import TITLES, Card, EditorComparison
+from inspector.editing.evaluation.word_diff import mark_differences
+from inspector.editing.results import EditResult, describe_neurons
 from inspector.experiments.layer_sweep_results import MEANINGS, SCORES, TRACES, Sweep
 from inspector.formatting import percent, skipped_rows
+lazy from inspector.api.inspector import Inspector
 
-if TYPE_CHECKING:
-    from inspector.api.inspector import Inspector
+
+def print_edit_result(console: Console, result: EditResult) -> None:
+    how = result.edit.how
+    if (steps := len(result.optimisation.probabilities) - 1) > 0:
+        how += f", {steps} steps"
+    console.print(f"Subject  {result.fact.subject} ({how})")
+    sides = zip(("Before", "After"), mark_differences(result.before, result.after), ("red", "green"), strict=True)
+    for name, pieces, colour in sides:
+        marked = ((piece.replace("\n", "↵"), colour if differs else "") for piece, differs in pieces)
+        console.print(Text.assemble(f"{name:9}", (result.fact.prompt, "dim"), *marked))
+    console.print(f"{describe_neurons(result.optimisation.neurons)}\n{result.summary}".strip())
 
 
 def card_record(card: Card) -> dict[str, Any]:
@@ -22,8 +35,8 @@ def card_record(card: Card) -> dict[str, Any]:
         "grades": {grade.title.lower(): {"figure": grade.figure, "good": grade.good} for grade in card.grades},
         "held": card.held,
         "probes": [
-            asdict(each.probe) | {"p_before": each.before, "p_after": each.after, "passed": each.passed}
-            for each in card.probes or ()
+            asdict(outcome.probe) | {"p_before": outcome.before, "p_after": outcome.after, "passed": outcome.passed}
+            for outcome in card.probes or ()
         ],
         "fluency": card.fluency,
         "perplexity_change": card.perplexity_change,
@@ -34,13 +47,13 @@ def print_card(console: Console, card: Card) -> None:
     console.print("", table(TITLES, [list(map(str, card.grades))]))
     probes = (
         (
-            "✓" if each.passed else "✗",
-            each.probe.kind,
-            each.probe.prompt,
-            f"{percent(each.before)} → {percent(each.after)}",
+            "✓" if outcome.passed else "✗",
+            outcome.probe.kind,
+            outcome.probe.prompt,
+            f"{percent(outcome.before)} → {percent(outcome.after)}",
         )
-        for each in card.probes or ()
-        if len(card.held) == 1 or not each.passed
+        for outcome in card.probes or ()
+        if len(card.held) == 1 or not outcome.passed
     )
     if card.failures and len(card.held) == 1:
         console.print(card.failures)
@@ -53,9 +66,9 @@ class Report:
 
     def __init__(self, lm: Inspector, edit: Edit | None) -> None:
         self._card = edit and lm.card(edit)
-        states = {standing.digest: str(standing) for standing in lm.recheck()} if edit else {}
+        states = {status.digest: str(status) for status in lm.recheck()} if edit else {}
         self._edits = [
-            {"edit": str(each), "how": each.how, "state": states.get(each.digest, "off")} for each in lm.edits
+            {"edit": str(made), "how": made.how, "state": states.get(made.digest, "off")} for made in lm.edits
         ]
 
     @property
@@ -66,38 +79,40 @@ class Report:
         if self._card:
             print_card(console(), self._card)
         if self._card and len(self._edits) > 1:
-            rows = ((str(number), *each.values()) for number, each in enumerate(self._edits, 1))
+            rows = ((str(number), *row.values()) for number, row in enumerate(self._edits, 1))
             console().print("", table(("", "Edit", "", "Now"), rows))
 
 
-def contest_record(contest: EditorComparison) -> dict[str, Any]:
+def comparison_record(comparison: EditorComparison) -> dict[str, Any]:
     attempts = {
-        each.method: {"seconds": each.seconds, "texts": each.texts, "problem": each.problem}
-        | {"card": each.card and card_record(each.card)}
-        for each in contest.attempts
+        trial.method: {"seconds": trial.seconds, "texts": trial.texts, "problem": trial.problem}
+        | {"card": trial.card and card_record(trial.card)}
+        for trial in comparison.attempts
     }
-    return {"prompts": contest.prompts, "unedited": contest.unedited, "editors": attempts}
+    return {"prompts": comparison.prompts, "unedited": comparison.unedited, "editors": attempts}
 
 
-def print_contest(console: Console, contest: EditorComparison) -> None:
+def print_comparison(console: Console, comparison: EditorComparison) -> None:
     rows = (
-        (each.title, *map(str, each.card.grades), f"{each.seconds:.2f} s") for each in contest.attempts if each.card
+        (trial.title, *map(str, trial.card.grades), f"{trial.seconds:.2f} s")
+        for trial in comparison.attempts
+        if trial.card
     )
     console.print(table(("Editor", *TITLES, "Time"), rows))
-    sides = {"Unedited": contest.unedited} | {each.title: each.texts for each in contest.attempts}
-    for index, prompt in enumerate(contest.prompts):
+    sides = {"Unedited": comparison.unedited} | {trial.title: trial.texts for trial in comparison.attempts}
+    for index, prompt in enumerate(comparison.prompts):
         console.print(f"\n{prompt}", style="bold")
         texts = ((name, texts[index].replace("\n", "↵").strip()) for name, texts in sides.items() if texts)
         console.print(table(("", ""), texts))
-    for each in contest.attempts:
-        if each.problem:
-            console.print(f"{each.title} failed: {each.problem}")
+    for trial in comparison.attempts:
+        if trial.problem:
+            console.print(f"{trial.title} failed: {trial.problem}")
 
 
 def sweep_record(sweep: Sweep) -> dict[str, Any]:
     grids = {name: listed(grid) for name, grid in sweep.grids.items()}
     correlations = {name: sweep.correlation(name) for name in TRACES}
-    about = {"facts": sweep.facts, "skipped": sweep.skipped, "summary": sweep.sentence}
+    about = {"facts": sweep.facts, "skipped": sweep.skipped, "notes": sweep.notes, "summary": sweep.sentence}
     return {"rows": sweep.rows, "layers": sweep.layers, "grids": grids, "correlations": correlations} | about
 
 
@@ -110,3 +125,5 @@ def print_sweep(console: Console, sweep: Sweep) -> None:
         )
         console.print(table(("", *map(str, sweep.layers)), rows), "")
     console.print(f"{sweep.sentence} {skipped_rows(sweep.skipped)}".strip())
+    for note in sweep.notes:
+        console.print(note)

@@ -14,7 +14,8 @@ from inspector.models.packed.prefix_tree import Ints
 from inspector.models.prediction import likeliest_word, predict
 from inspector.text.prompts import Answer, Prompt
 from inspector.text.subjects import Span, tidy
-from inspector.tracing.results import MAX_TRACED_TOKENS, Swap, TraceSettings
+from inspector.tracing.results import MAX_TRACED_TOKENS, Swap
+from inspector.tracing.settings import TraceSettings
 
 # A pass returns [sample, run, reading]. The runs are the clean one, the corrupted one, and then one for each patch.
 CLEAN, CORRUPTED, RESTORED = range(3)
@@ -99,7 +100,7 @@ def _around_subject(prompt: Prompt) -> tuple[Sequence[int], Sequence[int]]:
 
 def _swapped(model: LanguageModel, prompt: Prompt, subject: str) -> tuple[Prompt, Prompt]:
     """The prompt, and the same with another subject. If either has a start token, both get it."""
-    tokenizer = model.tokenizer
+    tokenizer = model.tokenizer.using(replace(prompt.format, start_token=False))
     start, end = prompt.subject_chars or (0, 0)
     subject = tidy(subject).strip()
     if subject == prompt.subject:
