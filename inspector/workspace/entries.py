@@ -7,7 +7,8 @@ from typing import Any
 from inspector.engine.provenance import Weights
 from inspector.models.decoding import Decoding
 from inspector.tracing.heatmaps import Heatmap, trace_heatmaps
-from inspector.tracing.results import Trace, TraceSettings
+from inspector.tracing.results import Trace
+from inspector.tracing.settings import TraceSettings
 
 
 @dataclass(frozen=True)

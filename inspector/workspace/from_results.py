@@ -19,8 +19,9 @@ from inspector.text.subjects import Span, occurrences
 from inspector.tracing import summary
 from inspector.tracing.average_results import Average
 from inspector.tracing.heatmaps import difference_heatmaps, severed_heatmap
-from inspector.tracing.results import Severed, Trace, TraceSettings
+from inspector.tracing.results import Severed, Trace
 from inspector.tracing.roles import TraceDifference
+from inspector.tracing.settings import TraceSettings
 from inspector.workspace.entries import Call, Entry, FormValues
 
 

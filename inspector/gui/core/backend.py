@@ -47,8 +47,9 @@ from inspector.tracing.average import average
 from inspector.tracing.average_results import Average
 from inspector.tracing.causal_trace import heads, severed, trace
 from inspector.tracing.logit_lens import lens
-from inspector.tracing.results import Heads, Lens, Severed, Trace, TraceSettings
+from inspector.tracing.results import Heads, Lens, Severed, Trace
 from inspector.tracing.roles import TraceDifference
+from inspector.tracing.settings import TraceSettings
 
 T = TypeVar("T")
 

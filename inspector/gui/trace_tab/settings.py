@@ -8,7 +8,8 @@ from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QLineEdit, QSpinBox, QW
 from inspector.gui.core.binding import Form
 from inspector.gui.widgets.basic import label, number_box, row
 from inspector.models.decoding import MAX_SEED
-from inspector.tracing.results import MAX_NOISE, MAX_SAMPLES, MAX_WINDOW, TITLES, TraceSettings
+from inspector.tracing.results import TITLES
+from inspector.tracing.settings import MAX_NOISE, MAX_SAMPLES, MAX_WINDOW, TraceSettings
 
 
 class TraceSettingsPanel(QWidget):
