@@ -38,7 +38,7 @@ class _Harm(NamedTuple):
             )
         # Many mild edits add up. But harm that the user chose to keep is not held against one that adds next to none.
         adds_none_to_kept = self.earlier > HARMFUL_BROAD and self.change < NEGLIGIBLE
-        if self.total > HARMFUL_BROAD and not adds_none_to_kept:
+        if self.total > max(limit, HARMFUL_BROAD) and not adds_none_to_kept:
             raise InspectorError(
                 f"With the edits before it, this one would raise perplexity on unrelated text by {self.total:,.0%} "
                 "over the original weights, so it was not applied. Switch some of them off, or choose to keep harmful "
