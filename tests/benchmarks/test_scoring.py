@@ -155,7 +155,7 @@ def test_out_of_memory_shrinks_the_batch(lm, monkeypatch):
 def stop_early(lm, selection, monkeypatch, items=10):
     monkeypatch.setattr(hardware, "chunk_tokens", lambda *_: 50)
     monkeypatch.setattr(runner, "REPORT_SECONDS", 0)
-    with closing(runner.benchmark(lm.stack, (), selection, load_dataset(selection))) as job:
+    with closing(runner.benchmark(lm.stack.live, selection, load_dataset(selection))) as job:
         return next(step.partial for step in job if step.partial and len(step.partial.scores) >= items)
 
 
@@ -192,7 +192,7 @@ def test_nothing_resumes_across_models_edits_or_data(lm, monkeypatch):
 
 def test_a_run_keeps_its_weights_while_the_user_edits(lm):
     expected, selection = log_likelihoods(lm.bench("choices", limit=5)), TaskSpec("choices", limit=5)
-    job = runner.benchmark(lm.stack, (), selection, load_dataset(selection))
+    job = runner.benchmark(lm.stack.live, selection, load_dataset(selection))
     next(job)
     edit(lm, layer=2)
     np.testing.assert_allclose(log_likelihoods(finish(job)), expected, atol=1e-5)
