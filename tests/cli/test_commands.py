@@ -98,10 +98,11 @@ def test_bench_compares_and_exports(run, tmp_path):
     assert "No results yet" in run("results")
     run("edit", tiny.PROMPT, "--target", "golf", "--keep-harmful", "--save", file := tmp_path / "edits")
     for task in "perplexity", "choices":
-        output = run("bench", task, "--limit", 9, "--edits", file, "--against-original", "--export", tmp_path / "a.csv")
+        table = tmp_path / f"{task}.csv"
+        output = run("bench", task, "--limit", 9, "--edits", file, "--against-original", "--export", table)
         assert "against the original" in " ".join(output.split())
         assert "model-written" in output
-    assert (tmp_path / "a.csv").exists()
+        assert table.exists()
     run("bench", "choices", "--limit", 9, "--language", "de", "--adapted-from", "gpt2")
     assert sorted(each["kind"] for each in run("results", "--json")["differences"]) == ["edited", "edited", "language"]
     assert "German" in run("results", "--export", tmp_path / "runs.json")

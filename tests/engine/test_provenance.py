@@ -13,7 +13,7 @@ import inspector
 from inspector import InspectorError
 from inspector.benchmarks.comparisons import panels
 from inspector.benchmarks.store.store import Store
-from inspector.facts import ask
+from inspector.editing.evaluation import drift
 from tests import tiny
 
 
@@ -107,7 +107,7 @@ def test_mild_edits_may_not_add_up_to_a_damaged_model(lm, monkeypatch):
         return lm.edit(tiny.PROMPT, "golf", method="ft", layer=layer, steps=1, **options)
 
     original = tiny.weights(lm.model)
-    monkeypatch.setattr(ask, "unrelated_loss", four_percent_each)
+    monkeypatch.setattr(drift, "unrelated_loss", four_percent_each)
     results = [mild(layer) for layer in range(3)]
     assert [result.perplexity_change for result in results] == pytest.approx([0.04] * 3)
     assert "All edits together have moved perplexity on unrelated text by +12.5%" in results[-1].summary

@@ -1,1 +1,1 @@
-"""Scripts that produce the figures in docs/. Run each as `python -m tests.measure.NAME --help`."""
+"""Scripts that produce the figures in docs/. Run each as `python -m tests.measure.FOLDER.NAME --help`."""

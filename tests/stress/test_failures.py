@@ -15,6 +15,7 @@ import inspector
 from inspector import Fact, InspectorError
 from inspector.benchmarks.store.store import Store
 from inspector.engine.provenance import Weights
+from inspector.models.runtime import hardware
 from inspector.storage.files import write_csv
 from inspector.workspace import files
 from inspector.workspace.entries import FormValues
@@ -97,7 +98,7 @@ def test_a_truncated_cache_is_made_again(undisturbed, home):
 def save_and_export(folder):
     edit(lm := tiny.inspector(), "golf", steps=1, statistics="none")
     os.fsync = os.rename = die
-    lm.save_edits(folder) if folder.suffix else lm.export(folder)
+    lm.save_edits(folder, replace=True) if folder.suffix else lm.export(folder)
 
 
 def test_a_save_that_was_killed_leaves_the_old_file_and_in_time_no_litter(lm, tmp_path):
@@ -118,7 +119,7 @@ def test_a_save_that_was_killed_leaves_the_old_file_and_in_time_no_litter(lm, tm
 def bench_until_the_second_save():
     keep, saves = Store.add, itertools.count(1)
     Store.add = lambda *arguments: die() if next(saves) == 2 else keep(*arguments)
-    inspector.models.hardware.chunk_tokens = lambda *_: 64
+    hardware.chunk_tokens = lambda *_: 64
     tiny.inspector().bench("choices")
 
 

@@ -17,7 +17,7 @@ from inspector.facts.readers import read_facts
 from inspector.lessons.lesson import read_lesson
 from inspector.workspace.files import read_workspace
 from tests import tiny
-from tests.measure.timing import gigaflop
+from tests.measure.speed.timing import gigaflop
 from tests.stress.apart import Apart, only_linux
 
 HEADROOM = 600e6

@@ -17,21 +17,25 @@ import transformers
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 from inspector.api.inspector import Inspector, load
-from inspector.editing.methods.base import compute_edit
-from inspector.editing.methods.layers import default_layer
-from inspector.editing.methods.locate_edit.covariance import key_statistics
+from inspector.editing.compute import compute_edit
 from inspector.editing.methods.locate_edit.sampled_text import sampled_text
-from inspector.editing.methods.registry import EditSettings
+from inspector.editing.methods.rome import Rome
 from inspector.facts.fact import Fact
 from inspector.jobs import finish
 from inspector.models.catalog import full_id
 from inspector.models.model import LanguageModel
 from inspector.models.runtime import hardware, kernels
 from tests import oracles
-from tests.measure.features import LONG, LONG_SUBJECT, SHORT, SHORT_SUBJECT, TARGET
-from tests.measure.timing import gigaflop, peak_rate, timed
+from tests.measure.speed.features import LONG, LONG_SUBJECT, SHORT, SHORT_SUBJECT, TARGET
+from tests.measure.speed.timing import gigaflop, peak_rate, timed
 
-SHAPES = {"gpt2": (12, 768, 12), "gpt2-medium": (24, 1024, 16), "gpt2-large": (36, 1280, 20), "gpt2-xl": (48, 1600, 25)}
+SHAPES = {
+    "tiny": (3, 32, 2),
+    "gpt2": (12, 768, 12),
+    "gpt2-medium": (24, 1024, 16),
+    "gpt2-large": (36, 1280, 20),
+    "gpt2-xl": (48, 1600, 25),
+}
 FACTS = [
     ("The Space Needle is in downtown", "The Space Needle", "Paris"),
     ("In 1990, Michael Jordan played the sport of", "Michael Jordan", "baseball"),
@@ -155,17 +159,17 @@ def measure_edit(lm, stock, fact, repeats, recipe_too):
     ours, steps = statistics.median(seconds for seconds, _ in runs), len(runs[0][1].optimisation.probabilities) - 1
     print(f"A warm edit: “{text}” to “{target}”")
     report(f"ours, {steps} steps, checks included", ours, gigaflop(edit))
-    alone, _ = timed(lambda: finish(compute_edit(lm.stack, (), [Fact(text, target, subject)], EditSettings())))
+    alone, _ = timed(lambda: finish(compute_edit(lm.stack.original, [Fact(text, target, subject)], Rome())))
     print(f"    without its checks and generations, as the recipe is: {alone:.2f} s")
     if not recipe_too:
         return
-    tokenizer, layer = lm.model.tokenizer, default_layer(lm.info)
+    tokenizer, layer = lm.model.tokenizer, Rome.default_layer(lm.info)
     prompt = tokenizer.prompt(text, subject)
     rows = finish(sampled_text(lm.model, 20, 10)).tolist()
     prefixes = [[]] + [row[: 5 + 5 * (index % 2)] + tokenizer.encode(".") for index, row in enumerate(rows)]
     contexts = [[*prefix, *prompt.ids] for prefix in prefixes] + [tokenizer.encode(f"{subject} is a")]
     ends = [len(prefix) + prompt.subject_span[1] - 1 for prefix in prefixes] + [len(tokenizer.encode(subject)) - 1]
-    c_inverse = torch.cholesky_inverse(finish(key_statistics(lm.model, layer, "sampled")))
+    c_inverse = torch.cholesky_inverse(finish(Rome().covariance(lm.stack.original, layer)))
     recipe = partial(
         oracles.authors_rome, stock, layer, contexts, ends, tokenizer.answer(prompt, target).ids, c_inverse
     )
@@ -216,13 +220,15 @@ def main():
 
     report.peak = peak = peak_rate(device)
     kernel = "oneDNN" if device.type == "cpu" and kernels.onednn_is_faster() else "torch's default"
-    print(f"{options.model}{' (random weights)' * options.random}: {lm.info}, {torch.get_num_threads()} threads")
+    name = f"{options.model} (random weights)" if options.random else options.model
+    print(f"{name}: {lm.info}, {torch.get_num_threads()} threads")
     print(f"torch {torch.__version__}, transformers {transformers.__version__}; {kernel} kernel, {peak:,.0f} GFLOP/s")
     facts = [FACTS[at] for at in options.facts]
     with tempfile.TemporaryDirectory() as empty:
         os.environ["LM_INSPECTOR_HOME"] = options.home or empty
-        for fact in facts * ("trace" in options.parts):
-            measure_trace(lm, stock, fact, options.repeats, peers, options.cells)
+        if "trace" in options.parts:
+            for fact in facts:
+                measure_trace(lm, stock, fact, options.repeats, peers, options.cells)
         if "edit" in options.parts:
             seconds, _ = timed(partial(lm.edit, FACTS[0][0], FACTS[0][2], keep_harmful=True))
             lm.undo()

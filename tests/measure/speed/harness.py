@@ -12,7 +12,7 @@ from lm_eval.models.huggingface import HFLM
 
 from inspector.api.inspector import load
 from inspector.models.catalog import full_id
-from tests.measure.timing import gigaflop, timed
+from tests.measure.speed.timing import gigaflop, timed
 
 CASES = {
     "arc": ("arc", "arc_challenge/ARC-Challenge-Test.jsonl", 0),

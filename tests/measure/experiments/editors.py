@@ -10,8 +10,7 @@ from inspector.api.inspector import load
 from inspector.benchmarks.editors.table import number
 from inspector.editing.methods.hypernetworks import inference
 from inspector.editing.methods.hypernetworks.networks import Plain
-from inspector.editing.methods.hypernetworks.recipes import ready_methods
-from inspector.editing.methods.registry import METHODS
+from inspector.editing.methods.registry import EDITORS, editor_title
 from inspector.storage.paths import cache_folder
 
 COUNTERFACT = "score", "efficacy", "paraphrase", "neighborhood", "generated", "fluency", "worst_perplexity_change"
@@ -27,7 +26,7 @@ def table(lm, data, limit, methods):
         counterfact = lm.bench("counterfact", data / "counterfact_flat", method=method, limit=limit, generations=16)
         zsre = lm.bench("zsre", data / "zsre", method=method, limit=limit // 2, generations=0)
         cells = (
-            METHODS.get(method, "Unedited"),
+            "Unedited" if method == "none" else editor_title(method),
             *figures(counterfact, (*COUNTERFACT, "seconds_per_edit")),
             " / ".join(figures(zsre, ZSRE)),
         )
@@ -54,7 +53,7 @@ def many(lm, data):
     before = news()
     for method, count in ("rome", 50), ("memit", 200):
         result = lm.edit_many(data / "counterfact_flat", method=method, limit=count)
-        print(f"{METHODS[method]}: {result.summary} On news: {news() / before - 1:+.1%}.", flush=True)
+        print(f"{editor_title(method)}: {result.summary} On news: {news() / before - 1:+.1%}.", flush=True)
         lm.undo()
 
 
@@ -73,7 +72,8 @@ def main():
         table(lm, options.data, options.limit, options.method)
     else:
         many(lm, options.data)
-        table(lm, options.data, options.limit, ["none", *ready_methods(lm.info.identity)])
+        ready = [name for name, editor in EDITORS.items() if editor().is_ready(lm.info)]
+        table(lm, options.data, options.limit, ["none", *ready])
 
 
 if __name__ == "__main__":

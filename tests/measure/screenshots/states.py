@@ -17,7 +17,7 @@ from inspector.benchmarks.spec import TaskSpec
 from inspector.gui.app import open_window
 from inspector.lessons.lesson import lessons
 from inspector.workspace.entries import FormValues
-from tests.measure.screenshots import wait
+from tests.measure.screenshots.manual import wait
 
 
 def main():

@@ -1,4 +1,4 @@
-"""CounterFact scores of ROME at several layers: the evidence behind `inspector/editing/layers.py`."""
+"""CounterFact scores of ROME at several layers: the evidence behind `MEASURED_LAYERS`."""
 
 import argparse
 import json

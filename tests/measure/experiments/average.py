@@ -7,7 +7,7 @@ from pathlib import Path
 from PySide6.QtWidgets import QApplication
 
 from inspector.gui.app import open_window
-from tests.measure.screenshots import wait
+from tests.measure.screenshots.manual import wait
 
 
 def main():

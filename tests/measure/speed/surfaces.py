@@ -18,7 +18,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from tests.measure.features import TRAINING_STEPS, features
+from tests.measure.speed.features import TRAINING_STEPS, features
 
 PAUSE = 0.45  # longer than the window waits for typing to stop
 
@@ -116,7 +116,7 @@ def measure(side, options):
     with tempfile.TemporaryDirectory() as home:
         if options.cache:
             (Path(home) / "cache").symlink_to(options.cache.resolve())
-        words = [sys.executable, "-m", "tests.measure.surfaces", options.data.resolve(), "--inside", side]
+        words = [sys.executable, "-m", "tests.measure.speed.surfaces", options.data.resolve(), "--inside", side]
         words += ["--model", options.model, "--only", options.only, *["--cache", "."] * bool(options.cache)]
         environment = os.environ | {"LM_INSPECTOR_HOME": home, "PYTHONPATH": str(Path(__file__).parents[2])}
         output = subprocess.run(words, cwd=home, env=environment, stdout=subprocess.PIPE, text=True).stdout

@@ -1,0 +1,1 @@
+"""Experiments on real models, for docs/measurements.md."""

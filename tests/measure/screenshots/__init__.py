@@ -1,0 +1,1 @@
+"""Pictures of the window: for the manual, and for looking over."""

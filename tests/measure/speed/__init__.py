@@ -1,0 +1,1 @@
+"""Speed benchmarks, for docs/performance.md."""
