@@ -22,7 +22,7 @@ MAX_OFFERED = 30
 
 
 @dataclass(frozen=True)
-class Kept:
+class RecoveryCopy:
     path: Path
     description: str
     digests: frozenset[str]
@@ -63,7 +63,7 @@ class Recovery:
     def __init__(self, model: ModelInfo) -> None:
         self._model = model
         self._own: Path | None = None
-        self._found: list[Kept] = []
+        self._found: list[RecoveryCopy] = []
         dated = []
         for path in _folder(model.identity).glob("*.safetensors"):
             with suppress(OSError):  # another window may just have removed it
@@ -73,9 +73,9 @@ class Recovery:
                 edits = load_edits(path, model)
                 more = f" and {len(edits) - 1} more" * (len(edits) > 1)
                 description = f"{datetime.fromtimestamp(time):%d %b %H:%M}   {edits[-1]}{more}"
-                self._found.append(Kept(path, description, frozenset(edit.digest for edit in edits)))
+                self._found.append(RecoveryCopy(path, description, frozenset(edit.digest for edit in edits)))
 
-    def earlier(self, applied: Sequence[Edit]) -> tuple[Kept, ...]:
+    def earlier(self, applied: Sequence[Edit]) -> tuple[RecoveryCopy, ...]:
         """Newest first, leaving out those that are applied or were deleted."""
         digests = {edit.digest for edit in applied}
         return tuple(kept for kept in self._found if not kept.digests <= digests and kept.path.exists())

@@ -1,90 +1,84 @@
-"""An entry as a Python script. Only known methods and plain values are written, whatever a file says."""
+"""An entry as a Python script, printed from its request. Only typed values are written, whatever a file says."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import MISSING, Field, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from inspector.editing.methods.editor import Editor
 from inspector.engine.provenance import Weights
+from inspector.engine.requests.base import Query, Request
 from inspector.errors import InspectorError
-from inspector.workspace.entries import Call, Entry
-from inspector.workspace.from_results import edit_key
+from inspector.workspace.entries import Entry, EntryKind
 
-WIDTH = 100
-# Each method, with the name of its result and how that is shown.
-_SHOWN = {
-    "predict": ("predictions", "print(predictions)"),
-    "trace": ("trace", "print(inspector.summarise(trace).sentence)"),
-    "severed": ("severed", "print({path: grid.effect for path, grid in severed.paths.items()})"),
-    "lens": ("lens", "print(lens.sayings['hidden'].words[:, :, 0])"),
-    "heads": ("heads", "print(heads.effects.effect)"),
-    "trace_edits": ("difference", "print(difference.effects)"),
-    "trace_average": ("average", "print(average.sentence)"),
-    "edit": ("result", "print(result.summary)"),
-    "edit_many": ("result", "print(result.summary)"),
-    "compare": (
-        "comparisons",
-        "for each in comparisons:\n    print(each.prompt.text, each.before, each.after, sep=' | ')",
-    ),
-}
+WIDTH = 88
+INDENT = "    "
 
 
-def _called(name: str, arguments: Mapping[str, Any], indent: str = "") -> str:
-    if not all(map(str.isidentifier, arguments)):
-        raise InspectorError("This entry is damaged, so it cannot be written as Python.")
-    parts = [f"{key}={_value(key, value, indent + '    ')}" for key, value in arguments.items()]
-    if len(line := f"{name}({', '.join(parts)})") + len(indent) < WIDTH and "\n" not in line:
+def _bracketed(opening: str, parts: Sequence[str], closing: str) -> str:
+    """On one line if that is short, or else with a line for each part."""
+    line = opening + ", ".join(parts) + closing
+    if len(line) <= WIDTH and "\n" not in line:
         return line
-    return f"{name}(\n" + "".join(f"{indent}    {part},\n" for part in parts) + f"{indent})"
+    lines = [INDENT + part.replace("\n", "\n" + INDENT) + ",\n" for part in parts]
+    return f"{opening}\n{''.join(lines)}{closing.removeprefix(',')}"
 
 
-def _lines(name: str, items: Sequence[Mapping[str, Any]], indent: str) -> str:
-    """One call a line, to stand between brackets."""
-    inner = indent + "    "
-    return "\n" + "".join(f"{inner}{_called(name, arguments, inner)},\n" for arguments in items) + indent
+def _default(field: Field[Any]) -> object:
+    return field.default if field.default_factory is MISSING else field.default_factory()
 
 
-def _value(key: str, value: Any, indent: str) -> str:
-    if key == "facts" and isinstance(value, list):
-        return f"[{_lines('inspector.Fact', value, indent)}]"
-    if key == "probes" and isinstance(value, list):
-        return f"({_lines('inspector.Probe', value, indent)})"
-    if key == "prompt" and isinstance(value, dict):
-        return _called("inspector.Fact", value, indent)
-    if key == "answer" and isinstance(value, dict):
-        return f"inspector.Answer({value['text']!r}, {tuple(value['ids'])!r})"
-    return _called("inspector.Decoding", value) if key == "decoding" else repr(value)
+def _keywords(values: Mapping[str, object]) -> list[str]:
+    return [f"{name}={source(value)}" for name, value in values.items()]
 
 
-def _statement(call: Call) -> str:
-    name = _SHOWN[call.method][0]
-    if call.method not in ("severed", "lens", "heads"):
-        return f"{name} = {_called(f'lm.{call.method}', call.arguments)}"
-    place = {key: call.arguments[key] for key in ("token", "layer") if key in call.arguments}
-    traced = Call("trace", {key: value for key, value in call.arguments.items() if key not in place})
-    where = "".join(f", {key}={at!r}" for key, at in place.items())
-    return f"{_statement(traced)}\n{name} = lm.{call.method}(trace{where})"
+def source(value: object) -> str:
+    """An expression that gives `value` after `import inspector`. Defaults are left out."""
+    if isinstance(value, Editor):
+        return _bracketed("inspector.editor(", [repr(value.name), *_keywords(value.changed_settings)], ")")
+    if is_dataclass(value):
+        module = "inspector.requests" if isinstance(value, Request) else "inspector"
+        changed = [field.name for field in fields(value) if getattr(value, field.name) != _default(field)]
+        keywords = _keywords({name: getattr(value, name) for name in changed})
+        return _bracketed(f"{module}.{type(value).__name__}(", keywords, ")")
+    if isinstance(value, tuple):
+        return _bracketed("(", list(map(source, value)), ",)" if len(value) == 1 else ")")
+    return repr(value)
+
+
+def _statements(request: Request[Any], result: str = "") -> list[str]:
+    if isinstance(request, Query):
+        request = replace(request, edits=None)  # an edit that is made again on another device has another digest
+    call = "lm.run(request)"
+    return [f"request = {source(request)}", f"{result} = {call}" if result else call]
+
+
+def _edit_requests(weights: Weights, entries: Iterable[Entry]) -> list[Request[Any]] | None:
+    """Those that made these edits, one after another. None unless all of them are known."""
+    made = {
+        entry.weights.edits: entry.request
+        for entry in entries
+        if entry.kind is EntryKind.EDIT and entry.request and entry.weights.identity == weights.identity
+    }
+    stages = [weights.edits[: count + 1] for count in range(len(weights.edits))]
+    return [made[stage] for stage in stages] if made.keys() >= set(stages) else None
 
 
 def as_python(
     entry: Entry, entries: Mapping[str, Entry], save_edits: Callable[[Weights], Path], device: str | None
 ) -> str:
     """Edits in force are made again if `entries` say how. If not, they come from the file that `save_edits` writes."""
-    if entry.call is None or entry.call.method not in _SHOWN:
+    if entry.request is None:
         raise InspectorError("This cannot be copied as Python. A single trace or edit can.")
-    weights = replace(entry.weights, edits=entry.weights.edits[:-1]) if entry.kind == "edit" else entry.weights
-    makers = [
-        entries.get(edit_key(replace(weights, edits=weights.edits[: at + 1]))) for at in range(len(weights.edits))
-    ]
-    calls = [each.call for each in makers if each and each.call and each.call.method in ("edit", "edit_many")]
-    edits = [_called(f"lm.{call.method}", call.arguments) for call in calls]
-    if len(calls) < len(makers):
-        edits = [f"lm.load_edits({str(save_edits(weights))!r})"]
-    lines = (
-        "import inspector\n",
-        f"lm = inspector.load({weights.model!r}{f', device={device!r}' * bool(device)})",
-        *edits,
-        _statement(entry.call),
-        _SHOWN[entry.call.method][1],
-    )
-    return "\n".join(lines) + "\n"
+    weights = entry.weights
+    if entry.kind is EntryKind.EDIT:
+        weights = replace(weights, edits=weights.edits[:-1])
+    on_device = f", device={device!r}" if device else ""
+    lines = ["import inspector", "", f"lm = inspector.load({weights.model!r}{on_device})"]
+    edit_requests = _edit_requests(weights, entries.values())
+    if edit_requests is None:
+        lines.append(f"lm.load_edits({str(save_edits(weights))!r})")
+    for request in edit_requests or ():
+        lines += _statements(request)
+    name, shown = entry.request.script
+    return "\n".join([*lines, *_statements(entry.request, name), shown, ""])

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from enum import StrEnum
 from typing import Any
 
-from inspector.engine.provenance import Weights
+from inspector.engine.provenance import Provenance, Weights
+from inspector.engine.requests import Request
 from inspector.models.decoding import Decoding
 from inspector.tracing.heatmaps import Heatmap, trace_heatmaps
 from inspector.tracing.results import Trace
@@ -24,18 +26,25 @@ class FormValues:
     length: int = Decoding.max_tokens  # of generations
 
 
-@dataclass(frozen=True)
-class Call:
-    """The method of the Python API that makes a result again, with its arguments as plain values."""
+class EntryKind(StrEnum):
+    """Its values are stored."""
 
-    method: str
-    arguments: dict[str, Any]
+    PROMPT = "prompt"
+    TRACE = "trace"
+    SEVERED = "severed trace"
+    DIFFERENCE = "two traces"
+    AVERAGE = "average"
+    DETAIL = "closer look"  # at a trace, of which only the request is kept
+    EDIT = "edit"
+    GENERATIONS = "before and after"
+    EDITORS = "editors"
+    SWEEP = "sweep"
 
 
 @dataclass(frozen=True, eq=False)
 class Entry:
     key: str  # the same for the same work on the same weights
-    kind: str
+    kind: EntryKind
     title: str
     weights: Weights  # that it was made on; for an edit, those that it led to
     typed: FormValues = FormValues()
@@ -43,10 +52,13 @@ class Entry:
     table: tuple[tuple[str, ...], ...] = ()  # with its headings first
     sheets: tuple[Heatmap, ...] = ()
     trace: Trace | None = None
-    call: Call | None = None
+    request: Request[Any] | None = None  # that makes it again
     time: str = field(default_factory=lambda: datetime.now().astimezone().isoformat(timespec="seconds"))
     note: str = ""
     pinned: bool = False
+
+    def __post_init__(self) -> None:
+        Provenance(self.weights, self.request).stamp(self.trace)  # one that was read from a file has none yet
 
     @property
     def figures(self) -> list[Heatmap]:
@@ -55,7 +67,9 @@ class Entry:
     @property
     def caption(self) -> str:
         """For its figures. A comparison with a pinned trace has no one prompt and model to name."""
-        return "" if self.kind == "two traces" and not self.call else f"{self.title} · {self.weights}"
+        if self.kind is EntryKind.DIFFERENCE and self.request is None:
+            return ""
+        return f"{self.title} · {self.weights}"
 
     @property
     def when(self) -> str:

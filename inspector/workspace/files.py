@@ -15,10 +15,12 @@ from safetensors import SafetensorError
 
 from inspector.editing import files
 from inspector.editing.edit import Edit
+from inspector.engine.requests import Request
 from inspector.errors import InspectorError
 from inspector.storage.files import draft_path, require_size
 from inspector.storage.paths import PathLike
 from inspector.storage.serialization import MISSHAPEN, plain, typed
+from inspector.workspace import version_1
 from inspector.workspace.entries import Entry
 from inspector.workspace.state import WindowState
 
@@ -55,10 +57,24 @@ def _dumps(value: Entry | WindowState) -> str:
     return json.dumps(plain(value), default=int)
 
 
+def _readable_request(saved: dict[str, Any]) -> Any:
+    """An entry is still worth showing if it cannot be made again, as when its editor is gone."""
+    try:
+        request = saved.get("request")
+        if saved.get("call"):
+            request = version_1.request_of_call(saved["call"], saved["weights"]["edits"])
+        if request is not None:
+            typed(request, Request)
+    except _BAD_ROW:
+        return None
+    return request
+
+
 def _entry(text: bytes) -> Entry | None:
     """None if it is damaged. What cannot be shown is found now, not when it is clicked."""
     try:
-        entry = typed(json.loads(text), Entry)
+        saved = json.loads(text)
+        entry = typed(saved | {"request": _readable_request(saved)}, Entry)
         for sheet in entry.figures:
             if sheet.values.shape != (len(sheet.rows), len(sheet.columns)) or not sheet.colours(sheet.values).size:
                 return None
@@ -77,12 +93,6 @@ def _name(number: int, key: bytes | None, text: bytes | None) -> str:
     return f"Entry {number}"
 
 
-def _from_version_1(saved: dict[str, Any]) -> dict[str, Any]:
-    """There, the state was one model's stack, beside `typed`."""
-    stack = {name: saved.pop(name) for name in ("weights", "switched_off", "showing_edited") if name in saved}
-    return saved | {"stacks": [stack]}
-
-
 def _state(database: sqlite3.Connection) -> tuple[WindowState, bool]:
     """The state, and whether it is whole. Each part is read alone, so that a bad setting costs no edits."""
     state = WindowState()
@@ -94,7 +104,7 @@ def _state(database: sqlite3.Connection) -> tuple[WindowState, bool]:
     except _BAD_ROW:
         return state, False
     if "weights" in saved:  # also in a file that is version 2 already, until the state is next saved
-        saved = _from_version_1(saved)
+        saved = version_1.upgraded_state(saved)
     is_whole = True
     for name, value in saved.items():
         try:

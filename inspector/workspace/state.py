@@ -1,15 +1,19 @@
 """All that the user typed or chose in the window, as one value. Its fields are a stored format: see docs/formats.md.
 
-To keep a new control, give it a field with a default here, and bind it with `gui.binding.Form`.
+To keep a new control, give it a field with a default here, and bind it with `gui.core.binding.Form`.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from inspector.benchmarks.spec import TaskSpec
-from inspector.editing.methods.registry import METHODS, TRAINED, EditSettings
+from inspector.editing.edit import Scalar
+from inspector.editing.methods.editor import Editor
+from inspector.editing.methods.hypernetworks.recipes import DEFAULT_RECIPE
+from inspector.editing.methods.registry import DEFAULT_FOR_MANY, DEFAULT_METHOD, EDITORS, editor_named
 from inspector.engine.provenance import Weights
+from inspector.engine.state import ModelState
 from inspector.facts.fact import Fact
 from inspector.models.decoding import Decoding
 from inspector.workspace.entries import FormValues
@@ -22,6 +26,12 @@ class SavedStack:
     weights: Weights = field(default_factory=Weights)  # with the whole stack, also the edits that are switched off
     switched_off: tuple[str, ...] = ()
     showing_edited: bool = True
+
+    @classmethod
+    def of(cls, state: ModelState) -> Self:
+        weights = replace(state.weights, edits=tuple(edit.digest for edit in state.edits))
+        switched_off = tuple(edit.digest for edit in state.edits if not edit.on)
+        return cls(weights, switched_off, state.showing_edited or not state.active)
 
 
 @dataclass(frozen=True)
@@ -39,24 +49,34 @@ class TraceForm:
 
 
 @dataclass(frozen=True)
+class EditChoices:
+    """The chosen editor, and what the user changed of each editor's settings, such as its layer."""
+
+    method: str = DEFAULT_METHOD
+    options: Mapping[str, Mapping[str, Scalar]] = field(default_factory=dict)  # by method, then by setting
+
+    def editor(self, method: str | None = None) -> Editor:
+        """The chosen one, or that of another method."""
+        method = method or self.method
+        return editor_named(method, **self.options.get(method, {}))
+
+
+@dataclass(frozen=True)
 class EditForm:
-    method: str = "rome"
-    layer: int = -1  # -1 is the editor's default
-    steps: int = EditSettings.steps
-    statistics: str = "sampled"  # or "none", or a text file
+    choices: EditChoices = field(default_factory=EditChoices)
     keep_harmful: bool = False
     decoding: str = "greedy"
     seed: int = Decoding.seed
     probed_facts: tuple[Fact, ...] = ()  # whose probes or old answer the user changed, newest first
     many_facts: tuple[Fact, ...] = ()
     many_limit: int = 0  # 0 is all
-    many_method: str = "memit"
-    compared_methods: tuple[str, ...] = tuple(method for method in METHODS if method not in TRAINED)
+    many_method: str = DEFAULT_FOR_MANY
+    compared_methods: tuple[str, ...] = tuple(name for name, editor in EDITORS.items() if not editor.needs_training)
     sweep_facts: str = "one"
     sweep_every: int = 0  # 0 chooses up to 12 layers
     sweep_trace: str = "mlp"
     training_method: str = "mend"
-    training_recipe: str = "reduced"
+    training_recipe: str = DEFAULT_RECIPE
     training_file: str | None = None  # None is the starter pack
 
 
@@ -77,7 +97,7 @@ class ListedModel:
 class BenchForm:
     tasks: tuple[ListedTask, ...] | None = None  # the ticked ones and the user's own; None ticks the starter pack
     models: tuple[ListedModel, ...] = (ListedModel(),)
-    methods: tuple[str, ...] = ("rome",)
+    methods: tuple[str, ...] = (DEFAULT_METHOD,)
     edit_order: str = "separate"
     shots: int = 0
     sample: int = 0  # 0 is all
@@ -107,7 +127,7 @@ class WindowState:
     stacks: tuple[SavedStack, ...] = ()  # the last used model's first
     typed: FormValues = field(default_factory=FormValues)  # the part that each entry keeps too
     trace: TraceForm = TraceForm()
-    edit: EditForm = EditForm()
+    edit: EditForm = field(default_factory=EditForm)
     bench: BenchForm = BenchForm()
     ledger: LedgerForm = LedgerForm()
 

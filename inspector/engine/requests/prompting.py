@@ -6,6 +6,7 @@ __lazy_modules__ = lazy.EVERYTHING
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any, Self
 
 from inspector.editing.edited_model import EditedModel
 from inspector.editing.evaluation.generations import check_count, compare
@@ -20,7 +21,7 @@ from inspector.models.decoding import Decoding
 from inspector.models.generation import generate
 from inspector.models.prediction import predict
 from inspector.text.prompts import Prediction, Prompt
-from inspector.text.subjects import Span
+from inspector.text.subjects import Span, occurrences
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,13 @@ class AboutPrompt[R](Query[R]):
     prompt: str
     subject: str | Span | None = None  # its words, or its characters as [start, end)
     occurrence: int | None = None  # of those words, counted from 1
+
+    @classmethod
+    def of(cls, prompt: Prompt, **more: Any) -> Self:
+        """About a prompt that was tokenized before, with the same tokens."""
+        is_unambiguous = prompt.subject and occurrences(prompt.text, prompt.subject) == [prompt.subject_chars]
+        subject = prompt.subject if is_unambiguous else prompt.subject_chars
+        return cls(prompt=prompt.text, subject=subject, format=prompt.format, **more)
 
     def tokenized(self, edited: EditedModel) -> Prompt:
         """Without a subject, one is guessed."""

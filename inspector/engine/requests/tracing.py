@@ -4,7 +4,7 @@ from inspector import lazy
 
 __lazy_modules__ = lazy.EVERYTHING
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 from inspector.editing.edited_model import EditedModel
@@ -37,15 +37,8 @@ class AboutAnswer[R](AboutPrompt[R]):
         """A closer look at a trace: with its tokens, answer and settings, and on the weights that made it."""
         if traced.provenance is None:
             raise InspectorError("Give a trace as `trace` returns it, which knows the weights that made it.")
-        return cls(
-            prompt=traced.prompt.text,
-            subject=traced.prompt.subject_chars,
-            format=traced.prompt.format,
-            answer=traced.answer,
-            settings=traced.settings,
-            edits=traced.provenance.weights.edits,
-            **more,
-        )
+        edits = traced.provenance.weights.edits
+        return cls.of(traced.prompt, answer=traced.answer, settings=traced.settings, edits=edits, **more)
 
     def asked(self, edited: EditedModel) -> tuple[Prompt, Answer | None]:
         prompt = self.tokenized(edited)
@@ -110,14 +103,8 @@ class TraceEditsRequest(AboutAnswer[TraceDifference]):
     def run(self, edited: EditedModel) -> Job[TraceDifference]:
         difference = yield from trace_edits(edited, *self.asked(edited), self.new, self.settings)
         for side, traced in (edited.original, difference.before), (edited, difference.after):
-            request = TraceRequest(
-                prompt=self.prompt,
-                subject=traced.prompt.subject_chars,
-                format=traced.prompt.format,
-                answer=traced.answer,
-                settings=self.settings,
-            )
-            provenance_of(side, replace(request, edits=side.digests)).stamp(traced)
+            request = TraceRequest.of(traced.prompt, answer=traced.answer, settings=self.settings, edits=side.digests)
+            provenance_of(side, request).stamp(traced)
         return difference
 
 

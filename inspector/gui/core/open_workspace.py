@@ -21,7 +21,7 @@ from inspector.storage.hashing import digest
 from inspector.storage.paths import data_folder
 from inspector.workspace import copies, files, from_results
 from inspector.workspace.as_python import as_python
-from inspector.workspace.entries import Entry
+from inspector.workspace.entries import Entry, EntryKind
 from inspector.workspace.state import WindowState
 
 log = logging.getLogger(__name__)
@@ -59,8 +59,8 @@ def _was_unfinished(old: Entry, new: Entry) -> bool:
     return (
         quick
         and longer
-        and old.kind in ("prompt", new.kind)
-        and new.kind != "edit"
+        and old.kind in (EntryKind.PROMPT, new.kind)
+        and new.kind is not EntryKind.EDIT
         and old.weights == new.weights
         and bool(old.typed.prompt)
     )
@@ -120,7 +120,7 @@ class OpenWorkspace(QObject):
 
     def add(self, entry: Entry) -> None:
         """The same work is listed once. A prompt alone gives way to what is done with it."""
-        if entry.key in self.entries or (entry.kind == "prompt" and self._knows(entry)):
+        if entry.key in self.entries or (entry.kind is EntryKind.PROMPT and self._knows(entry)):
             return
         last = next(reversed(self.entries.values()), None)
         drafts = [

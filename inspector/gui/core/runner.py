@@ -2,7 +2,8 @@
 
 from PySide6.QtCore import QObject, Signal
 
-from inspector.gui.core.worker import Done, Failed, Lane, TaskOutcome, Worker, WorkerTask
+from inspector.engine.scheduler import Done, Failed, TaskOutcome
+from inspector.gui.core.worker import Lane, Worker, WorkerTask
 from inspector.jobs import Progress
 
 
@@ -19,7 +20,7 @@ class Runner(QObject):
         if task.lane not in (Lane.COMMAND, Lane.EDIT_FILE):
             self.discard(task.lane)
         self._progress[task] = Progress(task.title)
-        self.worker.add(task)
+        self.worker.scheduler.add(task)
         self.changed.emit()
 
     def discard(self, *lanes: Lane) -> None:
@@ -35,8 +36,9 @@ class Runner(QObject):
 
     def cancel(self, lane: Lane | None = None) -> None:
         """Ask a lane's task, or else the one on show, to stop. One that has just finished still reports its result."""
+        on_show = self._on_show
         for task in self._progress:
-            if task.lane is lane if lane else task is self._on_show:
+            if task.lane is lane or (lane is None and task is on_show):
                 task.cancelled = True
                 self._progress[task] = Progress("Cancelling")
         self.changed.emit()
@@ -63,6 +65,8 @@ class Runner(QObject):
 
     def _route(self, task: WorkerTask, report: Progress | TaskOutcome) -> None:
         if isinstance(report, Progress):
+            if report.warning:
+                task.on_warning(report.warning)
             if not task.cancelled:
                 self._progress[task] = report
                 if report.partial is not None:

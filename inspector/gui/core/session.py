@@ -2,24 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
 from inspector.engine.provenance import Weights
+from inspector.engine.requests.base import Request
+from inspector.engine.requests.prompting import AnalysePromptRequest, PromptAnalysis
+from inspector.engine.requests.stack import OpenModelRequest
+from inspector.engine.state import ModelState
 from inspector.errors import InspectorError
 from inspector.facts.examples import Example, opening_example
 from inspector.gui.core.binding import Form
 from inspector.gui.core.open_workspace import OpenWorkspace
 from inspector.gui.core.runner import Runner
-from inspector.gui.core.state import ModelState, PromptAnalysis
 from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.text.prompts import Answer
 from inspector.text.subjects import Span, occurrences, tidy
 from inspector.workspace.entries import FormValues
-
-if TYPE_CHECKING:
-    from inspector.gui.core.backend import Backend
 
 
 class Session(QObject):
@@ -38,7 +38,8 @@ class Session(QObject):
     def __init__(self, device: str | None = None) -> None:
         super().__init__()
         self.device = device
-        self.runner, self.workspace = Runner(), OpenWorkspace()
+        self.runner = Runner()
+        self.workspace = OpenWorkspace()
         self.form = Form()
         self.runner.worker.state_changed.connect(self._take_state)
         self.state = ModelState()
@@ -62,7 +63,7 @@ class Session(QObject):
         self.runner.submit(
             WorkerTask(
                 Lane.MODEL,
-                lambda backend: backend.load(name, self.device, download),
+                OpenModelRequest(model=name, device=self.device, download=download),
                 "Starting the model libraries" if self.state.info is None else "Opening the model",
                 on_done=lambda _: self._end_load(""),
                 on_error=self._end_load,
@@ -71,8 +72,9 @@ class Session(QObject):
         )
         self.refresh()
 
-    def command(self, call: Callable[[Backend], object], on_done: Callable[[object], None] = lambda _: None) -> None:
-        self.runner.submit(WorkerTask(Lane.COMMAND, call, on_done=on_done, on_error=self.command_failed.emit))
+    def command(self, request: Request[Any], on_done: Callable[[Any], object] = lambda _: None) -> None:
+        """For a short change of the stack. Commands run in the order given, before all other work."""
+        self.runner.submit(WorkerTask(Lane.COMMAND, request, on_done=on_done, on_error=self.command_failed.emit))
 
     @property
     def is_ready(self) -> bool:
@@ -104,7 +106,8 @@ class Session(QObject):
         except InspectorError:
             self.subject = None  # the reading will say why
         if text != self.text:
-            self.subject, self.text = self._subject_in(text), text
+            self.subject = self._subject_in(text)
+            self.text = text
             self.refresh()
             if isinstance(self.answer, Answer):  # it was one of the old prompt's next tokens
                 self.set_answer(None)
@@ -149,7 +152,7 @@ class Session(QObject):
 
     def _look_again(self) -> None:
         """The worker describes the model, with its earlier edits, after every job."""
-        self.command(lambda _: None)
+        self.runner.submit(WorkerTask(Lane.COMMAND, lambda: None))
 
     def _subject_in(self, text: str) -> Span | None:
         """Follow the chosen subject into a changed prompt."""
@@ -172,7 +175,8 @@ class Session(QObject):
             self.refresh()
 
     def _take_state(self, state: ModelState) -> None:
-        previous, self.state = self.state, state
+        previous = self.state
+        self.state = state
         if state == previous:
             return
         if state.info != previous.info:
@@ -186,18 +190,14 @@ class Session(QObject):
 
     def refresh(self) -> None:
         """Read the prompt again, and so restart all that follows from it."""
-        self.reading, self.prompt_problem = None, ""
+        self.reading = None
+        self.prompt_problem = ""
         self.runner.discard(Lane.PROMPT)
         self.reading_outdated.emit()
-        text, subject = self.text, self.subject
-        if self.is_ready and text.strip():
+        if self.is_ready and self.text.strip():
+            request = AnalysePromptRequest(prompt=self.text, subject=self.subject)
             self.runner.submit(
-                WorkerTask(
-                    Lane.PROMPT,
-                    lambda backend: backend.read(text, subject),
-                    on_done=self._take_reading,
-                    on_error=self._take_problem,
-                )
+                WorkerTask(Lane.PROMPT, request, on_done=self._take_reading, on_error=self._take_problem)
             )
         else:
             self.reading_changed.emit()

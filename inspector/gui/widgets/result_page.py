@@ -1,21 +1,17 @@
 """A page that runs a long job when asked, and shows its result as it grows."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QLayout, QStackedWidget, QWidget
 
-from inspector.engine.provenance import Weights
+from inspector.engine.requests.base import Request
 from inspector.errors import InspectorError
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.widgets.basic import STRETCH, Notice, Part, button, column, controls, fill, label, row
 from inspector.gui.widgets.figure import set_captions
 from inspector.workspace.entries import Entry
-
-if TYPE_CHECKING:
-    from inspector.gui.core.backend import Backend
 
 
 class OnDemandPage(QWidget):
@@ -35,11 +31,6 @@ class OnDemandPage(QWidget):
         session.model_opened.connect(self._clear)
         session.cleared.connect(self._clear_if_idle)
 
-    @property
-    def weights(self) -> Weights:
-        """That the job began on, which need not be those that were live at the click."""
-        return self._task.began_on.weights if self._task else Weights()
-
     def arrange(self, options: tuple[Part, ...], content: QLayout, *below: QWidget) -> None:
         self._pages.addWidget(fill(QWidget(), content))
         self.setLayout(
@@ -47,19 +38,19 @@ class OnDemandPage(QWidget):
         )
         self._enable()
 
-    def job(self) -> Callable[[Backend], object]:
+    def request(self) -> Request[Any]:
         """Raises an `InspectorError` that says what is missing."""
         raise NotImplementedError
 
     def show_result(self, result: Any) -> None:
         raise NotImplementedError
 
-    def record(self, weights: Weights, result: Any) -> Entry:
-        """The complete result, as the workspace keeps it. `weights` were live when the job began."""
+    def record(self, result: Any) -> Entry:
+        """The complete result, as the workspace keeps it."""
         raise NotImplementedError
 
-    def start(self, job: Callable[[Backend], object]) -> None:
-        task = WorkerTask(self._lane, job, "Starting", self._finish, self._take, self.notice.say)
+    def start(self, request: Request[Any]) -> None:
+        task = WorkerTask(self._lane, request, "Starting", self._finish, self._take, self.notice.say)
         task.on_cancelled = lambda: self.notice.say(self.stopped, "warning")
         self._clear()
         self._task = task
@@ -70,13 +61,13 @@ class OnDemandPage(QWidget):
             self._session.runner.cancel(self._lane)
             return
         try:
-            self.start(self.job())
+            self.start(self.request())
         except InspectorError as error:
             self.notice.say(str(error), "warning")
 
     def _finish(self, result: object) -> None:
         self._take(result)
-        self.entry = self.record(self.weights, result)
+        self.entry = self.record(result)
         set_captions(self, self.entry.caption)
         self._session.workspace.add(self.entry)
 
