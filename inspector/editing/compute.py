@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from inspector.editing.edit import Edit
+from inspector.editing.edit import MAX_FACTS, Edit
 from inspector.editing.edited_model import EditedModel
 from inspector.editing.interventions import MatrixUpdate
 from inspector.editing.methods.editor import Editor
@@ -11,8 +11,6 @@ from inspector.errors import InspectorError
 from inspector.facts.fact import Fact, tokenize_fact
 from inspector.jobs import Job
 from inspector.storage.checkpoint import Checkpoint
-
-MAX_FACTS = 10_000  # in one edit
 
 
 def check_count(facts: int) -> None:

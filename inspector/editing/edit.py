@@ -11,6 +11,8 @@ from inspector.text.prompt_format import PLAIN, PromptFormat
 
 type Scalar = bool | int | float | str | None
 
+MAX_FACTS = 10_000  # in one edit
+
 
 @dataclass(frozen=True, eq=False)
 class Edit:

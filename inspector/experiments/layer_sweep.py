@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import product
 
@@ -11,7 +12,6 @@ from inspector.editing.compute import compute_edit
 from inspector.editing.edited_model import EditedModel
 from inspector.editing.evaluation.probes import old_answer, probed
 from inspector.editing.evaluation.report_card import put_probes
-from inspector.editing.methods.locate_edit.covariance import key_statistics
 from inspector.editing.methods.rome import Rome
 from inspector.errors import InspectorError
 from inspector.experiments.layer_sweep_results import SCORES, TRACES, Sweep
@@ -46,14 +46,14 @@ def _mean(values: Sequence[float]) -> float:
     return sum(values) / len(values) if values else math.nan
 
 
-def _cell(original: EditedModel, tokenized: TokenizedFact, token: int, layer: int) -> Job[list[float]]:
+def _cell(original: EditedModel, tokenized: TokenizedFact, token: int, editor: Rome) -> Job[list[float]]:
     """The scores of an edit whose key is read at `token`, as if the subject ended there."""
     fact, prompt = tokenized.fact, tokenized.prompt
     start, end = prompt.subject_chars or (0, 0)
     if token != prompt.subject_span[1] - 1:
         end = prompt.offsets[token][1]
     moved = Fact(fact.prompt, fact.target, fact.prompt[start : max(end, start + 1)], subject_at=start)
-    edit, _ = yield from compute_edit(original, [moved], Rome(layer=layer))
+    edit, _ = yield from compute_edit(original, [moved], editor)
     edited = original.plus(edit)
     asking = ask(edited.model, [own_question(tokenize_fact(original.tokenizer, moved))])
     (reply,) = yield from edited.run_steps(asking, "Scoring")
@@ -72,7 +72,12 @@ def _traced(original: EditedModel, tokenized: TokenizedFact) -> Job[Floats]:
 
 
 def _fact_grids(
-    original: EditedModel, tokenized: TokenizedFact, tokens: Sequence[int], layers: Sequence[int], grids: Floats
+    original: EditedModel,
+    tokenized: TokenizedFact,
+    tokens: Sequence[int],
+    layers: Sequence[int],
+    editor: Rome,
+    grids: Floats,
 ) -> Job[None]:
     """Fill in one fact's `grids`, [trace or score, row, layer]. Progress has a partial result before each cell."""
     with_probes = yield from retold(probed(original, tokenized.fact), "Suggesting probes", 0)
@@ -84,7 +89,8 @@ def _fact_grids(
     cells = list(product(ordered, enumerate(layers)))
     for number, (token, (column, layer)) in enumerate(cells):
         yield Progress(f"layer {layer}", number / len(cells), grids)
-        scores = yield from retold(_cell(original, tokenized, token, layer), f"layer {layer}", number / len(cells))
+        trial = _cell(original, tokenized, token, replace(editor, layer=layer))
+        scores = yield from retold(trial, f"layer {layer}", number / len(cells))
         grids[len(TRACES) :, np.equal(tokens, token), column] = np.array(scores)[:, None]
 
 
@@ -93,9 +99,12 @@ def _with_fact(table: Floats, grids: Floats) -> Floats:
     return table + np.array([np.nan_to_num(grids), ~np.isnan(grids)])
 
 
-def sweep(original: EditedModel, records: FactRecords, layers: Sequence[int] | None = None) -> Job[Sweep]:
+def sweep(
+    original: EditedModel, records: FactRecords, layers: Sequence[int] | None = None, editor: Rome | None = None
+) -> Job[Sweep]:
     """By default, up to twelve evenly spaced layers. Partial results are `Sweep`s too, and a stopped sweep goes on."""
     info = original.model.info
+    editor = editor or Rome()
     if not 0 < len(records.facts) <= MAX_FACTS:
         raise InspectorError(f"A sweep takes between 1 and {MAX_FACTS:,} facts, not {len(records.facts):,}.")
     evenly = range(0, info.layers, math.ceil(info.layers / MAX_DEFAULT_LAYERS))
@@ -122,13 +131,15 @@ def sweep(original: EditedModel, records: FactRecords, layers: Sequence[int] | N
         return Progress(f"{title}, {step.message}", (done + (step.fraction or 0)) / len(facts), so_far, step.warning)
 
     for layer in layers:
-        yield from original.run(key_statistics(original.model, layer, Rome.ridge, later=layers))
-    with Checkpoint(info.fingerprint, "sweep", info.precision, records.facts, layers, Rome()) as checkpoint:
+        yield from editor.covariance(original, layer, later=layers)
+    settings = editor.recorded_settings(info)
+    with Checkpoint(info.fingerprint, "sweep", info.precision, records.facts, layers, settings) as checkpoint:
         table = checkpoint.arrays.get("table", np.zeros((2, *shape)))
         for done in range(checkpoint.resumed, len(facts)):
             grids = np.full(shape, np.nan)
             tokens = own_tokens if by_token else _by_role(facts[done].prompt)
-            yield from mapped(_fact_grids(original, facts[done], tokens, layers, grids), partial(told, table, done))
+            filling = _fact_grids(original, facts[done], tokens, layers, editor, grids)
+            yield from mapped(filling, partial(told, table, done))
             table = _with_fact(table, grids)
             checkpoint.reached(done + 1, partial(dict, table=table))
     checkpoint.discard()

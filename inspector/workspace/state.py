@@ -50,15 +50,28 @@ class TraceForm:
 
 @dataclass(frozen=True)
 class EditChoices:
-    """The chosen editor, and what the user changed of each editor's settings, such as its layer."""
+    """The chosen editor, and what the user changed of each editor's settings."""
 
     method: str = DEFAULT_METHOD
-    options: Mapping[str, Mapping[str, Scalar]] = field(default_factory=dict)  # by method, then by setting
+    # By editor, then by setting. A value that is not valid is kept as it was typed, and `editor` refuses it.
+    options: Mapping[str, Mapping[str, Scalar]] = field(default_factory=dict)
 
     def editor(self, method: str | None = None) -> Editor:
-        """The chosen one, or that of another method."""
+        """By default the chosen one."""
         method = method or self.method
         return editor_named(method, **self.options.get(method, {}))
+
+    def with_options(self, method: str, options: Mapping[str, Scalar]) -> Self:
+        """In place of all that editor's."""
+        every = {**self.options, method: options}
+        return replace(self, options={name: own for name, own in every.items() if own})
+
+    def without_layers(self) -> Self:
+        """For another model."""
+        choices = self
+        for method, options in self.options.items():
+            choices = choices.with_options(method, {name: value for name, value in options.items() if name != "layer"})
+        return choices
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from inspector import lazy
 
 __lazy_modules__ = lazy.EVERYTHING
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, ClassVar, NamedTuple
 
@@ -38,6 +38,9 @@ class Setting(NamedTuple):
     kind: type[bool | int | float | str]
     lowest: float = 0
     highest: float = 1e6
+    about: str = ""  # for a tooltip
+    choices: Mapping[str, str] | None = None  # the values to offer for a text, each with its title
+    takes_file: bool = False  # a text file's path, beside the choices
 
     def checked(self, value: Any) -> Scalar:
         """A value may also be given as it is typed on a command line."""
@@ -58,9 +61,10 @@ class Setting(NamedTuple):
         return self.kind(value)
 
 
-def setting(default: Any, label: str, lowest: float = 0, highest: float = 1e6, kind: Any = None) -> Any:
-    """A field of an editor. `kind` is needed only where the default is None."""
-    return field(default=default, metadata={"setting": Setting(label, kind or type(default), lowest, highest)})
+def setting(default: Any, label: str, lowest: float = 0, highest: float = 1e6, kind: Any = None, **shown: Any) -> Any:
+    """A field of an editor. `kind` is needed only where the default is None. `shown` is the rest of a `Setting`."""
+    described = Setting(label, kind or type(default), lowest, highest, **shown)
+    return field(default=default, metadata={"setting": described})
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,8 +126,11 @@ class Editor:
 class LayerEditor(Editor):
     """An editor that optimises something at a layer of the user's choice."""
 
-    layer: int | None = setting(None, "layer", 0, MAX_LAYER, int)  # None is the default for the model
-    steps: int = setting(25, "number of steps", 1, MAX_STEPS)  # at most: it stops once the target is learnt
+    # None is the default for the model.
+    layer: int | None = setting(
+        None, "layer", 0, MAX_LAYER, int, about="The last that is changed. A trace's brightest need not be the best."
+    )
+    steps: int = setting(25, "number of steps", 1, MAX_STEPS, about="At most: it stops once the answer is learnt.")
 
     @classmethod
     def preferred_layer(cls, model: ModelInfo) -> int:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 from inspector.editing.methods.editor import Editor
@@ -68,6 +69,19 @@ def chosen_editor(
 def editor_title(method: str) -> str:
     """Also of a method that a stored result names, and that is not listed."""
     return EDITORS[method].title if method in EDITORS else method
+
+
+def describe_changes(method: str, settings: Mapping[str, Any], with_layer: bool = True) -> str:
+    """Those of an editor's or an edit's settings that are not the defaults, in words."""
+    if method not in EDITORS:
+        return ""
+    options = EDITORS[method].options()
+    changes = [
+        f"{options[name].label}: {Path(str(value)).name if options[name].takes_file else value}"
+        for name, default in EDITORS[method]().settings.items()
+        if (value := settings.get(name, default)) != default and (with_layer or name != "layer")
+    ]
+    return "; ".join(changes)
 
 
 def _from_plain(plain: Mapping[str, Any]) -> Editor:

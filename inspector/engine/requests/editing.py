@@ -6,6 +6,7 @@ __lazy_modules__ = lazy.EVERYTHING
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import ClassVar
 
 from inspector.editing.apply import rewrite, rewrite_many
 from inspector.editing.compute import warm_up
@@ -19,6 +20,7 @@ from inspector.editing.methods.editor import Editor
 from inspector.editing.methods.hypernetworks.recipes import DEFAULT_RECIPE, Training, recipe_for
 from inspector.editing.methods.hypernetworks.train_loop import settle, train
 from inspector.editing.methods.registry import DEFAULT_FOR_MANY, EDITORS, editor_named, method_named
+from inspector.editing.methods.rome import Rome
 from inspector.editing.results import BatchResult, EditResult
 from inspector.editing.stack import EditStack
 from inspector.engine.engine import Engine
@@ -162,12 +164,21 @@ class CompareEditorsRequest(OriginalQuery[EditorComparison]):
 class SweepRequest(ReadsFacts, OriginalQuery[Sweep]):
     kind = "sweep"
     script = "sweep", "print(sweep.sentence)"
+    swept: ClassVar[type[Rome]] = Rome  # the only editor whose token can be chosen
 
     layers: tuple[int, ...] | None = None  # None is up to twelve
+    editor: Editor = field(default_factory=Rome)  # for its settings, other than the layer
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not isinstance(self.editor, self.swept):
+            raise InspectorError(f"A sweep tries {self.swept.title}, not {self.editor.title}.")
+        self._set("editor", replace(self.editor, layer=None))
 
     def run(self, edited: EditedModel) -> Job[Sweep]:
+        assert isinstance(self.editor, Rome)
         records = yield from self.data()
-        return (yield from sweep(edited, records, self.layers))
+        return (yield from sweep(edited, records, self.layers, self.editor))
 
 
 @dataclass(frozen=True, kw_only=True)
