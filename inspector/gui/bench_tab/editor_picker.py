@@ -1,16 +1,22 @@
 """Which editors to score, and how."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
-from PySide6.QtWidgets import QGridLayout, QWidget
+from PySide6.QtCore import Signal
+from PySide6.QtWidgets import QCheckBox, QGridLayout, QWidget
 
 from inspector.benchmarks.spec import UNEDITED, TaskSpec
 from inspector.benchmarks.tasks.registry import TASKS
-from inspector.editing.methods.registry import METHODS
+from inspector.editing.methods.registry import EDITORS
 from inspector.gui.core.session import Session
 from inspector.gui.widgets.basic import STRETCH, choice_box, column, label, row
 from inspector.gui.widgets.editor_picker import editor_checks, ticked
+from inspector.gui.widgets.editor_settings import ChangedSettings
 from inspector.gui.widgets.train_offer import TrainOffer
+
+COLUMNS = 3
 
 
 def makes_edits(selection: TaskSpec) -> bool:
@@ -18,23 +24,44 @@ def makes_edits(selection: TaskSpec) -> bool:
 
 
 class EditorPicker(QWidget):
+    picked = Signal(str)  # the editor that was just ticked
+
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self.methods = editor_checks(METHODS | {UNEDITED: "Unedited"})
+        self._session = session
+        self.methods = editor_checks() | {UNEDITED: QCheckBox("Unedited")}
         orders = {"separate": "One edit at a time", "sequential": "All edits in sequence"}
         self.mode = choice_box("How edits are made", orders)
+        at_once = ", ".join(editor.title for editor in EDITORS.values() if editor.writes_at_once)
+        self.mode.setToolTip(
+            f"Each record on fresh weights, or all on one model. All at once are written by: {at_once}"
+        )
+        self.offer = TrainOffer(session, lambda: ticked(self.methods))
+        self.changed_settings = ChangedSettings(session, lambda: ticked(self.methods))
         session.form.bind("bench.methods", self.methods)
         session.form.bind("bench.edit_order", self.mode)
-        self.mode.setToolTip("Each record on fresh weights, or all on one model, which MEMIT writes at once")
-        grid, self.offer = QGridLayout(), TrainOffer(session, lambda: ticked(self.methods))
-        for at, check in enumerate(self.methods.values()):
-            grid.addWidget(check, *divmod(at, 3))
-            check.toggled.connect(self.offer.refresh)
-        self.setLayout(column(row(label("Editors", "heading"), STRETCH, self.mode), grid, self.offer))
+        grid = QGridLayout()
+        for at, (method, check) in enumerate(self.methods.items()):
+            grid.addWidget(check, *divmod(at, COLUMNS))
+            check.toggled.connect(partial(self._follow_tick, method))
+        heading = row(label("Editors", "heading"), STRETCH, self.mode)
+        self.setLayout(column(heading, grid, self.changed_settings, self.offer))
 
-    def applied_to(self, selection: TaskSpec) -> list[TaskSpec]:
-        if not makes_edits(selection):
-            return [selection]
-        return [
-            replace(selection, method=each, sequential=bool(self.mode.currentIndex())) for each in ticked(self.methods)
-        ]
+    def applied_to(self, spec: TaskSpec) -> list[TaskSpec]:
+        """An editing task comes once for each ticked editor, with that editor's settings."""
+        if not makes_edits(spec):
+            return [spec]
+        spec = replace(spec, sequential=self.mode.currentData() == "sequential")
+        return [self._with_editor(spec, method) for method in ticked(self.methods)]
+
+    def _with_editor(self, spec: TaskSpec, method: str) -> TaskSpec:
+        if method == UNEDITED:
+            return replace(spec, method=method)
+        changed: dict[str, Any] = self._session.form.state.edit.choices.editor(method).changed_settings
+        layer = changed.pop("layer", None)
+        return replace(spec, method=method, layer=layer, settings=tuple(changed.items()))
+
+    def _follow_tick(self, method: str, is_ticked: bool) -> None:
+        self.offer.refresh()
+        if is_ticked:
+            self.picked.emit(method)

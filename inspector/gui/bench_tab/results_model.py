@@ -102,7 +102,7 @@ class Stored(QObject):
         if missing - self._asked:
             self._asked, runs = missing, [self.summaries[key].run for key in wanted if key in missing]
             store = Store()
-            task = WorkerTask(Lane.RESULTS, lambda _: _read_items(store, runs), "Reading stored results")
+            task = WorkerTask(Lane.RESULTS, _read_items(store, runs), "Reading stored results")
             task.on_done = partial(self._take_items, store)
             task.on_error, task.on_cancelled = self.failed.emit, self._asked.clear
             self._runner.submit(task)
@@ -157,7 +157,7 @@ class Stored(QObject):
         self.bases = Store().adaptations()
         self._read_checkpoints()
         if others:
-            task = WorkerTask(Lane.SUMMARIES, lambda _: _summarise(store, others), "Reading stored results")
+            task = WorkerTask(Lane.SUMMARIES, _summarise(store, others), "Reading stored results")
             task.on_done = partial(self._take_summaries, store)
             task.on_error = self.failed.emit
             self._runner.submit(task)

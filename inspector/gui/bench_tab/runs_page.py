@@ -140,6 +140,6 @@ class RunsPage(StoredResultsPage):
             self.stored.read()
             say(message)
 
-        task = WorkerTask(Lane.LEDGER, lambda _: job(), "Starting", partial(end, self.said.emit))
+        task = WorkerTask(Lane.LEDGER, job, "Starting", partial(end, self.said.emit))
         task.on_error, task.on_cancelled = partial(end, self.stored.failed.emit), self.stored.read
         self._runner.submit(task)

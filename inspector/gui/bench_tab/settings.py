@@ -9,7 +9,9 @@ from inspector.benchmarks.items import MAX_ITEMS
 from inspector.benchmarks.spec import MAX_SHOTS, TaskSpec
 from inspector.benchmarks.tasks.registry import TASKS
 from inspector.gui.core.binding import Form
+from inspector.gui.core.session import Session
 from inspector.gui.widgets.basic import button, choice_box, label, number_box
+from inspector.gui.widgets.editor_settings import EditorSettings
 from inspector.models.decoding import MAX_SEED
 from inspector.text.language import LANGUAGES
 
@@ -39,8 +41,9 @@ class LanguageBox(QComboBox):
 class BenchSettingsPanel(QWidget):
     references_chosen = Signal()
 
-    def __init__(self, form: Form) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
+        self.editor = EditorSettings(session)
         self.shots = number_box(
             0, MAX_SHOTS, 0, "Solved examples before each question. Usual: ARC 25, HellaSwag 10, MMLU 5"
         )
@@ -70,9 +73,13 @@ class BenchSettingsPanel(QWidget):
             "Records with text": self.generations,
             "Reference texts": self.references,
         }
+        layout.addRow(self.editor)
         for name, widget in fields.items():
             widget.setAccessibleName(name)
             layout.addRow(label(name, "muted"), widget)
+        self._bind(session.form)
+
+    def _bind(self, form: Form) -> None:
         form.bind("bench.shots", self.shots)
         form.bind("bench.sample", self.sample)
         form.bind("bench.seed", self.seed)

@@ -8,12 +8,12 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QGuiApplication, QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QMenu, QTableWidgetItem, QWidget
 
-from inspector.editing.methods.registry import MAX_FACTS
+from inspector.editing.edit import MAX_FACTS
 from inspector.errors import InspectorError
-from inspector.facts.fact import NEIGHBOUR, Fact
+from inspector.facts.fact import NEIGHBOUR, Fact, Probe
 from inspector.facts.readers import read_facts
 from inspector.facts.records import FactRecords, bundled, read_pasted
-from inspector.formatting import skipped_rows
+from inspector.formatting import counted, skipped_rows
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.edit_tab.selection import Reports
@@ -21,6 +21,7 @@ from inspector.gui.widgets.basic import STRETCH, Notice, button, column, label, 
 from inspector.gui.widgets.dialogs import TABLES
 from inspector.gui.widgets.editable_table import EditableTable
 from inspector.gui.widgets.editor_picker import editor_box
+from inspector.gui.widgets.editor_settings import ChangedSettings
 from inspector.jobs import Progress, in_background
 
 PROMPT, SUBJECT, TARGET, STATE = range(4)
@@ -30,13 +31,19 @@ HELP = (
 )
 
 
+def _renamed(probe: Probe, old_subject: str, subject: str) -> Probe:
+    """A probe follows its fact's subject, unless it is about another."""
+    return probe if probe.kind == NEIGHBOUR else replace(probe, prompt=probe.prompt.replace(old_subject, subject))
+
+
 class FactsPanel(QWidget):
     changed = Signal()
     applied = Signal()
 
     def __init__(self, session: Session, reports: Reports) -> None:
         super().__init__()
-        self._session, self._reports = session, reports
+        self._session = session
+        self._reports = reports
         self._facts: list[Fact] = []  # one for each row
         self.table = EditableTable("Facts", ["Prompt", "Subject", "New answer", ""], PROMPT)
         for at, width in (SUBJECT, 170), (TARGET, 130), (STATE, 120):
@@ -44,20 +51,20 @@ class FactsPanel(QWidget):
         self.sources = QMenu(self)
         self.sources.addAction("An empty row", self._add_row)
         self.sources.addAction("Rows from the clipboard", self.paste)
-        self.sources.addAction(
-            "A file…", lambda: self.add_file(QFileDialog.getOpenFileName(self, "A file of facts", "", TABLES)[0])
-        )
+        self.sources.addAction("A file…", self._choose_file)
         self.sources.addAction("The starter pack (model-written)", lambda: self._add(bundled()))
         self.remove = button("Remove", self._remove, tip="Remove the selected rows")
         self.limit = number_box(0, MAX_FACTS, 0, "Use only this many of the first rows")
         self.limit.setAccessibleName("Rows")
         self.limit.setSpecialValueText("All")
-        self.method = editor_box("memit")
+        self.method = editor_box()
         self.apply = button("Apply", self.applied.emit, "primary", "Write these facts as one edit")
         self.notice = Notice()
         options = label("Rows", "muted"), self.limit, self.method, self.apply
         top = row(menu_button("Add", self.sources), self.remove, STRETCH, *options)
-        self.setLayout(column(top, self.notice, self.table, label(HELP, "muted", wrap=True), stretch=self.table))
+        self.changed_settings = ChangedSettings(session, lambda: [self.method.currentData()])
+        help_text = label(HELP, "muted", wrap=True)
+        self.setLayout(column(top, self.changed_settings, self.notice, self.table, help_text, stretch=self.table))
 
         QShortcut(QKeySequence.StandardKey.Paste, self.table, self.paste, context=Qt.ShortcutContext.WidgetShortcut)
         self.table.itemChanged.connect(self._take_typing)
@@ -87,20 +94,24 @@ class FactsPanel(QWidget):
         self._append([Fact("", "")])
         self.table.type_in(len(self._facts) - 1, PROMPT)
 
+    def _choose_file(self) -> None:
+        name, _ = QFileDialog.getOpenFileName(self, "A file of facts", "", TABLES)
+        self.add_file(name)
+
     def add_file(self, name: str) -> None:
         if name:
             job = in_background(lambda: read_facts([Path(name)]), lambda: Progress("Reading the facts"))
-            self._session.runner.submit(
-                WorkerTask(Lane.FILE, lambda _: job, "Reading", self._add, on_error=self.notice.say)
-            )
+            self._session.runner.submit(WorkerTask(Lane.FILE, job, "Reading", self._add, on_error=self.notice.say))
 
     def _add(self, records: FactRecords) -> None:
         self._append(records.facts, " ".join([*records.notes, skipped_rows(records.skipped)]).strip())
 
     def _append(self, facts: list[Fact], note: str = "") -> None:
-        start, room = len(self._facts), MAX_FACTS - len(self._facts)
-        full = f" The table holds {MAX_FACTS:,} facts, so the last {len(facts) - room:,} were left out."
-        self.notice.say((note + full * (len(facts) > room)).strip(), "warning")
+        start = len(self._facts)
+        room = MAX_FACTS - start
+        if len(facts) > room:
+            note += f" The table holds {MAX_FACTS:,} facts, so the last {len(facts) - room:,} were left out."
+        self.notice.say(note.strip(), "warning")
         self._facts += facts[:room]
         self.table.setRowCount(len(self._facts))
         for at, fact in enumerate(self._facts[start:], start):
@@ -115,12 +126,9 @@ class FactsPanel(QWidget):
         fact = self._facts[at]
         if item.column() != TARGET:
             fact = replace(fact, prompt=prompt, subject=subject or None, subject_at=None)
-        if (old := self._facts[at].subject) and subject not in ("", old) and fact.probes:  # they follow their subject
-            probes = (
-                each if each.kind == NEIGHBOUR else replace(each, prompt=each.prompt.replace(old, subject))
-                for each in fact.probes
-            )
-            fact = replace(fact, probes=tuple(probes))
+        old_subject = self._facts[at].subject
+        if fact.probes and old_subject and subject:
+            fact = replace(fact, probes=tuple(_renamed(probe, old_subject, subject) for probe in fact.probes))
         self._facts[at] = replace(fact, target=target)
         self.table.put(at, STATE, "")
         self.changed.emit()
@@ -135,11 +143,12 @@ class FactsPanel(QWidget):
         self._append(list(facts))
 
     def _count(self) -> None:
-        self.apply.setText(f"Apply {len(self.facts):,} fact{'s' * (len(self.facts) != 1)}")
+        self.apply.setText(f"Apply {counted(len(self.facts), 'fact')}")
 
     def _show_states(self) -> None:
         card = self._reports.card
-        pairs = zip(card.edit.facts, card.held, strict=True) if card and card.edit.on else ()
+        edit = self._reports.selected  # the card's own is graded as if it were switched on
+        pairs = zip(card.edit.facts, card.held, strict=True) if card and edit and edit.on else ()
         states = {(fact.prompt, fact.target.strip()): "✓ holds" if held else "✗ does not hold" for fact, held in pairs}
         for at, fact in enumerate(self._facts):
             state = states.get((fact.prompt, fact.target), "")

@@ -2,6 +2,7 @@
 
 from PySide6.QtWidgets import QFrame, QSizePolicy, QWidget
 
+from inspector.editing.edit import Edit
 from inspector.editing.evaluation.report_card_results import EXPLANATIONS, TITLES, Grade
 from inspector.gui.edit_tab.selection import Reports
 from inspector.gui.style import theme
@@ -26,11 +27,17 @@ class Tile(QFrame):
         self.figure.setText(str(grade or "…"))
 
 
+def _heading(edit: Edit) -> str:
+    about = f"{edit} · {edit.how}"
+    return about if edit.on else f"If it were switched on: {about}"
+
+
 class CardView(QWidget):
     def __init__(self, reports: Reports) -> None:
         super().__init__()
         self._reports = reports
-        self.about, self.failures = hint(), hint()
+        self.about = hint()
+        self.failures = hint()
         self.tiles = list(map(Tile, TITLES, EXPLANATIONS, strict=True))
         self.notice = Notice()
         self.again = button("Check again", lambda: reports.select(reports.selected))
@@ -45,9 +52,10 @@ class CardView(QWidget):
         self._refresh()
 
     def _refresh(self) -> None:
-        edit, card = self._reports.selected, self._reports.card
+        edit = self._reports.selected
+        card = self._reports.card
         self.setVisible(edit is not None)
-        self.about.setText("If it were switched on: " * (not edit.on) + f"{edit} · {edit.how}" if edit else "")
+        self.about.setText(_heading(edit) if edit else "")
         for index, tile in enumerate(self.tiles):
             tile.show_grade(card.grades[index] if card else None)
         self.failures.setText(card.failures if card else "")

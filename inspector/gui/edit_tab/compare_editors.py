@@ -2,27 +2,25 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from html import escape
-from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, QUrl
 from PySide6.QtWidgets import QTextBrowser
 
-from inspector.editing.evaluation.report_card_results import TITLES, EditorComparison, EditorTrial
-from inspector.editing.methods.registry import METHODS, TRAINED
-from inspector.engine.provenance import Weights
+from inspector.editing.evaluation.report_card_results import TITLES, EditorComparison, EditorTrial, Grade
+from inspector.editing.methods.editor import Editor
+from inspector.editing.methods.registry import EDITORS, describe_changes, editor_named
+from inspector.engine.requests.editing import CompareEditorsRequest
 from inspector.facts.fact import Fact
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane
 from inspector.gui.style import theme
 from inspector.gui.widgets.basic import column, follow_theme
 from inspector.gui.widgets.editor_picker import editor_checks, ticked
+from inspector.gui.widgets.editor_settings import ChangedSettings
 from inspector.gui.widgets.result_page import OnDemandPage
 from inspector.gui.widgets.train_offer import TrainOffer
 from inspector.workspace import from_results
 from inspector.workspace.entries import Entry
-
-if TYPE_CHECKING:
-    from inspector.gui.core.backend import Backend
 
 INVITATION = (
     "Type a new answer on the left, and click Compare.\n"
@@ -30,16 +28,25 @@ INVITATION = (
 )
 
 
-def _grade(attempt: EditorTrial, index: int) -> str:
-    if attempt.card is None:
-        return f"<td>{escape(attempt.problem) * (index == 0)}</td>"
-    grade = attempt.card.grades[index]
-    paper, ink = (
-        (theme.now.surface, theme.now.muted)
-        if grade.good is None
-        else theme.now.notices["success" if grade.good else "warning"]
-    )
+def _grade(grade: Grade) -> str:
+    if grade.good is None:
+        paper, ink = theme.now.surface, theme.now.muted
+    else:
+        paper, ink = theme.now.notices["success" if grade.good else "warning"]
     return f'<td style="background-color: {paper}; color: {ink}">{grade}</td>'
+
+
+def _card(trial: EditorTrial) -> str:
+    title = f"<td><b>{escape(trial.title)}</b></td>"
+    if trial.card is None:
+        return f'{title}<td colspan="{len(TITLES)}">{escape(trial.problem)}</td>'
+    grades = "".join(map(_grade, trial.card.grades))
+    return f'{title}{grades}<td>{trial.seconds:.2f} s</td><td><a href="{escape(trial.method)}">Apply</a></td>'
+
+
+def _changes(trial: EditorTrial) -> str:
+    changes = describe_changes(trial.method, trial.card.edit.settings) if trial.card else ""
+    return f"{trial.title} was tried with {changes}. " if changes else ""
 
 
 def _text(text: str, target: str) -> str:
@@ -53,22 +60,18 @@ def _table(rows: Iterable[str], padding: int) -> str:
 
 
 def as_html(contest: EditorComparison) -> str:
-    attempts, target = contest.attempts, contest.fact.target.strip()
+    trials = contest.attempts
+    target = contest.fact.target.strip()
     muted = f'style="color: {theme.now.muted}"'
-    header = "".join(f'<td width="14%" {muted}>{title}</td>' for title in TITLES)
-    cards = [
-        f'<td width="12%"></td>{header}<td {muted}>Time</td><td></td>',
-        *(
-            f"<td><b>{each.title}</b></td>{''.join(_grade(each, index) for index in range(len(TITLES)))}"
-            + (f'<td>{each.seconds:.2f} s</td><td><a href="{each.method}">Apply</a></td>' if each.card else "")
-            for each in attempts
-        ),
-    ]
-    sides = {"Unedited": contest.unedited} | {each.title: each.texts for each in attempts}
-    parts = [f"<p><b>{escape(str(contest.fact))}</b></p>", _table(cards, 4)]
+    titles = "".join(f'<td width="14%" {muted}>{title}</td>' for title in TITLES)
+    header = f'<td width="12%"></td>{titles}<td {muted}>Time</td><td></td>'
+    parts = [f"<p><b>{escape(str(contest.fact))}</b></p>", _table([header, *map(_card, trials)], 4)]
+    if changes := "".join(map(_changes, trials)):
+        parts.append(f"<p {muted}>{escape(changes)}</p>")
+    sides = {"Unedited": contest.unedited} | {trial.title: trial.texts for trial in trials}
     for index, prompt in enumerate(contest.prompts):
         lines = (
-            f'<td width="12%" {muted}>{name}</td><td>{_text(texts[index], target)}</td>'
+            f'<td width="12%" {muted}>{escape(name)}</td><td>{_text(texts[index], target)}</td>'
             for name, texts in sides.items()
             if texts
         )
@@ -77,13 +80,15 @@ def as_html(contest: EditorComparison) -> str:
 
 
 class ContestPage(OnDemandPage):
-    def __init__(self, session: Session, fact: Callable[[], Fact], apply: Callable[[Fact, str], None]) -> None:
+    def __init__(self, session: Session, fact: Callable[[], Fact], apply: Callable[[Fact, Editor], None]) -> None:
         super().__init__(session, Lane.CONTEST, "Compare", INVITATION)
         self._fact = fact
-        self._asked: object = None
+        self._apply = apply
+        self._ready = {method for method, editor in EDITORS.items() if not editor.needs_training}
         self.contest: EditorComparison | None = None
         self.methods = editor_checks()
-        self.offer, self._ready = TrainOffer(session, lambda: ticked(self.methods)), set(METHODS) - set(TRAINED)
+        self.offer = TrainOffer(session, lambda: ticked(self.methods))
+        self.changed_settings = ChangedSettings(session, lambda: ticked(self.methods))
         session.form.bind("edit.compared_methods", self.methods)
         for check in self.methods.values():
             check.toggled.connect(self.offer.refresh)
@@ -91,26 +96,30 @@ class ContestPage(OnDemandPage):
         session.state_changed.connect(self._tick_trained)
         self.view = QTextBrowser(openLinks=False)
         self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.view.anchorClicked.connect(lambda link: self.contest and apply(self.contest.fact, link.toString()))
+        self.view.anchorClicked.connect(self._apply_trial)
         self.view.setAccessibleName("The editors' report cards and texts")
-        self.arrange(tuple(self.methods.values()), column(self.view), self.offer)
+        self.arrange(tuple(self.methods.values()), column(self.view), self.offer, self.changed_settings)
         follow_theme(self, self._restyle)
 
-    def job(self) -> Callable[[Backend], object]:
-        return self._job(self._fact(), ticked(self.methods))
+    def request(self) -> CompareEditorsRequest:
+        editors = map(self._session.form.state.edit.choices.editor, ticked(self.methods))
+        return CompareEditorsRequest(fact=self._fact(), editors=tuple(editors))
 
     def compare(self, fact: Fact, methods: Sequence[str]) -> None:
+        """With the editors' default settings. A result that is on show is not made again."""
         for method, check in self.methods.items():
             check.setChecked(method in methods)
-        if not (self.entry and self._asked == (fact, list(methods))):
-            self.start(self._job(fact, list(methods)))
+        request = CompareEditorsRequest(fact=fact, editors=tuple(map(editor_named, methods)), edits=())
+        if not (self.entry and self.contest and self.contest.provenance.request == request):
+            self.start(request)
 
-    def _job(self, fact: Fact, methods: list[str]) -> Callable[[Backend], object]:
-        self._asked = fact, methods
-        return lambda backend: backend.compare_editors(fact, methods)
+    def record(self, result: EditorComparison) -> Entry:
+        return from_results.of_editor_comparison(result)
 
-    def record(self, weights: Weights, result: EditorComparison) -> Entry:
-        return from_results.of_contest(weights, result)
+    def _apply_trial(self, link: QUrl) -> None:
+        if self.contest:
+            compared = {editor.name: editor for editor in self.contest.provenance.request.editors}
+            self._apply(self.contest.fact, compared[link.toString()])
 
     def _keep_saved_ticks(self) -> None:
         if self._session.has_saved_model:

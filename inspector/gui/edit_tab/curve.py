@@ -1,5 +1,7 @@
 """The new answer's probability as the optimisation goes."""
 
+import math
+
 import pyqtgraph as pg
 
 from inspector.editing.results import Optimisation
@@ -26,5 +28,5 @@ class LearningCurve(StaticPlot):
         self.getAxis("left").setWidth(theme.scaled(42))
         last = max(len(optimisation.probabilities) - 1, 10)
         self.setXRange(0, last, padding=0.05)
-        ticks = range(0, last + 1, -(-last // 5))
+        ticks = range(0, last + 1, math.ceil(last / 5))
         self.getAxis("bottom").setTicks([[(step, str(step)) for step in ticks]])

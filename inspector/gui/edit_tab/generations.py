@@ -9,7 +9,7 @@ from PySide6.QtWidgets import QPlainTextEdit, QPushButton, QTextBrowser, QWidget
 
 from inspector.editing.evaluation.word_diff import Marked, mark_differences
 from inspector.editing.results import Comparison
-from inspector.engine.provenance import Weights
+from inspector.engine.requests.prompting import CompareRequest
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.style import theme
@@ -27,7 +27,6 @@ from inspector.gui.widgets.basic import (
 )
 from inspector.models.decoding import MAX_NEW_TOKENS, MAX_SEED, Decoding
 from inspector.text.prompts import Prompt
-from inspector.text.subjects import Span
 from inspector.workspace import from_results
 
 TYPING_PAUSE_MS = 400
@@ -39,16 +38,17 @@ def _cell(prompt: Prompt, pieces: Marked, colour: str) -> str:
     spans = [f'<span style="color: {theme.now.muted}">{start}{html.escape(prompt.text)}</span>']
     for text, differs in pieces:
         style = f"background-color: {colour}" if differs else ""
-        spans.append(f'<span style="{style}">{html.escape(text.replace(chr(10), " ↵"))}</span>')
+        spans.append(f'<span style="{style}">{html.escape(text.replace("\n", " ↵"))}</span>')
     return f'<td style="white-space: pre-wrap; border-top: 1px solid {theme.now.border}">{"".join(spans)}</td>'
 
 
 def as_html(comparisons: Sequence[Comparison]) -> str:
     rows = ['<th width="50%" align="left">Original</th><th width="50%" align="left">Edited</th>']
-    for each in comparisons:
-        before, after = mark_differences(each.before, each.after)
-        rows.append(_cell(each.prompt, before, theme.now.removed) + _cell(each.prompt, after, theme.now.added))
-    body, size = "".join(f"<tr>{cells}</tr>" for cells in rows), theme.scaled(15)
+    for pair in comparisons:
+        before, after = mark_differences(pair.before, pair.after)
+        rows.append(_cell(pair.prompt, before, theme.now.removed) + _cell(pair.prompt, after, theme.now.added))
+    body = "".join(f"<tr>{cells}</tr>" for cells in rows)
+    size = theme.scaled(15)
     return f'<table width="100%" cellpadding="9" style="border-collapse: collapse; font-size: {size}px">{body}</table>'
 
 
@@ -81,7 +81,7 @@ class Generations(QWidget):
         top = controls(self.measure, self.again, STRETCH, *options)
         self.setLayout(column(top, self.notice, self.view, control(self.others), stretch=self.view))
 
-        self.mode.currentIndexChanged.connect(lambda index: self.seed.setEnabled(index == 1))
+        self.mode.currentIndexChanged.connect(lambda: self.seed.setEnabled(self._samples))
         for signal in self.mode.currentIndexChanged, self.seed.valueChanged, self.length.valueChanged:
             signal.connect(self._refresh)
         self.others.textChanged.connect(self._refresh)
@@ -95,50 +95,62 @@ class Generations(QWidget):
         self._refresh()
 
     def showEvent(self, event: QShowEvent) -> None:
-        self._asked = self._asked if self.comparisons or self._session.runner.is_busy(Lane.COMPARE) else None
+        if not (self.comparisons or self._session.runner.is_busy(Lane.COMPARE)):
+            self._asked = None
         self._refresh()
 
-    def _request(self) -> tuple[tuple[str, Span | None] | None, list[str], Decoding]:
-        reading = self._session.reading
+    @property
+    def _samples(self) -> bool:
+        return bool(self.mode.currentData() == "sampled")
+
+    def _request(self) -> CompareRequest:
         others = [line for line in self.others.toPlainText().split("\n") if line.strip()]
-        decoding = Decoding(self.length.value(), sample=self.mode.currentIndex() == 1, seed=self.seed.value())
-        return (reading.prompt.text, reading.prompt.subject_chars) if reading else None, others, decoding
+        decoding = Decoding(self.length.value(), sample=self._samples, seed=self.seed.value())
+        if self._session.reading is None:
+            return CompareRequest(prompts=tuple(others), decoding=decoding)
+        main = self._session.reading.prompt
+        return CompareRequest(prompts=(main.text, *others), subject=main.subject_chars, decoding=decoding)
 
     def _refresh(self) -> None:
-        session, state = self._session, self._session.state
+        session = self._session
+        state = session.state
         self.measure.setVisible(bool(state.active))
         if session.runner.is_busy(Lane.PROMPT):
             return  # the reading that is on its way calls this again
-        main, others, _ = request = self._request()
+        request = self._request()
         asked = state.info, state.active, session.is_ready, request
         if asked == self._asked:
             return  # such as after a flip of the switch: both sides are shown anyway
-        self._asked, self._requested = asked, request
+        self._asked = asked
+        self._requested = request
         self._pause.stop()
         session.runner.discard(Lane.COMPARE)
         self.again.hide()
         self.notice.say("")
         self._show(())
-        if state.active and session.is_ready and self.isVisible() and (main or others):
+        if state.active and session.is_ready and self.isVisible() and request.prompts:
             self._pause.start(TYPING_PAUSE_MS if self.others.hasFocus() else 0)
 
     def _start(self) -> None:
-        request = self._requested
         self.again.hide()
-        task = WorkerTask(Lane.COMPARE, lambda backend: backend.compare(*request), "Generating")
-        task.on_done = lambda comparisons: self._finish(task.began_on.edited_weights, request[2], comparisons)
-        task.on_partial = self._show
-        task.on_error = self.notice.say
-        task.on_cancelled = self._stopped
+        task = WorkerTask(
+            Lane.COMPARE,
+            self._requested,
+            "Generating",
+            on_done=self._finish,
+            on_partial=self._show,
+            on_error=self.notice.say,
+            on_cancelled=self._stopped,
+        )
         self._session.runner.submit(task)
 
     def _stopped(self) -> None:
         self._asked = None
         self.again.show()
 
-    def _finish(self, weights: Weights, decoding: Decoding, comparisons: tuple[Comparison, ...]) -> None:
+    def _finish(self, comparisons: tuple[Comparison, ...]) -> None:
         self._show(comparisons)
-        self._session.workspace.add(from_results.of_generations(weights, comparisons, decoding))
+        self._session.workspace.add(from_results.of_generations(comparisons))
 
     def _show(self, comparisons: tuple[Comparison, ...]) -> None:
         self.comparisons = comparisons

@@ -1,5 +1,6 @@
 """The neurons that KN found, by layer."""
 
+import math
 from collections.abc import Sequence
 
 import pyqtgraph as pg
@@ -10,6 +11,8 @@ from inspector.gui.style import theme
 from inspector.gui.widgets.basic import as_tooltip
 from inspector.gui.widgets.figure import remembered
 from inspector.gui.widgets.plot import StaticPlot
+
+MAX_TICKS = 12
 
 
 class NeuronPlot(StaticPlot):
@@ -26,13 +29,13 @@ class NeuronPlot(StaticPlot):
         self.setAccessibleDescription(describe_neurons(neurons))
         top = max(neuron.attribution for neuron in neurons)
         names = [
-            f"Layer {each.layer}, neuron {each.index}: adds {percent(each.attribution)} to the old answer"
-            for each in neurons
+            f"Layer {neuron.layer}, neuron {neuron.index}: adds {percent(neuron.attribution)} to the old answer"
+            for neuron in neurons
         ]
         looks = {"size": 8, "brush": theme.now.accent, "pen": theme.now.surface, "hoverable": True}
-        places = [(each.layer, each.attribution) for each in neurons]
+        places = [(neuron.layer, neuron.attribution) for neuron in neurons]
         self.addItem(pg.ScatterPlotItem(pos=places, data=names, tip=lambda x, y, data: as_tooltip(data), **looks))
         self.setRange(xRange=(-0.5, layers - 0.5), yRange=(-0.1 * top, 1.15 * top), padding=0)
         self.getAxis("left").setTicks([[(0, "0"), (top, percent(top))]])
         self.getAxis("left").setWidth(theme.scaled(52))
-        self.getAxis("bottom").setTicks([[(at, str(at)) for at in range(0, layers, -(-layers // 12))]])
+        self.getAxis("bottom").setTicks([[(at, str(at)) for at in range(0, layers, math.ceil(layers / MAX_TICKS))]])

@@ -1,11 +1,12 @@
 """The probes of the prompt bar's fact, as a table to edit, with how each fared."""
 
 from functools import partial
-from operator import methodcaller
 
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLineEdit, QMenu, QWidget
 
+from inspector.editing.evaluation.report_card_results import Probed
+from inspector.engine.requests.editing import SuggestProbesRequest
 from inspector.facts.fact import GENERATION, KINDS, NEIGHBOUR, Fact, Probe
 from inspector.formatting import percent
 from inspector.gui.core.session import Session
@@ -21,12 +22,20 @@ HELP = (
 )
 
 
+def _verdict(result: Probed) -> str:
+    if result.probe.kind == NEIGHBOUR:
+        return "✓ stays" if result.passed else "✗ moved"
+    return "✓ holds" if result.passed else "✗ fails"
+
+
 class ProbesPanel(QWidget):
     def __init__(self, session: Session, reports: Reports) -> None:
         super().__init__()
-        self._session, self._reports = session, reports
+        self._session = session
+        self._reports = reports
         self.fact: Fact | None = None  # on show, with its probes
         self._asked: Fact | None = None  # whose probes are being suggested
+        self._row_kinds: list[str] = []
         self.true = QLineEdit(maxLength=500, placeholderText="the model's own")
         self.true.setAccessibleName("Old answer")
         self.true.setToolTip("What the new answer must beat on paraphrases")
@@ -39,9 +48,10 @@ class ProbesPanel(QWidget):
             self.kinds.addAction(kind.capitalize(), partial(self.add, kind))
         self.remove = button("Remove", self._remove)
         self.suggest = button("Suggest afresh", self._start_afresh, tip="Replace these probes with suggested ones")
-        self._controls = menu_button("Add", self.kinds), self.remove, self.suggest, self.true
+        buttons = menu_button("Add", self.kinds), self.remove, self.suggest
+        self._controls = *buttons, self.true
         self.notice = Notice()
-        top = row(*self._controls[:3], STRETCH, label("Old answer", "muted"), self.true)
+        top = row(*buttons, STRETCH, label("Old answer", "muted"), self.true)
         self.setLayout(column(top, self.notice, self.table, label(HELP, "muted", wrap=True), stretch=self.table))
 
         self.table.itemChanged.connect(self._keep)
@@ -55,12 +65,12 @@ class ProbesPanel(QWidget):
         self._follow_prompt()
 
     def add(self, kind: str) -> None:
-        self.table.insertRow(at := self.table.rowCount())
-        self._put(at, Probe(kind, ""))
-        self.table.type_in(at, PROMPT)
+        self._append(Probe(kind, ""))
+        self.table.type_in(self.table.rowCount() - 1, PROMPT)
 
     def _follow_prompt(self) -> None:
-        fact, runner = self._reports.fact, self._session.runner
+        fact = self._reports.fact
+        runner = self._session.runner
         if not self.isVisible() or runner.is_busy(Lane.PROMPT):
             return
         if fact and self.fact and same_fact(fact, self.fact) and fact.probes in (None, self.fact.probes):
@@ -75,21 +85,24 @@ class ProbesPanel(QWidget):
             "" if fact else "Type a prompt and select its subject, and its probes will appear here.", "warning"
         )
         if fact and fact.probes is None:
-            call = methodcaller("suggest", fact)
-            runner.submit(WorkerTask(Lane.PROBES, call, "Suggesting probes", self._show, on_error=self.notice.say))
+            request = SuggestProbesRequest(fact=fact)
+            runner.submit(WorkerTask(Lane.PROBES, request, "Suggesting probes", self._show, on_error=self.notice.say))
 
     def _show(self, fact: Fact | None) -> None:
-        self.fact, probes = fact, (fact.probes if fact else None) or ()
+        self.fact = fact
         self.true.setText(fact.true if fact else "")
         self.table.setRowCount(0)
-        self.table.setRowCount(len(probes))
-        for at, probe in enumerate(probes):
-            self._put(at, probe)
+        self._row_kinds = []
+        for probe in fact.probes or () if fact else ():
+            self._append(probe)
         for control in self._controls:
             control.setEnabled(fact is not None)
         self._show_results()
 
-    def _put(self, at: int, probe: Probe) -> None:
+    def _append(self, probe: Probe) -> None:
+        at = self.table.rowCount()
+        self._row_kinds.append(probe.kind)
+        self.table.insertRow(at)
         self.table.put(at, KIND, probe.kind.capitalize())
         self.table.put(at, PROMPT, probe.prompt, editable=True)
         self.table.put(at, ANSWER, probe.answer, editable=probe.kind == NEIGHBOUR)
@@ -97,18 +110,19 @@ class ProbesPanel(QWidget):
             self.table.setSpan(at, MOVED, 1, 2)
 
     def _probe(self, at: int) -> Probe:
-        return Probe(self.table.text(at, KIND).lower(), self.table.text(at, PROMPT), self.table.text(at, ANSWER))
+        return Probe(self._row_kinds[at], self.table.text(at, PROMPT), self.table.text(at, ANSWER))
 
     def _show_results(self) -> None:
-        card, fact = self._reports.card, self.fact
-        results = {each.probe: each for each in (card and card.probes) or () if fact and same_fact(each.fact, fact)}
+        card = self._reports.card
+        results = {}
+        if card and self.fact:
+            results = {result.probe: result for result in card.probes or () if same_fact(result.fact, self.fact)}
         for at in range(self.table.rowCount()):
             probe = self._probe(at)
             moved = verdict = text = ""
             if result := results.get(probe):
                 moved = f"{percent(result.before)} → {percent(result.after)}"
-                words = ("✗ moved", "✓ stays") if probe.kind == NEIGHBOUR else ("✗ fails", "✓ holds")
-                verdict = words[result.passed]
+                verdict = _verdict(result)
             elif card and results and probe.kind == GENERATION and probe.prompt:
                 text = next((after for _, after in card.texts if after.startswith(probe.prompt)), "")
                 moved = " ".join(text.removeprefix(probe.prompt).split())
@@ -118,6 +132,7 @@ class ProbesPanel(QWidget):
     def _remove(self) -> None:
         for at in self.table.selected_rows:
             self.table.removeRow(at)
+            del self._row_kinds[at]
         self._keep()
 
     def _keep(self) -> None:

@@ -8,6 +8,17 @@ from PySide6.QtGui import QAction, QColor, QKeySequence, QShortcut
 from PySide6.QtWidgets import QFileDialog, QListWidget, QListWidgetItem, QMenu, QPushButton, QSizePolicy, QWidget
 
 from inspector.editing.edit import Edit
+from inspector.editing.evaluation.report_card_results import EditStatus
+from inspector.editing.methods.registry import describe_changes
+from inspector.engine.requests.editing import ExportRequest
+from inspector.engine.requests.stack import (
+    AmendEditRequest,
+    LoadEditsRequest,
+    RedoRequest,
+    RemoveEditRequest,
+    SaveEditsRequest,
+    UndoRequest,
+)
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.edit_tab.selection import Reports
@@ -26,6 +37,17 @@ from inspector.gui.widgets.basic import (
 from inspector.gui.widgets.dialogs import ask_where_to_save
 
 FILE_TYPES = "Edit files (*.safetensors)"
+MAX_FACTS_IN_TIP = 10
+
+
+def _how_it_stands(edit: Edit, status: EditStatus | None) -> str:
+    if not edit.on:
+        return "switched off"
+    if status is None:
+        return "…"
+    if not status.checked:
+        return str(status)
+    return f"✓ {status}" if status.good else f"✗ {status}"
 
 
 class StackPanel(QWidget):
@@ -35,7 +57,8 @@ class StackPanel(QWidget):
 
     def __init__(self, session: Session, reports: Reports) -> None:
         super().__init__()
-        self._session, self._reports = session, reports
+        self._session = session
+        self._reports = reports
         self._listed: tuple[Edit, ...] | None = None
         self.edits = QListWidget()
         self.edits.setWordWrap(True)
@@ -49,20 +72,22 @@ class StackPanel(QWidget):
         self.redo = QAction("&Redo Edit", self, shortcut=QKeySequence(keys.Redo))
         self.save = QAction("Save &Edits…", self, shortcut=QKeySequence("Ctrl+Alt+S"))
         self.open = QAction("Open Edits…", self)
-        self.remove, self.export = QAction("Re&move Edit", self), QAction("E&xport Edited Model…", self)
+        self.remove = QAction("Re&move Edit", self)
+        self.export = QAction("E&xport Edited Model…", self)
         self.remove.triggered.connect(self._remove)
         self.export.triggered.connect(self._export)
         QShortcut(QKeySequence(keys.Delete), self.edits, self.remove.trigger, context=Qt.ShortcutContext.WidgetShortcut)
-        self.undo.triggered.connect(lambda: session.command(lambda backend: backend.stack.undo()))
-        self.redo.triggered.connect(lambda: session.command(lambda backend: backend.stack.redo()))
+        self.undo.triggered.connect(lambda: session.command(UndoRequest()))
+        self.redo.triggered.connect(lambda: session.command(RedoRequest()))
         self.save.triggered.connect(self._save)
         self.open.triggered.connect(self._open)
         self.earlier = QMenu(self)
         self.restore = menu_button("Restore earlier edits", self.earlier)
-        actions = {"Undo": self.undo, "Redo": self.redo, "Remove": self.remove}
-        actions |= {"Save…": self.save, "Open…": self.open, "Export…": self.export}
-        self.buttons = {name: self._button_for(name, action) for name, action in actions.items()}
-        changes, files = list(self.buttons.values())[:3], list(self.buttons.values())[3:]
+        changing = {"Undo": self.undo, "Redo": self.redo, "Remove": self.remove}
+        filing = {"Save…": self.save, "Open…": self.open, "Export…": self.export}
+        self.buttons = {name: self._button_for(name, action) for name, action in (changing | filing).items()}
+        changes = [self.buttons[name] for name in changing]
+        files = [self.buttons[name] for name in filing]
         heading = row(label("Edits", "heading"), STRETCH, *changes)
         self.setLayout(column(heading, self.edits, self.restore, controls(*files), stretch=self.edits))
         self.edits.itemChanged.connect(self._switch)
@@ -79,7 +104,8 @@ class StackPanel(QWidget):
         return widget
 
     def _list_edits(self) -> None:
-        edits, selected = self._session.state.edits, self._reports.selected
+        edits = self._session.state.edits
+        selected = self._reports.selected
         with QSignalBlocker(self.edits):
             if self._listed is None or len(edits) != len(self._listed):
                 self.edits.clear()
@@ -93,19 +119,23 @@ class StackPanel(QWidget):
         self._enable()
 
     def _describe(self, item: QListWidgetItem, edit: Edit) -> None:
-        standing = self._reports.standings.get(edit.digest)
-        mark = "" if standing is None or not standing.checked else "✓ " if standing.good else "✗ "
-        state = f"{mark}{standing or '…'}" if edit.on else "switched off"
-        item.setText(f"{edit}\n{edit.how} · {state}")
-        item.setToolTip(as_tooltip("\n".join(f"{fact}, subject “{fact.subject}”" for fact in edit.facts[:10])))
+        status = self._reports.statuses.get(edit.digest)
+        lines = [str(edit), f"{edit.how} · {_how_it_stands(edit, status)}"]
+        if changes := describe_changes(edit.method, edit.settings, with_layer=False):
+            lines.append(f"With {changes}")
+        item.setText("\n".join(lines))
+        facts = (f"{fact}, subject “{fact.subject}”" for fact in edit.facts[:MAX_FACTS_IN_TIP])
+        item.setToolTip(as_tooltip("\n".join(facts)))
         item.setCheckState(Qt.CheckState.Checked if edit.on else Qt.CheckState.Unchecked)
-        lost = standing is not None and not standing.good
-        item.setForeground(QColor(theme.now.edited if lost else theme.now.text if edit.on else theme.now.muted))
+        if status is not None and not status.good:
+            item.setForeground(QColor(theme.now.edited))
+        else:
+            item.setForeground(QColor(theme.now.text if edit.on else theme.now.muted))
 
     def _switch(self, item: QListWidgetItem) -> None:
-        edit, on = self._session.state.edits[self.edits.row(item)], item.checkState() == Qt.CheckState.Checked
+        edit = self._session.state.edits[self.edits.row(item)]
         if self._session.can_change_weights:
-            self._session.command(lambda backend: backend.amend(edit.digest, on=on))
+            self._session.command(AmendEditRequest(digest=edit.digest, on=item.checkState() == Qt.CheckState.Checked))
         else:
             self._list_edits()
 
@@ -115,7 +145,7 @@ class StackPanel(QWidget):
 
     def _remove(self) -> None:
         if edit := self._reports.selected:
-            self._session.command(lambda backend: backend.stack.remove(edit.digest))
+            self._session.command(RemoveEditRequest(digest=edit.digest))
 
     def _list_earlier(self) -> None:
         self.earlier.clear()
@@ -125,7 +155,8 @@ class StackPanel(QWidget):
         self._enable()
 
     def _enable(self) -> None:
-        state, free = self._session.state, self._session.can_change_weights
+        state = self._session.state
+        free = self._session.can_change_weights
         self.undo.setEnabled(free and state.can_undo)
         self.remove.setEnabled(free and bool(state.edits))
         self.export.setEnabled(bool(state.active))
@@ -136,7 +167,8 @@ class StackPanel(QWidget):
 
     def _save(self) -> None:
         if path := ask_where_to_save(self, "Save edits", "edits.safetensors", FILE_TYPES):
-            self._session.command(lambda backend: backend.save_edits(path), lambda _: self._saved(path))
+            request = SaveEditsRequest(path=str(path), replace=True)  # the dialog has asked
+            self._session.command(request, lambda _: self._saved(path))
 
     def _saved(self, path: Path) -> None:
         self.written.emit(f"Saved to {path}.")
@@ -147,7 +179,7 @@ class StackPanel(QWidget):
         suggestion = f"{Path(info.name).name}-edited" if info else ""
         name, _ = QFileDialog.getSaveFileName(self, "Name a new folder for the edited model", suggestion)
         if name:
-            task = WorkerTask(Lane.COMMAND, lambda backend: backend.export(Path(name)), "Exporting", self.written.emit)
+            task = WorkerTask(Lane.COMMAND, ExportRequest(folder=name), "Exporting", self.written.emit)
             task.on_error = self._session.command_failed.emit
             self._session.runner.submit(task)
 
@@ -158,8 +190,6 @@ class StackPanel(QWidget):
 
     def open_file(self, path: Path) -> None:
         """It waits for a model that is on its way."""
-        task = WorkerTask(
-            Lane.EDIT_FILE, lambda backend: backend.open_edits(path), on_error=self._session.command_failed.emit
-        )
+        task = WorkerTask(Lane.EDIT_FILE, LoadEditsRequest(path=str(path)), on_error=self._session.command_failed.emit)
         self._session.runner.submit(task)
         self.used.emit(path)

@@ -1,10 +1,9 @@
-"""Where edits work: ROME's scores by token and layer, beside the causal trace."""
+"""Where edits work: an editor's scores by token and layer, beside the causal trace."""
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
-from inspector.engine.provenance import Weights
+from inspector.engine.requests.editing import SweepRequest
 from inspector.errors import InspectorError
 from inspector.experiments.layer_sweep_results import SCORES, TRACES, Sweep
 from inspector.facts.fact import Fact
@@ -12,17 +11,15 @@ from inspector.formatting import percent, skipped_rows
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane
 from inspector.gui.widgets.basic import STRETCH, choice_box, column, label, number_box
+from inspector.gui.widgets.editor_settings import ChangedSettings
 from inspector.gui.widgets.heatmaps import Sheets
 from inspector.gui.widgets.result_page import OnDemandPage
 from inspector.workspace import from_results
 from inspector.workspace.entries import Entry
 
-if TYPE_CHECKING:
-    from inspector.gui.core.backend import Backend
-
 INVITATION = (
     "Does a fact change best where the trace finds it? Type a new answer on the left, and click Sweep.\n"
-    "ROME is tried at every token and layer, which can take minutes for one fact."
+    f"{SweepRequest.swept.title} is tried at every token and layer, which can take minutes for one fact."
 )
 HINT = "Point at a cell for its values. * marks the subject."
 
@@ -30,7 +27,9 @@ HINT = "Point at a cell for its values. * marks the subject."
 class SweepPage(OnDemandPage):
     def __init__(self, session: Session, fact: Callable[[], Fact], facts: Callable[[], Sequence[Fact]]) -> None:
         super().__init__(session, Lane.SWEEP, "Sweep", INVITATION)
-        self._fact, self._facts = fact, facts
+        self._fact = fact
+        self._facts = facts
+        self._about = ""  # the fact that is swept, if there is only one
         self.sweep: Sweep | None = None
         self.source = choice_box("Facts to sweep", {"one": "This fact", "many": "The table of many facts"})
         self.trace = choice_box("Trace to show", dict(reversed(TRACES.items())))
@@ -38,39 +37,45 @@ class SweepPage(OnDemandPage):
         self.every.setSpecialValueText("Up to 12")
         self.every.setAccessibleName("Layers")
         self.every.setPrefix("1 in ")
-        self.title, self.sentence, self.cell = (
-            label(role="heading", wrap=True),
-            label(wrap=True),
-            label(HINT, "muted", True),
-        )
+        self.changed_settings = ChangedSettings(session, lambda: [SweepRequest.swept.name], with_layer=False)
+        self.title = label(role="heading", wrap=True)
+        self.sentence = label(wrap=True)
+        self.cell = label(HINT, "muted", wrap=True)
         self.grids = Sheets("Edit scores by token and layer", 1 + len(SCORES))
         content = column(self.title, self.grids, self.cell, self.sentence, STRETCH)
         content.setStretchFactor(self.grids, 100)
-        self.arrange((self.source, 4, label("Layers", "muted"), self.every, 4, self.trace), content)
+        self.arrange(
+            (self.source, 4, label("Layers", "muted"), self.every, 4, self.trace), content, self.changed_settings
+        )
         self.trace.activated.connect(lambda: self.sweep and self.show_result(self.sweep))
         self.grids.cell_changed.connect(self._describe)
         session.form.bind("edit.sweep_facts", self.source)
         session.form.bind("edit.sweep_every", self.every)
         session.form.bind("edit.sweep_trace", self.trace)
 
-    def job(self) -> Callable[[Backend], object]:
-        facts, info = self._facts() if self.source.currentIndex() else [self._fact()], self._session.state.info
+    def request(self) -> SweepRequest:
+        facts = tuple(self._facts()) if self.source.currentData() == "many" else (self._fact(),)
         if not facts:
             raise InspectorError("The table is empty. Fill it under “Many facts”.")
-        layers = range(0, info.layers, self.every.value()) if info and self.every.value() else None
+        info = self._session.state.info
+        layers = tuple(range(0, info.layers, self.every.value())) if info and self.every.value() else None
+        editor = self._session.form.state.edit.choices.editor(SweepRequest.swept.name)
         self._about = str(facts[0]) if len(facts) == 1 else ""
-        return lambda backend: backend.sweep(facts, layers)
+        return SweepRequest(facts=facts, layers=layers, editor=editor)
 
     def show_result(self, result: Sweep) -> None:
         self.sweep = result
-        counted = f"The mean of {result.facts:,} facts" + f", {result.facts_done:,} done" * (not result.complete)
-        self.title.setText(self._about or counted)
+        title = f"The mean of {result.facts:,} facts"
+        sentence = result.sentence
+        if not result.complete:
+            title += f", {result.facts_done:,} done"
+            sentence = f"So far: {sentence}" if sentence else ""
+        self.title.setText(self._about or title)
         self.grids.show_sheets(result.sheets(self.trace.currentData()))
-        so_far = "So far: " * (not result.complete and bool(result.sentence))
-        self.sentence.setText(f"{so_far}{result.sentence} {skipped_rows(result.skipped)}")
+        self.sentence.setText(f"{sentence} {skipped_rows(result.skipped)}")
 
-    def record(self, weights: Weights, result: Sweep) -> Entry:
-        return from_results.of_sweep(weights, self.title.text(), result, self.trace.currentData())
+    def record(self, result: Sweep) -> Entry:
+        return from_results.of_sweep(result, self.title.text(), self.trace.currentData())
 
     def _describe(self) -> None:
         cell = self.grids.cell and self.grids.cell[1:]

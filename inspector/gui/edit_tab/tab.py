@@ -1,16 +1,15 @@
 """The Edit tab: rewrite the prompt bar's fact, and see what changed."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QLineEdit, QTabWidget, QWidget
+from PySide6.QtWidgets import QComboBox, QLineEdit, QTabWidget, QWidget
 
 from inspector.editing.edit import Edit
-from inspector.editing.methods.registry import EditSettings
+from inspector.editing.methods.editor import Editor
+from inspector.editing.methods.registry import editor_named
 from inspector.editing.results import BatchResult, EditResult, Optimisation
+from inspector.engine.requests.editing import EditManyRequest, EditRequest, SweepRequest
 from inspector.errors import InspectorError
 from inspector.facts.examples import examples
 from inspector.facts.fact import Fact
@@ -43,13 +42,13 @@ from inspector.gui.widgets.basic import (
     scrolling,
 )
 from inspector.gui.widgets.editor_picker import editor_box
+from inspector.gui.widgets.editor_settings import ChangedSettings
 from inspector.gui.widgets.train_offer import TrainOffer
 from inspector.text.subjects import guess_subject, occurrences
 from inspector.workspace import from_results
-from inspector.workspace.entries import Entry
+from inspector.workspace.entries import Entry, EntryKind
 
-if TYPE_CHECKING:
-    from inspector.gui.core.backend import Backend
+SHOWN_TOKENS = 6  # the tab streams its own comparison, so these only tell whether an edit took
 
 
 class EditTab(QWidget):
@@ -60,35 +59,46 @@ class EditTab(QWidget):
         self._session = session
         self.result: EditResult | BatchResult | None = None
         self._reported: tuple[str, ...] = ()  # the edits that the notice and the curve are about
+        self._warnings: list[str] = []  # of the running edit
         self.reports = reports = Reports(session, self)
         self.target = QLineEdit(maxLength=500)
         self.target.setAccessibleName("New answer")
-        self.method = editor_box("rome")
+        self.method = editor_box()
         self.apply = button("Apply edit", self._apply, "primary", "Change the weights (Enter)")
-        self.settings = EditSettingsPanel(session.form)
+        self.settings = EditSettingsPanel(session)
+        self.changed_settings = ChangedSettings(session, lambda: [self.method.currentData()])
         self.notice = Notice()
         self.curve = LearningCurve()
-        self.neurons, self._plotted = NeuronPlot(), label(role="muted")
+        self.neurons = NeuronPlot()
+        self._plotted = label(role="muted")
         self._learning = fill(QWidget(), column(self._plotted, self.curve, self.neurons))
         self._learning.hide()
         self.stack = StackPanel(session, reports)
-        self.card, self.generations = CardView(reports), Generations(session)
-        self.probes, self.many = ProbesPanel(session, reports), FactsPanel(session, reports)
-        self.contest = ContestPage(session, self._fact, self._apply_attempt)
+        self.card = CardView(reports)
+        self.generations = Generations(session)
+        self.probes = ProbesPanel(session, reports)
+        self.many = FactsPanel(session, reports)
+        self.contest = ContestPage(session, self._fact, self._apply_trial)
         self.sweep = SweepPage(session, self._fact, lambda: self.many.facts)
         self.training = TrainingPage(session)
         self.offer = TrainOffer(session, lambda: [self.method.currentData()])
         self.pages = QTabWidget()
         self._arrange()
+        self._connect()
+        self._suggest()
 
+    def _connect(self) -> None:
+        session = self._session
         self.target.textChanged.connect(self._enable)
         self.target.returnPressed.connect(self.apply.click)
         session.form.bind("typed.target", self.target)
-        session.form.bind("edit.method", self.method)
-        session.form.watch("edit.layer", self._suit_settings)
+        session.form.bind("edit.choices.method", self.method)
         session.cleared.connect(lambda: self._report(""))
-        self.method.activated.connect(lambda: self._suit_settings())
-        reports.changed.connect(self._keep_card)
+        self.method.currentIndexChanged.connect(self.offer.refresh)
+        self.method.currentIndexChanged.connect(lambda: self.settings.editor.show_editor(self.method.currentData()))
+        for signal in self.many.method.currentIndexChanged, self.pages.currentChanged:
+            signal.connect(self._show_settings_in_use)
+        self.reports.changed.connect(self._keep_card)
         self.many.changed.connect(self._enable)
         self.many.applied.connect(self._apply_many)
         self.stack.written.connect(lambda words: self.notice.say(words, "success"))
@@ -98,7 +108,7 @@ class EditTab(QWidget):
         session.reading_changed.connect(self._suggest)
         session.state_changed.connect(self._forget_stale_report)
         session.model_opened.connect(self._suit_model)
-        self._suggest()
+        self._show_settings_in_use()
 
     def show_page(self, content: QWidget) -> None:
         pages = map(self.pages.widget, range(self.pages.count()))
@@ -106,42 +116,47 @@ class EditTab(QWidget):
 
     def apply_fact(self, fact: Fact, method: str) -> None:
         """With the editor's default settings."""
-        self.method.setCurrentIndex(self.method.findData(method))
-        self._suit_settings()
-        settings = EditSettings(method, keep_harmful=self.settings.keep_harmful.isChecked())
-        self._submit(lambda backend: backend.rewrite(fact, settings), settings)
+        self._apply_with(editor_named(method), fact)
 
     @property
     def entry(self) -> Entry | None:
         """Of the selected edit. One that came from a file is shown by what the model then says."""
-        session, edit = self._session, self.reports.selected
-        if edit is None or session.reading is None:
+        reading = self._session.reading
+        edit = self.reports.selected
+        if edit is None or reading is None:
             return None
-        return self._entry_of(edit) or from_results.of_prompt(
-            session.edited_weights, session.reading.prompt, session.reading.predictions
-        )
+        weights = self._session.edited_weights
+        return self._entry_of(edit) or from_results.of_prompt(weights, reading.prompt, reading.predictions)
 
     def _entry_of(self, edit: Edit) -> Entry | None:
-        entries = reversed(self._session.workspace.entries.values())
-        return next(
-            (each for each in entries if each.kind == "edit" and each.weights.edits[-1:] == (edit.digest,)), None
-        )
+        for entry in reversed(self._session.workspace.entries.values()):
+            if entry.kind is EntryKind.EDIT and entry.weights.edits[-1:] == (edit.digest,):
+                return entry
+        return None
 
     def _keep_card(self) -> None:
         """As it was when the edit was the last."""
         card = self.reports.card
-        if (
-            card
-            and card.fluency
-            and (entry := self._entry_of(card.edit))
-            and entry.weights.edits == self._session.state.active
-        ):
+        if card is None or card.fluency is None:  # which comes last
+            return
+        entry = self._entry_of(card.edit)
+        if entry and entry.weights.edits == self._session.state.active:
             self._session.workspace.amend(entry.key, **from_results.card_of(entry, card))
 
     def _arrange(self) -> None:
         heading = row(label("New answer", "heading"), STRETCH, Advanced(self.settings))
         answer = row(self.target, self.method, self.apply)
-        parts = heading, answer, self.offer, self.settings, self.notice, self._learning, 2, self.stack
+        parts = (
+            heading,
+            answer,
+            self.offer,
+            self.changed_settings,
+            self.settings,
+            self.notice,
+            self._learning,
+            2,
+            self.stack,
+        )
         self.controls = controls = scrolling(fill(QWidget(), column(*parts, stretch=self.stack)))
         follow_theme(self, lambda: controls.setFixedWidth(260 + theme.scaled(120)))
         self.pages.setObjectName("pages")
@@ -158,17 +173,25 @@ class EditTab(QWidget):
 
     def _suit_model(self) -> None:
         self._report("")
-        self._suit_settings(self._session.form.state.edit.layer if self._session.has_saved_model else -1)
+        form = self._session.form
+        if not self._session.has_saved_model:
+            form.set("edit.choices", form.state.edit.choices.without_layers())
 
-    def _suit_settings(self, layer: int = -1) -> None:
-        self.offer.refresh()
-        if self._session.state.info:
-            self.settings.suit(self._session.state.info, self.method.currentData(), layer)
+    def _show_settings_in_use(self) -> None:
+        """Those of the editor that the page in view would use."""
+        page = self.pages.currentWidget()
+        if page.isAncestorOf(self.many):
+            method = self.many.method.currentData()
+        elif page.isAncestorOf(self.sweep):
+            method = SweepRequest.swept.name
+        else:
+            method = self.method.currentData()
+        self.settings.editor.show_editor(method)
 
     def _suggest(self) -> None:
         if isinstance(self.result, EditResult) and self.result.fact.prompt != self._session.text:
             self._report("")  # the verdict was about another fact
-        known = (each.new_answer for each in examples() if each.prompt == self._session.text)
+        known = (example.new_answer for example in examples() if example.prompt == self._session.text)
         self.target.setPlaceholderText(next((f"such as “{word}”" for word in known), "What should follow"))
         self._enable()
 
@@ -184,13 +207,13 @@ class EditTab(QWidget):
     def _show_fact(self, fact: Fact) -> None:
         place = fact.subject_place
         self.target.setText(fact.target.strip())
-        self._session.put(
-            fact.prompt, place if isinstance(place, tuple) else next(iter(occurrences(fact.prompt, place or "")), None)
-        )
+        subject = place if isinstance(place, tuple) else next(iter(occurrences(fact.prompt, place or "")), None)
+        self._session.put(fact.prompt, subject)
 
     def _fact(self) -> Fact:
         """The prompt bar's fact, with the new answer."""
-        session, target = self._session, self.target.text()
+        session = self._session
+        target = self.target.text()
         if session.reading and session.reading.prompt.subject_chars is None:
             raise InspectorError("Select the subject first: drag across the tokens that the fact is about.")
         if not target.strip():
@@ -201,38 +224,49 @@ class EditTab(QWidget):
         start, end = session.subject or guess_subject(session.text) or (0, 0)
         return self.reports.completed(Fact(session.text, target, session.text[start:end] or None, subject_at=start))
 
+    def _editor_of(self, box: QComboBox) -> Editor:
+        return self._session.form.state.edit.choices.editor(box.currentData())
+
     def _apply(self) -> None:
         try:
-            request = self._fact(), self.settings.for_method(self.method.currentData())
+            self._apply_with(self._editor_of(self.method), self._fact())
         except InspectorError as error:
             self._report(str(error), "warning")
-            return
-        self._submit(lambda backend: backend.rewrite(*request), request[1])
 
-    def _apply_attempt(self, fact: Fact, method: str) -> None:
+    def _apply_trial(self, fact: Fact, editor: Editor) -> None:
         """Make the edit that was compared, now on top of the stack."""
         if self._session.can_change_weights:
             self._show_fact(fact)
             self.show_page(self.generations)
-            self.apply_fact(fact, method)
+            self._apply_with(editor, fact)
+
+    def _apply_with(self, editor: Editor, fact: Fact) -> None:
+        self.method.setCurrentIndex(self.method.findData(editor.name))
+        keep_harmful = self._session.form.state.edit.keep_harmful
+        self._submit(EditRequest(fact=fact, editor=editor, keep_harmful=keep_harmful, shown_tokens=SHOWN_TOKENS))
 
     def _apply_many(self) -> None:
-        request = self.many.facts, self.settings.for_method(self.many.method.currentData())
-        self._submit(lambda backend: backend.rewrite_many(*request), request[1])
+        keep_harmful = self._session.form.state.edit.keep_harmful
+        try:
+            editor = self._editor_of(self.many.method)
+            self._submit(EditManyRequest(facts=tuple(self.many.facts), editor=editor, keep_harmful=keep_harmful))
+        except InspectorError as error:
+            self._report(str(error), "warning")
 
-    def _submit(self, call: Callable[[Backend], object], settings: EditSettings) -> None:
+    def _submit(self, request: EditRequest | EditManyRequest) -> None:
         self._report("")
-        self._session.runner.submit(
-            WorkerTask(
-                Lane.EDIT,
-                call,
-                "Editing",
-                on_done=partial(self._done, settings),
-                on_partial=self._show_learning,
-                on_error=self._report,
-                on_cancelled=lambda: self._report("Cancelled. The weights are as they were.", "warning"),
-            )
+        task = WorkerTask(
+            Lane.EDIT,
+            request,
+            "Editing",
+            on_done=self._done,
+            on_partial=self._show_learning,
+            on_error=self._report,
+            on_cancelled=lambda: self._report("Cancelled. The weights are as they were.", "warning"),
+            on_warning=self._warnings.append,
         )
+        self._warnings.clear()
+        self._session.runner.submit(task)
 
     def _show_learning(self, steps: object) -> None:
         info = self._session.state.info
@@ -248,16 +282,17 @@ class EditTab(QWidget):
         self.curve.setVisible(not steps.neurons)
         self._learning.show()
 
-    def _done(self, settings: EditSettings, result: EditResult | BatchResult) -> None:
-        self._session.workspace.add(from_results.of_edit(self._session.edited_weights, result, settings))
-        problem = self._session.state.problem
-        self._report(f"{result.summary} {problem}".strip(), "success" if result.took and not problem else "warning")
+    def _done(self, result: EditResult | BatchResult) -> None:
+        self._session.workspace.add(from_results.of_edit(result))
+        problems = " ".join(dict.fromkeys([*self._warnings, self._session.state.problem])).strip()
+        self._report(f"{result.summary} {problems}".strip(), "success" if result.took and not problems else "warning")
         self.result = result
         if isinstance(result, EditResult):
             self._show_learning(result.optimisation)
 
     def _report(self, text: str, kind: str = "error") -> None:
-        self.result, self._reported = None, self._session.state.active
+        self.result = None
+        self._reported = self._session.state.active
         self.notice.say(text, kind)
         self._learning.hide()
         if text and kind == "error":

@@ -1,4 +1,4 @@
-"""Training KE or MEND for the open model, with its loss as it goes."""
+"""Training an editor for the open model, with its loss as it goes."""
 
 import numpy as np
 import pyqtgraph as pg
@@ -6,8 +6,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QMessageBox, QStackedWidget, QWidget
 
-from inspector.editing.methods.hypernetworks.recipes import Training, stored_training
-from inspector.editing.methods.registry import METHODS, TRAINED
+from inspector.editing.methods.hypernetworks.recipes import EDIT_WEIGHT, NAMES, Training, stored_training
+from inspector.editing.methods.registry import EDITORS
+from inspector.engine.requests.editing import EndTrainingRequest, TrainRequest
 from inspector.errors import InspectorError
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane, WorkerTask
@@ -18,7 +19,7 @@ from inspector.gui.widgets.figure import remembered
 from inspector.gui.widgets.plot import StaticPlot
 
 INVITATION = (
-    "KE and MEND are networks that learn to edit one model. Click Train, and their loss will appear here.\n"
+    "Some editors are networks that learn to edit one model. Click Train, and their loss will appear here.\n"
     "The reduced recipe suits a CPU. The published one takes hours to days on a GPU.\n"
     "A file of a thousand records or more, such as CounterFact, trains a better editor than the starter pack."
 )
@@ -29,23 +30,25 @@ class LossCurve(StaticPlot):
     def __init__(self) -> None:
         super().__init__("Loss by training step")
         self.getAxis("bottom").setLabel("step")
-        self.getAxis("left").setLabel("0.1 × edit loss + drift")
+        self.getAxis("left").setLabel(f"{EDIT_WEIGHT} × edit loss + drift")
         self._legend = self.addLegend(offset=(-10, 2), colCount=3)
 
     @remembered
     def show_training(self, training: Training) -> None:
         self.clear()
         self._legend.setLabelTextColor(theme.now.text)
-        self.records = [each._asdict() for each in training.validations]
+        self.records = [validation._asdict() for validation in training.validations]
         size = max(training.step // MAX_POINTS, 5)  # single steps are too noisy to read
         means = np.reshape(training.losses[: training.step // size * size], (-1, size)).mean(axis=1)
         self.plot(
             (np.arange(len(means)) + 0.5) * size, means, pen=theme.now.accent_soft, name="training", antialias=True
         )
-        steps, losses = ([getattr(each, name) for each in training.validations] for name in ("step", "loss"))
+        steps = [validation.step for validation in training.validations]
+        losses = [validation.loss for validation in training.validations]
         dots = {"symbol": "o", "symbolSize": 6, "symbolPen": None, "symbolBrush": theme.now.accent}
         self.plot(steps, losses, pen=pg.mkPen(theme.now.accent, width=2), name="held out", antialias=True, **dots)
-        last, plain = max(training.step, 10), training.plain.loss if training.plain else 0
+        last = max(training.step, 10)
+        plain = training.plain.loss if training.plain else 0
         dashed = pg.mkPen(theme.now.edited, style=Qt.PenStyle.DashLine)
         self.plot([0, last], [plain, plain], pen=dashed, name="plain gradient step")
         self.setRange(xRange=(0, last), yRange=(0, 1.35 * max(plain, *losses[:1])), padding=0.02)
@@ -56,14 +59,17 @@ class TrainingPage(QWidget):
         super().__init__()
         self._session = session
         self.training: Training | None = None
-        self.method = choice_box("Editor to train", {method: METHODS[method] for method in reversed(TRAINED)})
-        self.recipe = choice_box("Recipe", {"reduced": "Reduced", "published": "Published"})
+        trainable = {name: editor.title for name, editor in EDITORS.items() if editor.needs_training}
+        self.method = choice_box("Editor to train", trainable)
+        self.recipe = choice_box("Recipe", {name: name.capitalize() for name in NAMES})
         self.source = SourceBox("Records to train on")
         self.run = button("Train", self._run_or_stop, "primary")
         self.settle = button("Use the best so far", lambda: self._settle(True), tip="End this training here")
         self.discard = button("Discard…", self._discard, tip="Forget this stopped training")
         self.afresh = button("Start afresh…", self._start_afresh)
-        self.notice, self.summary, self.curve = Notice(), label(wrap=True), LossCurve()
+        self.notice = Notice()
+        self.summary = label(wrap=True)
+        self.curve = LossCurve()
         empty = label(INVITATION, "muted", wrap=True)
         empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._states = QStackedWidget()
@@ -98,7 +104,9 @@ class TrainingPage(QWidget):
         self._show_stored()
 
     def _show_stored(self) -> None:
-        info, method, found = self._session.state.info, self.method.currentData(), None
+        info = self._session.state.info
+        method = self.method.currentData()
+        found = None
         self.notice.say("")
         try:
             if info:
@@ -125,8 +133,8 @@ class TrainingPage(QWidget):
             self._start(afresh=False)
 
     def _settle(self, keep: bool) -> None:
-        method = self.method.currentData()
-        self._submit(WorkerTask(Lane.TRAINING, lambda backend: backend.settle_training(method, keep), "", self._finish))
+        request = EndTrainingRequest(method=self.method.currentData(), keep=keep)
+        self._submit(WorkerTask(Lane.TRAINING, request, on_done=self._finish))
 
     def _discard(self) -> None:
         if self._agrees("Discard", "Forget this stopped training? An editor that was finished before it stays."):
@@ -140,13 +148,17 @@ class TrainingPage(QWidget):
         return QMessageBox.question(self, title, question) == QMessageBox.StandardButton.Yes
 
     def _start(self, afresh: bool) -> None:
-        request = self.method.currentData(), self.recipe.currentData(), self.source.currentData(), afresh
-        self._submit(
-            WorkerTask(Lane.TRAINING, lambda backend: backend.train(*request), "Training", self._finish, self._take)
+        request = TrainRequest(
+            method=self.method.currentData(),
+            recipe=self.recipe.currentData(),
+            facts=self.source.currentData(),
+            afresh=afresh,
         )
+        self._submit(WorkerTask(Lane.TRAINING, request, "Training", self._finish, self._take))
 
     def _submit(self, task: WorkerTask) -> None:
-        task.on_error, task.on_cancelled = self._fail, self._show_stored
+        task.on_error = self._fail
+        task.on_cancelled = self._show_stored
         self.notice.say("")
         self._session.runner.submit(task)
 
@@ -161,9 +173,11 @@ class TrainingPage(QWidget):
             self.notice.say(f"{training.title} is ready. Choose it as the editor on the left.", "success")
 
     def _enable(self) -> None:
-        running, known = self._is_running, self.training
+        running = self._is_running
+        known = self.training
         stopped = not running and known is not None and not known.finished
-        self.run.setText("Stop" if running else "Resume" if stopped else "Train")
+        verb = "Resume" if stopped else "Train"
+        self.run.setText("Stop" if running else verb)
         self.run.setEnabled(self._session.is_ready and (running or known is None or stopped))
         self.settle.setVisible(stopped)
         self.discard.setVisible(stopped)

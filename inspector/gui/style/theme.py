@@ -35,7 +35,7 @@ def _style() -> str:
     )
     return f"""
 QLabel[role="muted"] {{ color: {now.muted}; }}
-QLabel[role="heading"] {{ font-weight: 600; }}
+QLabel[role="heading"], QLabel[kind="changed"] {{ font-weight: 600; }}
 QLabel[role="figure"] {{ font-size: {scaled(20)}px; font-weight: 600; }}
 QLabel[role="lead"], QLineEdit[role="lead"] {{ font-size: {scaled(15)}px; }}
 QLineEdit, QPlainTextEdit, QTextBrowser, QListWidget, QTreeWidget {{

@@ -31,7 +31,7 @@ COLUMNS = (
 
 
 class BankPage(QWidget):
-    opened = Signal(object)  # the path of a bank to offer as a task
+    opened = Signal(object, object)  # the path of a bank to offer as a task, and the Bank
 
     def __init__(self, runner: Runner, ticked: Callable[[], Sequence[TaskSpec]]) -> None:
         super().__init__()
@@ -107,9 +107,7 @@ class BankPage(QWidget):
 
     def _start(self, job: Callable[[], Job[object]], on_done: Callable[..., None]) -> None:
         self.notice.say("")
-        self._runner.submit(
-            WorkerTask(Lane.BANK, lambda _: job(), "Working on the bank", on_done, on_error=self.notice.say)
-        )
+        self._runner.submit(WorkerTask(Lane.BANK, job, "Working on the bank", on_done, on_error=self.notice.say))
 
     def _show(self, path: Path, bank: Bank) -> None:
         self.bank = bank
@@ -117,7 +115,7 @@ class BankPage(QWidget):
         self.title.setText(f"{bank.name}: {len(bank.items):,} questions, {state}. Hash {bank.hash[:16]}.")
         self.table.show_rows(COLUMNS, list(bank.counts.items()))
         self.history.setText("\n".join(bank.history[-4:]))
-        self.opened.emit((path, bank))
+        self.opened.emit(path, bank)
 
     def _enable(self) -> None:
         idle = not self._runner.is_busy(Lane.BANK)

@@ -95,7 +95,7 @@ class CheckpointsPage(StoredResultsPage):
 
         if place.strip():
             looking = partial(Progress, "Looking for checkpoints")
-            job = WorkerTask(Lane.LEDGER, lambda _: in_background(add, looking), looking().message, self._added)
+            job = WorkerTask(Lane.LEDGER, in_background(add, looking), looking().message, self._added)
             job.on_error = self.stored.failed.emit
             self._runner.submit(job)
 
