@@ -66,6 +66,13 @@ class Tokenizer:
         """Its vocabulary and all its rules, as plain values."""
         return self.backend.backend_tokenizer.to_str() if self.backend.is_fast else self.backend.get_vocab()
 
+    @property
+    def opening_ids(self) -> list[int]:
+        """The tokens that stand before every prompt in its format."""
+        prefix = self._template_ids(self.format.prefix)
+        wants_start = self.adds_start or self.format.start_token
+        return [self.start_id, *prefix] if wants_start and prefix[:1] != [self.start_id] else prefix
+
     def _encode(self, text: str | list[str], **options: bool) -> Any:
         # A special token's spelling in a user's text is only text.
         return self.backend(text, add_special_tokens=False, split_special_tokens=True, **options)

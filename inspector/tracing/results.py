@@ -79,7 +79,6 @@ class Trace(Traced):
     model: str  # its identity
     swap: Swap | None = None
     logits: Logits | None = None  # with a swap
-    edits: tuple[str, ...] = ()  # the digests of those that were in force
 
     @property
     def settings(self) -> TraceSettings:

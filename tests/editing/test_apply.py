@@ -9,11 +9,14 @@ from inspector import Decoding, InspectorError
 from inspector.editing import apply
 from inspector.editing.edit import Edit
 from inspector.editing.interventions import MatrixUpdate
-from inspector.editing.methods import base
+from inspector.editing.methods.editor import LayerEditor
+from inspector.editing.methods.locate_edit import editor as locate_edit
 from inspector.editing.methods.locate_edit.contexts import Contexts
-from inspector.editing.methods.registry import METHODS, OWN_LAYERS, EditSettings
+from inspector.editing.methods.registry import EDITORS, editor_named
+from inspector.editing.methods.rome import Rome
 from inspector.facts.fact import Fact
 from inspector.models.runtime.kernels import as_matrix
+from inspector.text.prompt_format import PLAIN
 from tests import oracles, tiny
 from tests.support.editing import edit, perplexity, plain_twin
 
@@ -46,7 +49,7 @@ def test_edits_stack_and_undo_bit_exactly(dtype):
     states = [tiny.weights(lm.model)]
     for target, layer in ("golf", 1), ("Rome", 2), ("Asia", 1):
         result = edit(lm, target, layer=layer, steps=5)
-        assert result.edit.updates[0].left.dtype == np.float32
+        assert result.edit.interventions[0].left.dtype == np.float32
         assert result.p_target_after > result.p_target_before
         states.append(tiny.weights(lm.model))
     with lm.original():
@@ -67,17 +70,17 @@ def test_only_the_edited_matrix_exists_twice(lm):
         assert all(tensor.data_ptr() == addresses[name] for name, tensor in lm.model.network.named_parameters())
 
 
-@pytest.mark.parametrize("method", [each for each in METHODS if each not in OWN_LAYERS])
+@pytest.mark.parametrize("method", [name for name, editor in EDITORS.items() if issubclass(editor, LayerEditor)])
 def test_the_weights_are_untouched_at_every_point_where_a_job_can_be_cancelled(lm, method):
     edit(lm, "golf", steps=2)
     before = tiny.weights(lm.model)
-    settings = EditSettings(method, layer=2, steps=3, keep_harmful=True)
+    editor = editor_named(method, layer=2, steps=3)
     points = 0
-    for _ in apply.rewrite(lm.stack, Fact(tiny.PROMPT, "Rome"), settings):
+    for _ in apply.rewrite(lm.stack, Fact(tiny.PROMPT, "Rome"), editor, PLAIN, keep_harmful=True, shown_tokens=20):
         points += 1
         assert not tiny.changed(lm.model, before)
         assert len(lm.edits) == 1
-        assert not any(each._forward_hooks or "forward" in vars(each) for each in lm.model.network.modules())
+        assert not any(module._forward_hooks or "forward" in vars(module) for module in lm.model.network.modules())
     assert points > 10
     assert len(lm.edits) == 2
 
@@ -94,7 +97,7 @@ def test_an_edit_that_is_not_finite_is_rolled_back(lm):
 
 def test_a_harmful_edit_is_refused(lm, monkeypatch):
     before = tiny.weights(lm.model)
-    monkeypatch.setattr(apply, "HARMFUL", -1)
+    monkeypatch.setattr(Rome, "harm_limit", -1)
     with pytest.raises(InspectorError, match="would raise perplexity"):
         edit(lm, keep_harmful=False, steps=2)
     assert not tiny.changed(lm.model, before)
@@ -126,14 +129,23 @@ def test_bad_input_is_refused_before_any_work(lm, bad):
 
 
 def test_out_of_memory_uses_fewer_contexts(lm, monkeypatch):
+    tried = []
+    warnings = []
+
     def cramped(model, layer, prompts, *rest):
+        tried.append(len(prompts))
         if len(prompts) > 3:
             raise torch.OutOfMemoryError
         return Contexts(model, layer, prompts, *rest)
 
-    monkeypatch.setattr(base, "Contexts", cramped)
+    monkeypatch.setattr(locate_edit, "Contexts", cramped)
+    lm.on_progress = lambda progress: warnings.append(progress.warning)
     result = edit(lm, "golf")
-    assert result.p_target_after > result.p_target_before
+    assert tried == [4, 2]
+    assert list(filter(None, warnings)) == ["Memory ran out, so this edit is learnt on 2 of its 4 contexts."]
+    assert result.p_target_after > 2 * result.p_target_before
+    on_two_contexts = edit(tiny.inspector(), "golf", settings={"prefix_count": 1})
+    assert result.edit.digest == on_two_contexts.edit.digest
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def test_export_replaces_nothing_and_leaves_nothing_half_written(lm, tmp_path, m
     edit(lm, steps=1)
     with pytest.raises(InspectorError, match="left alone"):
         lm.export(tmp_path)
-    job = export_model(lm.stack, place / "model")
+    job = export_model(lm.stack.edited, place / "model")
     next(job)
     job.close()
 

@@ -38,8 +38,10 @@ def test_a_saved_file_gives_the_same_weights_once(lm, saved):
     fresh.load_edits(saved)
     fresh.load_edits(saved)
     assert not tiny.changed(fresh.model, tiny.weights(lm.model))
-    assert [str(each) for each in fresh.edits] == [str(each) for each in lm.edits]
-    assert saved.stat().st_size < 4000
+    assert list(map(str, fresh.edits)) == list(map(str, lm.edits))
+    # Two vectors an edit, and its description.
+    assert sorted(array.size for array in safetensors.numpy.load_file(saved).values()) == [48, 48, 192, 192]
+    assert saved.stat().st_size < 5000
 
 
 def test_version_1_opens(lm, tmp_path):
@@ -69,7 +71,7 @@ def test_another_models_file_is_refused_with_both_names(saved):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"version": "4"}, "newer"),
+        ({"version": "5"}, "newer"),
         ({"format": "pt"}, "not an edit file"),
         ({"edits": "[{"}, "damaged"),
         ({"record": {"layer": "2"}}, "damaged"),

@@ -5,6 +5,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from inspector import InspectorError
+from inspector.text.prompt_format import PLAIN
 from inspector.text.subjects import guess_subject, tidy
 from inspector.text.tokenizer import Tokenizer, repair_offsets
 from tests import tiny
@@ -142,7 +143,7 @@ def test_a_token_across_the_join_leaves_no_answer_empty(tokenizer, text, answer)
 def test_a_one_token_subject_at_the_start_gets_a_start_token(tokenizer):
     prompt = tokenizer.prompt("France is in", "France")
     assert (prompt.ids[0], prompt.tokens[0], prompt.subject_span) == (tokenizer.start_id, tiny.END, (1, 2))
-    assert tokenizer.free_prompt("France is in", ["France"]).ids == prompt.ids
+    assert tokenizer.using(PLAIN, ["France"]).free_prompt("France is in").ids == prompt.ids
     assert tokenizer.free_prompt("France is in").ids == prompt.ids[1:]
     assert not tokenizer.prompt("So France is in", "France").has_start_token
 

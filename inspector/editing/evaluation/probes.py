@@ -81,7 +81,9 @@ def _similar_subjects(model: LanguageModel, prompt: Prompt) -> Steps[list[str]]:
             found += [words] if guess_subject(words) == (0, len(words)) and name[0].isupper() else []
     ranked = sorted(dict.fromkeys(found), key=lambda each: -found.count(each))
     ids = model.tokenizer.encode(f" {name}")
-    spaced = {token: model.tokenizer.continuation(ids, [token])[:1] == " " for token in similar_tokens(model, ids[-1])}
+    spaced = {
+        token: model.tokenizer.continuation(ids, [token])[:1] == " " for token in similar_tokens(model, ids[-1], 16)
+    }
     opens_word = len(ids) == 1 or model.tokenizer.continuation(ids[:-1], ids[-1:])[:1] == " "
     swapped = [model.tokenizer.decode([*ids[:-1], token]).strip() for token in spaced if spaced[token] == opens_word]
     # For one token, its nearest are surer to be of its kind than what the model lists.

@@ -21,7 +21,7 @@ from inspector.editing.edit import Edit
 from inspector.editing.edited_model import EditedModel
 from inspector.editing.interventions import Arrays, MatrixUpdate
 from inspector.editing.methods.editor import setting
-from inspector.editing.methods.locate_edit.contexts import Contexts, subject_rows
+from inspector.editing.methods.locate_edit.contexts import Contexts
 from inspector.editing.methods.locate_edit.editor import LocateAndEdit
 from inspector.editing.methods.locate_edit.keys import Row, read_ends, unwhitened, whitened
 from inspector.editing.methods.locate_edit.value_optimisation import optimise_value
@@ -63,8 +63,9 @@ class Memit(LocateAndEdit):
         return list(range(max(last - count + 1, 0), last + 1))
 
     def write_all(self, base: EditedModel, facts: Sequence[TokenizedFact], checkpoint: Checkpoint) -> Job[Written]:
-        words = yield from self.prefixes(base)
-        subjects = [subject_rows(base.original.tokenizer, fact.prompt, words) for fact in facts]
+        subjects = []
+        for fact in facts:
+            subjects.append((yield from self.subject_rows(base, fact)))
         deltas = tuple(base.model.tensor(checkpoint.arrays["deltas"])) if checkpoint.resumed else ()
         optimisation = Optimisation()
         for index in range(checkpoint.resumed, len(facts)):
@@ -100,17 +101,18 @@ class Memit(LocateAndEdit):
             reading = so_far.run(read_ends(base.model, rows, layer, layers[-1]))
             read = yield from labelled(reading, f"Writing into layer {layer}", done / len(layers), 1 / len(layers))
             keys, states = map(by_fact, read)  # [fact, in], [fact, out]
-            if not done:
+            if done == 0:
                 wanted = states + deltas  # z
             residual = (wanted - states) / (len(layers) - done)  # R
-            right = self._least_squares(keys, (yield from self.covariance(base, layer)))
+            c_factor = yield from self.covariance(base, layer)
+            right = self._least_squares(keys, c_factor)
             updates.append(MatrixUpdate(layer, residual.T.contiguous().cpu().numpy(), right.contiguous().cpu().numpy()))
         return updates
 
     def _least_squares(self, keys: Tensor, c_factor: Tensor | None) -> Tensor:
         """Kᵀ (λC + K Kᵀ)⁻¹ as [fact, in], by Woodbury's identity, which needs only a solve in the number of facts."""
-        own = keys if c_factor is None else whitened(c_factor, keys)
-        gram = own @ own.T
-        gram.diagonal().add_(self.covariance_weight * gram.diagonal().mean())
-        solution: Tensor = torch.linalg.solve(gram, own)
+        white = keys if c_factor is None else whitened(c_factor, keys)  # [fact, in]
+        gram = white @ white.T  # [fact, fact]: Kᵀ C⁻¹ K
+        gram.diagonal().add_(self.covariance_weight * gram.diagonal().mean())  # + λI
+        solution: Tensor = torch.linalg.solve(gram, white)
         return solution if c_factor is None else unwhitened(c_factor, solution)

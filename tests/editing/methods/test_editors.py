@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from inspector import Fact, InspectorError, Probe
 from inspector.editing.edit import Edit
 from inspector.editing.interventions import MatrixUpdate
-from inspector.editing.methods import base, memit
+from inspector.editing.methods import memit
 from inspector.editing.methods.locate_edit import covariance
 from inspector.editing.methods.locate_edit.contexts import prefixes, subject_rows
 from inspector.facts.records import bundled
@@ -45,17 +45,25 @@ def test_fine_tuning_equals_adam_on_the_plain_model(family, method, radius):
         weight.data.clamp_(original - radius, original + radius)
     # Adam's step has the sign of a gradient that rounding alone can decide, so a few weights may differ.
     assert ((matrix(lm.model.network, 1) - matrix(twin, 1)).abs() > 2e-5).float().mean() < 0.005
-    assert 1e-3 < np.abs(result.edit.updates[0].right).max() <= radius * 1.0001
+    assert 1e-3 < np.abs(result.edit.interventions[0].right).max() <= radius * 1.0001
     assert result.p_target_after > result.p_target_before
 
 
 def test_memit_is_the_papers_least_squares(lm, monkeypatch):
-    given = []
-    monkeypatch.setattr(base, "spread", lambda *arguments: given.append(arguments[3]) or memit.spread(*arguments))
+    deltas = []
+    optimise_value = memit.optimise_value
+
+    def noting(*arguments):
+        delta, optimisation = yield from optimise_value(*arguments)
+        deltas.append(delta)
+        return delta, optimisation
+
+    monkeypatch.setattr(memit, "optimise_value", noting)
     result = lm.edit_many(FACTS, layer=2, steps=4, keep_harmful=True)
     assert result.edit.layers == [0, 1, 2]
     words, twin = finish(prefixes(lm.model)), tiny.network()
-    rows = [subject_rows(lm.model, lm.model.tokenizer.prompt(each.prompt, each.subject), words) for each in FACTS]
+    tokenizer = lm.model.tokenizer
+    rows = [subject_rows(tokenizer, tokenizer.prompt(fact.prompt, fact.subject), words, 6) for fact in FACTS]
 
     def means(kind, layer):
         """For each fact, the weighted mean of a module's input or output at the subject's last token."""
@@ -69,13 +77,13 @@ def test_memit_is_the_papers_least_squares(lm, monkeypatch):
                 twin(torch.tensor([list(row)]))
         return torch.stack([(own[0] + own.mean(dim=0)) / 2 for own in torch.stack(seen).split(list(map(len, rows)))])
 
-    z = means("hidden", 2) + given[0]
+    z = means("hidden", 2) + torch.stack(deltas)
     for layer in range(3):
         with lm.original():
-            factor = finish(covariance.key_statistics(lm.model, layer, "sampled")).double()
+            factor = finish(covariance.key_statistics(lm.model, layer, memit.Memit.ridge)).double()
         c, keys, residual = factor @ factor.T, means("projection", layer), (z - means("hidden", 2)) / (3 - layer)
-        stiffness = memit.STIFFNESS * (keys @ c.inverse() * keys).sum(dim=1).mean()
-        matrix(twin, layer).add_((residual.T @ keys @ (stiffness * c + keys.T @ keys).inverse()).float())
+        weight = memit.Memit.covariance_weight * (keys @ c.inverse() * keys).sum(dim=1).mean()
+        matrix(twin, layer).add_((residual.T @ keys @ (weight * c + keys.T @ keys).inverse()).float())
         torch.testing.assert_close(matrix(lm.model.network, layer), matrix(twin, layer), atol=2e-4, rtol=0)
 
 
@@ -140,7 +148,7 @@ def test_the_weights_are_always_the_sum_of_the_edits_that_are_on(actions):
             states, at = [*states[: at + 1], [*now, new]], at + 1
         elif action == "remove" and now:
             lm.remove(gone := now[number % len(now)])
-            states, at = [*states[: at + 1], [each for each in now if each is not gone]], at + 1
+            states, at = [*states[: at + 1], [kept for kept in now if kept is not gone]], at + 1
         elif action == "switch" and now:
             off ^= {chosen := now[number % len(now)]}
             lm.switch(chosen, chosen not in off)
@@ -148,14 +156,14 @@ def test_the_weights_are_always_the_sum_of_the_edits_that_are_on(actions):
             getattr(lm, action)()
             at += step
     twin = tiny.network()
-    for update in (each.updates[0] for each in states[at] if each not in off):
+    for update in (made.interventions[0] for made in states[at] if made not in off):
         matrix(twin, update.layer).add_(
             torch.tensor(update.right if update.left is None else update.left @ update.right)
         )
-    assert [(each.digest, each.on) for each in lm.edits] == [(each.digest, each not in off) for each in states[at]]
+    assert [(made.digest, made.on) for made in lm.edits] == [(made.digest, made not in off) for made in states[at]]
     torch.testing.assert_close(plain_twin(lm).state_dict(), twin.state_dict(), atol=1e-5, rtol=0)
-    for each in lm.edits:
-        lm.switch(each, False)
+    for made in lm.edits:
+        lm.switch(made, False)
     assert not tiny.changed(lm.model, tiny.network().state_dict())
 
 
@@ -167,10 +175,10 @@ def test_a_switched_off_edit_stays_off_in_its_file(lm, tmp_path):
     lm.save_edits(tmp_path / "off")
     fresh = tiny.inspector()
     fresh.load_edits(tmp_path / "off")
-    assert [each.on for each in fresh.edits] == [False, True]
+    assert [loaded.on for loaded in fresh.edits] == [False, True]
     assert not tiny.changed(fresh.model, tiny.weights(lm.model))
     fresh.load_edits(tmp_path / "on")
-    assert [each.on for each in fresh.edits] == [True, True]
+    assert [loaded.on for loaded in fresh.edits] == [True, True]
 
 
 @pytest.mark.real

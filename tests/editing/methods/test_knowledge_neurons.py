@@ -16,7 +16,7 @@ from tests.support.editing import twin_of
 def test_attributions_are_integrated_gradients(family):
     lm = tiny.inspector(family)
     prompt = lm.model.tokenizer.prompt(tiny.PROMPT)
-    found = finish(knowledge_neurons.attributions(lm.model, prompt, 7))
+    found = finish(knowledge_neurons.attributions(lm.model, prompt, 7, steps=20))
     for layer in 0, 3:
         twin, module = twin_of(lm, lm.model.mlp_out(layer), family)
         total = 0
@@ -35,9 +35,9 @@ def test_attributions_are_integrated_gradients(family):
 
 def test_kn_turns_exactly_the_neurons_that_it_found(lm, run):
     before, old = tiny.weights(lm.model), lm.predict(tiny.PROMPT)[0].answer.ids[0]
-    scores = finish(knowledge_neurons.attributions(lm.model, lm.model.tokenizer.prompt(tiny.PROMPT), old))
+    scores = finish(knowledge_neurons.attributions(lm.model, lm.model.tokenizer.prompt(tiny.PROMPT), old, steps=20))
     result = lm.edit(tiny.PROMPT, "golf", method="kn", keep_harmful=True)
-    found = {(each.layer, each.index) for each in result.optimisation.neurons}
+    found = {(neuron.layer, neuron.index) for neuron in result.optimisation.neurons}
     assert found == set(map(tuple, (scores >= 0.2 * scores.max()).nonzero().tolist()))
     embeddings, new = before["lm_head.weight"], tokenize_fact(lm.model.tokenizer, result.fact).target.ids[0]
     for layer in range(4):
@@ -48,7 +48,7 @@ def test_kn_turns_exactly_the_neurons_that_it_found(lm, run):
         expected = torch.outer(signs * chosen, 0.5 * (embeddings[new] - embeddings[old]))
         assert torch.allclose(moved, expected, atol=1e-6)
     output = run("edit", tiny.PROMPT, "--target", "golf", "--method", "KN", "--keep-harmful", "--no-card", "--json")
-    assert {(each["layer"], each["index"]) for each in output["neurons"]} == found
+    assert {(neuron["layer"], neuron["index"]) for neuron in output["neurons"]} == found
     with pytest.raises(InspectorError, match="own layers"):
         lm.edit(tiny.PROMPT, "golf", method="kn", layer=1)
 
@@ -59,4 +59,4 @@ def test_kn_moves_gpt2_from_the_old_answer_towards_the_new(real):
     old = lm.predict(prompt)[0]
     result = lm.edit(prompt, "Microsoft", method="kn")
     assert result.p_target_after > 1.5 * result.p_target_before
-    assert next((each.probability for each in lm.predict(prompt) if each.answer == old.answer), 0) < old.probability
+    assert next((new.probability for new in lm.predict(prompt) if new.answer == old.answer), 0) < old.probability

@@ -3,10 +3,10 @@ import pytest
 import torch
 
 from inspector import InspectorError
-from inspector.editing.methods import rome
-from inspector.editing.methods.locate_edit import covariance
+from inspector.editing.methods.locate_edit import covariance, sampled_text
 from inspector.editing.methods.locate_edit.contexts import Contexts, prefixes, subject_rows, training_prompts
 from inspector.editing.methods.locate_edit.lookalikes import lookalikes
+from inspector.editing.methods.rome import Rome
 from inspector.facts.fact import Fact, tokenize_fact
 from inspector.jobs import finish
 from inspector.models.runtime import hardware
@@ -20,25 +20,25 @@ from tests.support.editing import edit
 def test_the_partial_pass_gives_the_loss_and_gradient_of_whole_passes(family, layer):
     model, twin = tiny.inspector(family).model, tiny.network(family)
     tokenized = tokenize_fact(model.tokenizer, Fact(tiny.PROMPT, "New York"))
-    target, prompts = tokenized.target, training_prompts(model, tokenized, finish(prefixes(model)))
+    target, prompts = tokenized.target, training_prompts(model.tokenizer, tokenized, finish(prefixes(model))[:3])
     contexts = Contexts(model, layer, prompts, target)
     finish(contexts.record())
     delta = torch.randn(48, requires_grad=True)
     actual, _ = contexts.run(lambda keys, values: values + delta)
 
     expected, keys = [], []
-    for each in prompts:
+    for prompt in prompts:
 
-        def add(module, inputs, output, last=each.subject_span[1] - 1):
+        def add(module, inputs, output, last=prompt.subject_span[1] - 1):
             keys.append(inputs[0][0, last])
             return output + delta * (torch.arange(output.shape[1]) >= (last if len(keys) > 1 else 0))[:, None]
 
         with oracles.site(twin, "projection", layer).register_forward_hook(add):
-            logits = twin(torch.tensor([each.ids + target.ids])).logits[0, len(each.ids) - 1 : -1]
+            logits = twin(torch.tensor([prompt.ids + target.ids])).logits[0, len(prompt.ids) - 1 : -1]
         expected.append(logits.log_softmax(dim=1)[range(len(target.ids)), list(target.ids)])
     torch.testing.assert_close(contexts.keys, torch.stack(keys), atol=1e-4, rtol=0)
     torch.testing.assert_close(actual, torch.stack(expected), atol=1e-4, rtol=0)
-    gradients = (torch.autograd.grad(each.mean(), delta)[0] for each in (actual, torch.stack(expected)))
+    gradients = (torch.autograd.grad(log_p.mean(), delta)[0] for log_p in (actual, torch.stack(expected)))
     torch.testing.assert_close(*gradients, atol=1e-5, rtol=0)
 
 
@@ -57,35 +57,34 @@ def test_second_moments_of_several_layers_come_from_one_pass(lm):
         torch.testing.assert_close(moment, keys.T @ keys / len(keys), atol=1e-4, rtol=0)
 
 
-def test_the_update_points_along_the_inverse_moment_of_the_key(lm, monkeypatch):
+def test_the_update_points_along_the_inverse_moment_of_the_key(lm):
     """C, with the subject's and the lookalikes' keys added, is written out and inverted in fp64."""
     model, prompt = lm.model, lm.model.tokenizer.prompt(tiny.PROMPT)
     words = finish(prefixes(model))
-    others = lookalikes(model, prompt, words)
+    others = lookalikes(model, model.tokenizer, prompt, words, Rome.similar_token_count, Rome.namesake_count)
     own, other = (
         torch.stack([keys[-1] for keys in plain_keys(1, rows)]).double()
-        for rows in (subject_rows(model, prompt, words), others)
+        for rows in (subject_rows(model.tokenizer, prompt, words, Rome.key_prefix_count), others)
     )
-    np.testing.assert_allclose(edit(lm, statistics="none").edit.updates[0].right[0], own.mean(dim=0), atol=1e-4)
+    np.testing.assert_allclose(edit(lm, statistics="none").edit.interventions[0].right[0], own.mean(dim=0), atol=1e-4)
     lm.undo()
 
-    factor = finish(covariance.key_statistics(model, 1, "sampled")).double()
+    factor = finish(covariance.key_statistics(model, 1, Rome.ridge)).double()
     c = factor @ factor.T
     unit = (own @ c.inverse() * own).sum(dim=1).mean()
-    c += (rome.OWN_WEIGHT * own.T @ own + rome.OTHER_WEIGHT * other.T @ other) / unit
+    c += (Rome.own_weight * own.T @ own + Rome.lookalike_weight * other.T @ other) / unit
     expected = torch.linalg.solve(c, own.mean(dim=0))
-    monkeypatch.setattr(rome, "FIRST_SPREAD", 1e9)
-    actual = torch.tensor(edit(lm).edit.updates[0].right[0]).double()
+    actual = torch.tensor(edit(lm, settings={"first_exposure": 1e6}).edit.interventions[0].right[0]).double()
     torch.testing.assert_close(actual / actual.norm(), expected / expected.norm(), atol=1e-4, rtol=0)
 
-    def spread(limit):
+    def exposure(limit):
         """The mean square of the share that ordinary text gets."""
         lm.undo()
-        monkeypatch.setattr(rome, "FIRST_SPREAD", limit)
-        direction = torch.tensor(edit(lm, steps=1).edit.updates[0].right[0]).double()
+        (update,) = edit(lm, steps=1, settings={"first_exposure": limit}).edit.interventions
+        direction = torch.tensor(update.right[0]).double()
         return float((factor.T @ direction).square().sum() / (direction @ own.mean(dim=0)) ** 2)
 
-    assert spread(1) < spread(1.05) <= 1.05 * spread(1) < spread(1e9)
+    assert exposure(1) < exposure(1.05) <= 1.05 * exposure(1) < exposure(1e6)
 
 
 def messages_of_an_edit(lm, **options):
@@ -111,11 +110,11 @@ def test_statistics_are_cached_by_identity_and_layer(home):
 
 
 def test_statistics_come_from_the_original_weights(lm, monkeypatch, tmp_path):
-    expected = finish(covariance.key_statistics(tiny.inspector().model, 2, "sampled"))
+    expected = finish(covariance.key_statistics(tiny.inspector().model, 2, Rome.ridge))
     monkeypatch.setenv("LM_INSPECTOR_HOME", str(tmp_path / "other"))
     edit(lm, statistics="none")
     edit(lm, layer=2, steps=1)
-    assert torch.equal(finish(covariance.key_statistics(lm.model, 2, "sampled")), expected)
+    assert torch.equal(finish(covariance.key_statistics(lm.model, 2, Rome.ridge)), expected)
 
 
 def test_an_unwritable_cache_only_costs_time(lm, home):
@@ -127,7 +126,7 @@ def test_statistics_from_a_users_text(lm, tmp_path):
     text, clean, windows = resource("unrelated.txt").read_text() * 30, tmp_path / "a.txt", tmp_path / "b.txt"
     clean.write_text(text)
     windows.write_text(text.replace("\n", " \r\n\r\n"), encoding="utf-8-sig", newline="")
-    factors = [finish(covariance.key_statistics(lm.model, 1, source)) for source in (clean, windows, "sampled")]
+    factors = [finish(covariance.key_statistics(lm.model, 1, Rome.ridge, path)) for path in (clean, windows, None)]
     assert torch.equal(factors[0], factors[1])
     assert not torch.equal(factors[0], factors[2])
     for content, message in (b"Too short.", "at least 4,096"), ("Größe".encode("utf-32"), "not text in UTF-8"):
@@ -137,8 +136,6 @@ def test_statistics_from_a_users_text(lm, tmp_path):
 
 
 def test_sampling_in_smaller_batches_gives_the_same_text(lm, monkeypatch, tmp_path):
-    from inspector.editing.methods.locate_edit import sampled_text
-
     expected = finish(sampled_text.sampled_text(lm.model, 9, 6))
     monkeypatch.setenv("LM_INSPECTOR_HOME", str(tmp_path / "other"))
     monkeypatch.setattr(sampled_text, "CPU_CACHE_BYTES", 20_000)

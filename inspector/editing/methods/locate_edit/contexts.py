@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 
 import numpy as np
-import torch
 from torch import Tensor
 
+from inspector.editing.methods.locate_edit.keys import Row
 from inspector.editing.methods.locate_edit.sampled_text import sampled_text
 from inspector.errors import InspectorError
 from inspector.facts.fact import TokenizedFact
@@ -21,9 +22,9 @@ from inspector.text.prompts import Answer, Prompt
 from inspector.text.subjects import Span, tidy
 from inspector.text.tokenizer import BROKEN, Tokenizer
 
-PREFIX_LENGTHS = (5, 10) * 5
-KEY_PREFIXES = 6
-ASSOCIATION = " is associated with"
+# These define the contexts. How many of them are used is a setting of the editor.
+PREFIX_LENGTHS = (5, 10) * 5  # in tokens, as in the ROME authors' code. The last two are for the auxiliary prompts
+ASSOCIATION = " is associated with"  # a relation that is true of any fact
 
 
 @per_model
@@ -73,12 +74,20 @@ def auxiliary_prompts(tokenizer: Tokenizer, fact: TokenizedFact, words: Sequence
     return prompts if len(prompts) == 2 else []
 
 
-def subject_rows(tokenizer: Tokenizer, prompt: Prompt, words: Sequence[str]) -> list[Sequence[int]]:
-    """Tokens up to the subject's last: first in the prompt, then opening a text or a sentence, and inside one."""
-    leads = ["", *(f"{prefix}. " for prefix in words[:3]), *(f"{prefix} " for prefix in words[: KEY_PREFIXES + 1])]
-    in_prompt = [prompt, *_after_sentences(tokenizer, prompt, words[:KEY_PREFIXES])]
+def subject_rows(tokenizer: Tokenizer, prompt: Prompt, words: Sequence[str], count: int) -> list[Row]:
+    """Tokens up to the subject's last: in the prompt behind `count` of `words`, and then without the prompt."""
+    in_prompt = [prompt, *_after_sentences(tokenizer, prompt, words[:count])]
+    opening_a_sentence = [f"{prefix}. " for prefix in words[: count // 2]]
+    inside_a_sentence = [f"{prefix} " for prefix in words[: count + 1]]
+    leads = ["", *opening_a_sentence, *inside_a_sentence]
     alone = _behind(tokenizer, leads, prompt.subject, (0, len(prompt.subject)))
     return [context.ids[: context.subject_span[1]] for context in (*in_prompt, *alone)]
+
+
+def _subject_alone(tokenizer: Tokenizer, prompt: Prompt) -> Prompt:
+    """The paper reads "{subject} is a" at the subject's last token, where the words after it play no part."""
+    opening = replace(prompt.format, start_token=False, suffix="")
+    return tokenizer.using(opening).prompt(prompt.subject, (0, len(prompt.subject)))
 
 
 class Contexts:
@@ -100,10 +109,10 @@ class Contexts:
         self.layer = layer
         self.trained = len(prompts)  # the contexts before the auxiliary ones
         prompts = [*prompts, *auxiliary]
-        # The paper reads "{subject} is a" at the subject's last token, where the words after it play no part.
-        essence = model.tokenizer.prompt(prompts[0].subject, (0, len(prompts[0].subject)))
+        essence = _subject_alone(model.tokenizer, prompts[0])
         completions = [Completion(prompt.ids, target.ids) for prompt in prompts]
-        self._tree = tree = prefix_tree(padded([*(completion.inputs for completion in completions), essence.ids]))
+        tree = prefix_tree(padded([*(completion.inputs for completion in completions), essence.ids]))
+        self._tree = tree
         last_subject = np.array([prompt.subject_span[1] - 1 for prompt in (*prompts, essence)])  # [row]
         self._subject_nodes = tree.node[np.arange(len(last_subject)), last_subject]
 
@@ -115,6 +124,7 @@ class Contexts:
         self._suffix = PackedPass(model, suffix, read=skippable)
         self._read_slots = model.tensor(read)
 
+        # The weakened prompt is the last row but for the subject alone.
         weakened = tree.node[-2, last_subject[-2] :] if auxiliary else np.empty(0)
         self.at_subject = model.tensor(np.isin(suffix.nodes, self._subject_nodes)).float()  # [slot]
         self.in_weakened = model.tensor(np.isin(suffix.nodes, weakened)).float()  # [slot]
@@ -123,8 +133,10 @@ class Contexts:
 
     def record(self) -> Steps[None]:
         """One whole pass, which sets `keys` and `states`: [context, width] at the subject's last token."""
-        model, tree = self.model, self._tree
-        whole, subjects = PackedPass(model, pack(tree)), model.tensor(self._subject_nodes[:-1])
+        model = self.model
+        tree = self._tree
+        whole = PackedPass(model, pack(tree))
+        subjects = model.tensor(self._subject_nodes[:-1])  # [context]
 
         def note(keys: Tensor, values: Tensor) -> Tensor:
             self.keys = keys.flatten(0, -2)[subjects].float()
@@ -150,4 +162,5 @@ class Contexts:
             for layer, recorded in self._recorded.items():
                 hidden, _ = self._suffix.block(layer, hidden, recorded)
         log_p = unembedding.log_distribution(self.model, hidden[0, self._read_slots])
-        return torch.gather(log_p[:-1].unflatten(0, self._targets.shape[:2]), 2, self._targets)[:, :, 0], log_p[-1]
+        before_targets = log_p[:-1].unflatten(0, self._targets.shape[:2])  # [context, token, vocabulary]
+        return before_targets.gather(2, self._targets)[:, :, 0], log_p[-1]
