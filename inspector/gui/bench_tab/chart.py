@@ -22,14 +22,25 @@ INVITATION = (
     "Tick tasks and models on the left, and click Run.\nA chart of each task will appear here, English beside German."
 )
 MAX_PANELS = 20
+BASELINES = {"language": "English", "adapted": "base", "edited": "original"}
 
 
 def _lines(panel: Panel, bar: Bar) -> list[str]:
     """What stands beside a bar: its score, then a line for each comparison."""
-    result = bar.result
-    related = (each for each in panel.differences if each.after is result)
-    names = {"language": "English", "adapted": "base", "edited": "original"}
-    return [wording.bar(panel, bar), *(f"  ↳ {wording.change(each)} against {names[each.kind]}" for each in related)]
+    lines = [wording.bar(panel, bar)]
+    for difference in panel.differences:
+        if difference.after is bar.result:
+            lines.append(f"  ↳ {wording.change(difference)} against {BASELINES[difference.kind]}")
+    return lines
+
+
+def _unit(panel: Panel) -> str:
+    metric = wording.METRICS[panel.metric]
+    if chance := panel.bars[0].result.chance:
+        return f"{metric}; the dashed line is chance, {chance:.0%}"
+    if panel.bars[0].median:
+        return f"{metric}; lower is better. The median is of perplexity"
+    return f"{metric}; lower is better"
 
 
 class Bars(StaticPlot):
@@ -51,13 +62,15 @@ class Bars(StaticPlot):
             self.getAxis(side).setTextPen(theme.now.text)
         for axis in map(self.getAxis, ("left", "right", "bottom")):
             axis.setStyle(tickLength=0, maxTextLevel=0, hideOverlappingLabels=False, textFillLimits=[(0, 9)])
-        self.panel, chance = panel, panel.bars[0].result.chance
+        self.panel = panel
+        chance = panel.bars[0].result.chance
         self.records = [
             {"task": panel.title, "model": bar.result.run.contestant.label, "data": bar.result.about.edition}
             | {"metric": panel.metric, **vars(bar.estimate), "n": bar.n}
             for bar in panel.bars
         ]
-        total, y = self._label(panel), np.array(self._rows)
+        total = self._label(panel)
+        y = np.array(self._rows)
         values, lows, highs = np.array([list(vars(bar.estimate).values()) for bar in panel.bars]).T
         colours = [theme.now.language(bar.result.about.language) for bar in panel.bars]
         self.addItem(pg.BarGraphItem(x0=0, y=y, width=values, height=0.7, brushes=colours, pen=pg.mkPen(None)))
@@ -77,7 +90,8 @@ class Bars(StaticPlot):
         sides: dict[str, list[tuple[int, str]]] = {"left": [], "right": []}
         self._rows = []
         for bar in panel.bars:
-            self._rows.append(line := len(sides["right"]))
+            line = len(sides["right"])
+            self._rows.append(line)
             sides["left"].append((line, f"{bar.result.run.contestant.label} · {bar.result.about.edition}"))
             sides["right"] += enumerate(_lines(panel, bar), line)
         metrics = self.fontMetrics()
@@ -101,7 +115,8 @@ class Bars(StaticPlot):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         line = self.getViewBox().mapSceneToView(self.mapToScene(event.position().toPoint())).y()
         if self.panel and event.button() == Qt.MouseButton.LeftButton:
-            self.chosen.emit(self.panel.bars[max(int(np.searchsorted(self._rows, line + 0.5)) - 1, 0)].result.run.key)
+            at = max(int(np.searchsorted(self._rows, line + 0.5)) - 1, 0)  # the bar that this line stands beside
+            self.chosen.emit(self.panel.bars[at].result.run.key)
 
     def wheelEvent(self, event: QEvent) -> None:
         event.ignore()  # the page scrolls
@@ -110,21 +125,15 @@ class Bars(StaticPlot):
 class PanelView(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.title, self.unit = label(role="heading"), label(role="muted")
-        self.bars, self.notice = Bars(), Notice()
+        self.title = label(role="heading")
+        self.unit = label(role="muted")
+        self.bars = Bars()
+        self.notice = Notice()
         self.setLayout(column(row(self.title, self.unit, STRETCH), self.notice, self.bars))
 
     def show_panel(self, panel: Panel) -> None:
-        chance = panel.bars[0].result.chance
         self.title.setText(panel.title)
-        self.unit.setText(
-            f"{wording.METRICS[panel.metric]}; "
-            + (
-                f"the dashed line is chance, {chance:.0%}"
-                if chance
-                else "lower is better" + ". The median is of perplexity" * bool(panel.bars[0].median)
-            )
-        )
+        self.unit.setText(_unit(panel))
         self.notice.say(" ".join(wording.warnings(panel)), "warning")
         self.bars.show_panel(panel)
 
@@ -145,17 +154,19 @@ class ChartPage(StoredResultsPage):
     def refresh(self) -> bool:
         panels = self.stored.panels[:MAX_PANELS]
         while len(self.views) < len(panels):
-            self._stack.insertWidget(len(self.views), view := PanelView())
+            view = PanelView()
+            self._stack.insertWidget(len(self.views), view)
             view.bars.chosen.connect(self.chosen)
             self.views.append(view)
         for index, view in enumerate(self.views):
             view.setVisible(index < len(panels))
         for view, panel in zip(self.views, panels, strict=False):
             view.show_panel(panel)
-        starter = any(panel.bars[0].result.about.starter for panel in panels)
+        sentences = [wording.FOOTNOTE, "Click a bar for its items."]
         older = len(self.stored.summaries) - len(self.stored.runs)
-        rest = f" {older:,} older results are in the Ledger and the History." * (
-            older > 0 and not self.stored.is_reading
-        )
-        self.footnote.setText(f"{wording.FOOTNOTE} Click a bar for its items.{rest}" + f" {STARTER_NOTE}" * starter)
+        if older > 0 and not self.stored.is_reading:
+            sentences.append(f"{older:,} older results are in the Ledger and the History.")
+        if any(panel.bars[0].result.about.starter for panel in panels):
+            sentences.append(STARTER_NOTE)
+        self.footnote.setText(" ".join(sentences))
         return bool(panels)

@@ -14,10 +14,10 @@ INVITATION = (
 )
 KINDS = ("edited", "adapted", "language")
 COLUMNS = (
-    Column("Model", lambda each: each.after.run.contestant.label),
-    Column("Task", lambda each: f"{each.after.about.edition}: {each.after.run.title}", stretch=True),
+    Column("Model", lambda difference: difference.after.run.contestant.label),
+    Column("Task", lambda difference: f"{difference.after.about.edition}: {difference.after.run.title}", stretch=True),
     Column("Against", wording.against),
-    Column("Change (95% interval)", wording.change, lambda each: each.estimate.value),
+    Column("Change (95% interval)", wording.change, lambda difference: difference.estimate.value),
     Column("Verdict", wording.verdict),
 )
 
@@ -41,9 +41,9 @@ class DifferencesPage(StoredResultsPage):
         self.changes.chosen.connect(self._show_item)
 
     def refresh(self) -> bool:
-        rows = [each for panel in self.stored.panels for each in panel.differences]
-        rows.sort(key=lambda each: each.after.run.started, reverse=True)
-        rows.sort(key=lambda each: KINDS.index(each.kind))
+        rows = [difference for panel in self.stored.panels for difference in panel.differences]
+        rows.sort(key=lambda difference: difference.after.run.started, reverse=True)
+        rows.sort(key=lambda difference: KINDS.index(difference.kind))
         # Until the user picks a row, the newest stays selected.
         self.differences.show_rows(COLUMNS, rows, keep=self.differences.currentIndex().row() > 0)
         return bool(rows)
@@ -52,8 +52,9 @@ class DifferencesPage(StoredResultsPage):
         difference: Difference | None = self.differences.current
         if difference is None:
             return
-        changes, after = difference.changes, difference.after
-        titles = dict(zip(after.columns.keys, after.items, strict=True))
+        changes = difference.changes
+        after = difference.after
+        items = dict(zip(after.columns.keys, after.items, strict=True))
         if after.about.is_text:
             first = Column("Bits/byte", lambda entry: f"{entry[1]:+.3f}", lambda entry: entry[1])
             what = "The items are listed worst first." if changes else "The texts are not parallel."
@@ -62,13 +63,12 @@ class DifferencesPage(StoredResultsPage):
             lost = sum(change < 0 for _, change in changes)
             what = f"{lost:,} went from right to wrong, and {len(changes) - lost:,} from wrong to right."
         self.summary.setText(f"{after.run.title}, {after.about.edition}: n = {wording.basis(difference)}. {what}")
-        keep, self._listed = self._listed == _identity(difference), _identity(difference)
-        self.changes.show_rows(
-            (first, Column("Item", lambda entry: titles[entry[0]].title, stretch=True)), changes, keep
-        )
+        second = Column("Item", lambda entry: items[entry[0]].title, stretch=True)
+        keep = self._listed == _identity(difference)
+        self._listed = _identity(difference)
+        self.changes.show_rows((first, second), changes, keep)
 
     def _show_item(self) -> None:
         difference = self.differences.current
-        self.view.show_item(
-            [difference.before, difference.after] if difference else [], (self.changes.current or (None,))[0]
-        )
+        key, _ = self.changes.current or (None, 0)
+        self.view.show_item([difference.before, difference.after] if difference else [], key)

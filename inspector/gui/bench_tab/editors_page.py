@@ -34,26 +34,32 @@ def _details(outcome: RecordOutcome) -> str:
         f"{percent(math.exp(old.wanted))} before, {percent(math.exp(new.wanted))} after"
         for old, new in zip(outcome.before, outcome.after, strict=True)
     ]
-    return "\n".join(
-        filter(None, [outcome.problem, *lines, *(f"\n{' '.join(text.split())}" for text in outcome.texts[:2])])
-    )
+    texts = [f"\n{' '.join(text.split())}" for text in outcome.texts[:2]]
+    return "\n".join(filter(None, [outcome.problem, *lines, *texts]))
+
+
+def _editor(line: Line) -> str:
+    return f"{line.name}\nn = {line.count}" if line.count else f"{line.name}\n"
 
 
 def _record_columns(result: EditingResult) -> list[Column]:
     def rate(name: str, kind: str) -> Column:
         def text(outcome: RecordOutcome) -> str:
-            before, after = outcome.success(kind, before=True), outcome.success(kind)
+            before = outcome.success(kind, before=True)
+            after = outcome.success(kind)
             return "" if math.isnan(after) else f"{100 * before:.0f} → {100 * after:.0f}"
 
-        return Column(METRICS[name][0], text, lambda each: each.success(kind) - each.success(kind, before=True))
+        return Column(
+            METRICS[name][0], text, lambda outcome: outcome.success(kind) - outcome.success(kind, before=True)
+        )
 
     return [
-        Column("Record", lambda each: f"{each.prompt} → {each.target}", stretch=True, details=_details),
+        Column("Record", lambda outcome: f"{outcome.prompt} → {outcome.target}", stretch=True, details=_details),
         *(rate(name, kind) for name, kind in result.rates.items()),
         Column(
             "Perplexity",
-            lambda each: "" if each.perplexity_change is None else signed_percent(each.perplexity_change),
-            lambda each: each.perplexity_change or 0,
+            lambda outcome: "" if outcome.perplexity_change is None else signed_percent(outcome.perplexity_change),
+            lambda outcome: outcome.perplexity_change or 0,
         ),
     ]
 
@@ -71,10 +77,9 @@ class EditorsPage(StoredResultsPage):
         layout.setStretchFactor(self.scores, 2)
         layout.setStretchFactor(self.records, 1)
         self.set_content(layout)
-        self.board: EditorTable | None = None
-        self._boards: list[EditorTable] = []
-        self._wanted: str | None = None  # a run on the board to show; by default the newest
-        self.picker.activated.connect(lambda at: self.show_run(self._boards[at].lines[0].result.run.key))
+        self._tables: list[EditorTable] = []
+        self._wanted: str | None = None  # a run in the table to show; by default the newest
+        self.picker.activated.connect(lambda at: self.show_run(self._tables[at].lines[0].result.run.key))
         self.scores.chosen.connect(self._list_records)
 
     def show_run(self, key: str | None) -> None:
@@ -82,21 +87,24 @@ class EditorsPage(StoredResultsPage):
         self.update_page()
 
     def refresh(self) -> bool:
-        self._boards = found = editor_tables(self.stored.editing.values())
-        if not found:
+        self._tables = editor_tables(self.stored.editing.values())
+        if not self._tables:
             return False
-        at = next(
-            (at for at, each in enumerate(found) if any(line.result.run.key == self._wanted for line in each.lines)), 0
-        )
-        if [each.title for each in found] != [self.picker.itemText(index) for index in range(self.picker.count())]:
+        titles = [table.title for table in self._tables]
+        if titles != [self.picker.itemText(index) for index in range(self.picker.count())]:
             self.picker.clear()
-            self.picker.addItems([each.title for each in found])
-        self.picker.setCurrentIndex(at)
-        self.board = board = found[at]
-        columns = [Column("Editor", lambda line: f"{line.name}\n{f'n = {line.count}' * bool(line.count)}")]
-        self.scores.show_rows([*columns, *map(_score_column, board.metrics)], board.lines)
-        self.notes.setText(" ".join([FOOTNOTE, *board.notes]))
+            self.picker.addItems(titles)
+        self.picker.setCurrentIndex(self._wanted_index())
+        table = self._tables[self.picker.currentIndex()]
+        self.scores.show_rows([Column("Editor", _editor), *map(_score_column, table.metrics)], table.lines)
+        self.notes.setText(" ".join([FOOTNOTE, *table.notes]))
         return True
+
+    def _wanted_index(self) -> int:
+        for index, table in enumerate(self._tables):
+            if any(line.result.run.key == self._wanted for line in table.lines):
+                return index
+        return 0
 
     def _list_records(self) -> None:
         line: Line | None = self.scores.current

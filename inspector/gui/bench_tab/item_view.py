@@ -1,8 +1,8 @@
 """One item in full: a question with each choice's score, or a text with each token coloured by surprisal."""
 
-import html
 import math
 from collections.abc import Sequence
+from string.templatelib import Template
 
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QTextBrowser
@@ -14,59 +14,79 @@ from inspector.benchmarks.store.store import Store
 from inspector.errors import InspectorError
 from inspector.gui.style import theme
 from inspector.gui.widgets.basic import follow_theme
+from inspector.gui.widgets.markup import html
 
 FULL_COLOUR_BITS = 20
-_KEPT = 'style="white-space: pre-wrap"'
+_KEPT = t'style="white-space: pre-wrap"'
 
 
-def _muted(text: str) -> str:
-    return f'<span style="color: {theme.now.muted}">{html.escape(text)}</span>'
+def _muted(text: str) -> Template:
+    return t'<span style="color: {theme.now.muted}">{text}</span>'
 
 
-def _tinted(text: str, bits: float) -> str:
+def _tinted(text: str, bits: float) -> Template:
     colour = QColor(theme.now.surprise)
     colour.setAlphaF(min(max(bits, 0) / FULL_COLOUR_BITS, 1))
     tint = colour.name(QColor.NameFormat.HexArgb)
-    return f'<span style="background-color: {tint}" title="{bits:.1f} bits">{html.escape(text)}</span>'
+    return t'<span style="background-color: {tint}" title="{bits:.1f} bits">{text}</span>'
 
 
-def _text(result: Result, row: int) -> str:
+def _text(result: Result, row: int) -> Template:
     score = result.scores[row]
     (pieces,) = Store().pieces(result.run, [score.position])
-    tokens = "".join(_tinted(text, -value / math.log(2)) for text, value in pieces)
-    figures = (
-        f"Perplexity {wording.number('perplexity', result.columns.perplexities[row])} over {score.tokens:,} tokens.  "
-    )
-    scale = "".join(_tinted(f" {bits} ", bits) for bits in range(0, FULL_COLOUR_BITS + 1, 5))
-    return f"<p {_KEPT}><big>{tokens}</big></p><p {_KEPT}>{_muted(figures + 'Surprisal in bits: ')}{scale}</p>"
+    tokens = [_tinted(text, -log_probability / math.log(2)) for text, log_probability in pieces]
+    perplexity = wording.number("perplexity", result.columns.perplexities[row])
+    figures = _muted(f"Perplexity {perplexity} over {score.tokens:,} tokens.  Surprisal in bits: ")
+    scale = [_tinted(f" {bits} ", bits) for bits in range(0, FULL_COLOUR_BITS + 1, 5)]
+    return t"<p {_KEPT}><big>{tokens}</big></p><p {_KEPT}>{figures}{scale}</p>"
 
 
-def _question(result: Result, row: int) -> str:
-    item, score = result.items[row], result.scores[row]
-    scores = {"log-likelihood": list(score.log_likelihoods)}
+def _score_cell(value: float, best: float) -> Template:
+    number = t"<b>{value:.2f}</b>" if value == best else t"{value:.2f}"
+    return t'<td align="right">{number}</td>'
+
+
+def _choices(result: Result, row: int) -> Template:
+    item = result.items[row]
+    score = result.scores[row]
+    columns = {"log-likelihood": list(score.log_likelihoods)}
     if result.about.kind == "questions":
-        scores["per character"] = [
-            value / len(text) for value, text in zip(score.log_likelihoods, item.choices, strict=True)
-        ]
+        pairs = zip(score.log_likelihoods, item.choices, strict=True)
+        columns["per character"] = [value / len(choice) for value, choice in pairs]
     if score.lengths:
-        scores["per token"] = score.merits
-    lines = ["<td></td><td></td>" + "".join(f'<td align="right">{_muted(name)}</td>' for name in scores)]
+        columns["per token"] = score.merits
+    headings = [t'<td align="right">{_muted(name)}</td>' for name in columns]
+    rows = [t"<tr><td></td><td></td>{headings}</tr>"]
     for index, choice in enumerate(item.choices):
-        cells = (
-            ("<b>{:.2f}</b>" if values[index] == max(values) else "{:.2f}").format(values[index])
-            for values in scores.values()
-        )
-        lines.append(
-            f"<td>{'✓' * (index == item.answer)}</td><td {_KEPT}>{html.escape(choice)}</td>"
-            + "".join(f'<td align="right">{cell}</td>' for cell in cells)
-        )
-    table = '<table cellpadding="3">' + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
-    legend = _muted("✓ is the right answer, and bold the model's." + " The prompt was cut to fit." * score.cut)
-    lead = result.dataset.prompt(item, score.shots).removesuffix(item.context)
+        mark = "✓" if index == item.answer else ""
+        cells = [_score_cell(values[index], max(values)) for values in columns.values()]
+        rows.append(t"<tr><td>{mark}</td><td {_KEPT}>{choice}</td>{cells}</tr>")
+    return t'<table cellpadding="3">{rows}</table>'
+
+
+def _question(result: Result, row: int) -> Template:
+    item = result.items[row]
+    score = result.scores[row]
+    parts = []
+    if item.context:
+        role = _muted("After each beginning: ") if item.rule == CONTEXTS else ""
+        parts.append(t"<p {_KEPT}>{role}{item.context}</p>")
+    legend = "✓ is the right answer, and bold the model's."
+    if score.cut:
+        legend += " The prompt was cut to fit."
+    parts.append(t"{_choices(result, row)}<p>{_muted(legend)}</p>")
     # With few-shot examples the question would be far down, so the whole prompt follows the scores.
-    whole = f"<p {_KEPT}><b>The whole prompt</b>\n{_muted(lead)}{html.escape(item.context)}</p>" if lead else ""
-    asked = _muted("After each beginning: ") * (item.rule == CONTEXTS) + html.escape(item.context)
-    return f"<p {_KEPT}>{asked}</p>" * bool(item.context) + f"{table}<p>{legend}</p>{whole}"
+    if lead := result.dataset.prompt(item, score.shots).removesuffix(item.context):
+        parts.append(t"<p {_KEPT}><b>The whole prompt</b>\n{_muted(lead)}{item.context}</p>")
+    return t"{parts}"
+
+
+def _item(result: Result, key: str) -> Template:
+    row = result.columns.keys.index(key)
+    try:
+        return _text(result, row) if result.about.is_text else _question(result, row)
+    except InspectorError as error:
+        return _muted(str(error))
 
 
 class ItemView(QTextBrowser):
@@ -83,12 +103,15 @@ class ItemView(QTextBrowser):
         self._given = results, key
         if wanted == self._shown:
             return
-        self._shown, parts = wanted, []
-        for result in results if key is not None else ():
-            title = f"{result.run.contestant.label} · {result.about.edition}"
-            try:
-                body = (_text if result.about.is_text else _question)(result, result.columns.keys.index(str(key)))
-            except InspectorError as error:
-                body = _muted(str(error))
-            parts.append(f"<p><b>{html.escape(title)}</b></p>" * (len(results) > 1) + body)
-        self.setHtml("<hr>".join(parts))
+        self._shown = wanted
+        if key is None:
+            self.clear()
+            return
+        parts: list[Template] = []
+        for result in results:
+            if parts:
+                parts.append(t"<hr>")
+            if len(results) > 1:
+                parts.append(t"<p><b>{result.run.contestant.label} · {result.about.edition}</b></p>")
+            parts.append(_item(result, key))
+        self.setHtml(html(t"{parts}"))

@@ -1,6 +1,7 @@
 """One run in detail: its scores, its items, and a histogram or its subjects."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
@@ -12,10 +13,38 @@ from inspector.gui.bench_tab.item_view import ItemView
 from inspector.gui.bench_tab.page import StoredResultsPage
 from inspector.gui.bench_tab.results_model import Stored
 from inspector.gui.style import theme
-from inspector.gui.widgets.basic import column, fill, halves, label, row
+from inspector.gui.widgets.basic import column, fill, halves, label, offer, row
 from inspector.gui.widgets.figure import remembered
 from inspector.gui.widgets.plot import StaticPlot
 from inspector.gui.widgets.table import Column, Table
+from inspector.stats import Estimate
+
+
+class GroupRow(NamedTuple):
+    name: str  # empty for all items
+    accuracy: Estimate
+    size: int
+
+
+class ItemRow(NamedTuple):
+    key: str
+    place: int  # among the result's scores
+
+
+def _title(result: Result) -> str:
+    return f"{result.run.contestant.label} · {result.run.title} · {result.about.edition}"
+
+
+def _headline(result: Result) -> str:
+    scores = (f"{wording.METRICS[name]} {wording.score(name, estimate)}" for name, estimate in result.metrics.items())
+    return "   ·   ".join(scores)
+
+
+def _notes(result: Result) -> str:
+    count = f"n = {len(result.scores):,}"
+    if result.chance:
+        count += f", chance {result.chance:.0%}"
+    return " ".join([f"{count}.", *result.notes])
 
 
 class Histogram(StaticPlot):
@@ -31,7 +60,8 @@ class Histogram(StaticPlot):
     def show_result(self, result: Result) -> None:
         self.clear()
         powers = np.log10(result.columns.perplexities)
-        low, high = math.floor(powers.min()), math.floor(powers.max()) + 1
+        low = math.floor(powers.min())
+        high = math.floor(powers.max()) + 1
         counts, edges = np.histogram(powers, bins=32, range=(low, high))
         self.records = [
             {"perplexity from": 10**start, "to": 10**end, "items": int(count)}
@@ -54,11 +84,13 @@ class ItemsPage(StoredResultsPage):
         super().__init__(stored, "Each run's items will appear here, with the model's score for every choice or token.")
         self.picker = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.picker.setAccessibleName("Run")
-        self.headline, self.notes = label(role="lead", wrap=True), label(role="muted", wrap=True)
-        self.items = Table("Items", identity=lambda entry: entry[0])
-        self.groups = Table("Subjects", identity=lambda entry: entry[0])
+        self.headline = label(role="lead", wrap=True)
+        self.notes = label(role="muted", wrap=True)
+        self.items = Table("Items", identity=lambda item: item.key)
+        self.groups = Table("Subjects", identity=lambda group: group.name)
         self.groups.setMaximumHeight(135)
-        self.histogram, self.view = Histogram(), ItemView()
+        self.histogram = Histogram()
+        self.view = ItemView()
         self.histogram.hide()  # it and the subjects never show together
         left = fill(QWidget(), column(self.histogram, self.groups, self.items, stretch=self.items))
         body = halves(left, self.view)
@@ -79,30 +111,14 @@ class ItemsPage(StoredResultsPage):
         results = sorted(self.stored.results.values(), key=lambda result: result.run.started, reverse=True)
         if not results or (self._wanted in self.stored.summaries and self._wanted not in self.stored.runs):
             return False
-        if [result.run.key for result in results] != [self.picker.itemData(at) for at in range(self.picker.count())]:
-            self.picker.clear()
-            for each in results:
-                self.picker.addItem(
-                    f"{each.run.contestant.label} · {each.run.title} · {each.about.edition}", each.run.key
-                )
+        offer(self.picker, {result.run.key: _title(result) for result in results})
         same_run = self.result is not None and self.result.run.key == self._wanted
         self.result = result = self.stored.results.get(self._wanted or "", results[0])
         self._wanted = result.run.key
         self.stored.open(self._wanted)
         self.picker.setCurrentIndex(self.picker.findData(result.run.key))
-        self.headline.setText(
-            "   ·   ".join(
-                f"{wording.METRICS[name]} {wording.score(name, each)}" for name, each in result.metrics.items()
-            )
-        )
-        self.notes.setText(
-            " ".join(
-                [
-                    f"n = {len(result.scores):,}" + (f", chance {result.chance:.0%}." if result.chance else "."),
-                    *result.notes,
-                ]
-            )
-        )
+        self.headline.setText(_headline(result))
+        self.notes.setText(_notes(result))
         self.histogram.setVisible(result.about.is_text)
         if result.about.is_text:
             self.histogram.show_result(result)
@@ -113,47 +129,46 @@ class ItemsPage(StoredResultsPage):
         metric = "accuracy_norm" if self.stored.normalised and "accuracy_norm" in result.metrics else "accuracy"
         groups = {} if result.about.is_text else result.by_group(metric == "accuracy_norm")
         self.groups.setVisible(len(groups) > 1)
-        rows = (
-            [("", result.metrics[metric], len(result.scores)), *((name, *each) for name, each in groups.items())]
-            if groups
-            else []
-        )
+        rows = [GroupRow(name, *figures) for name, figures in groups.items()]
+        if rows:
+            rows.insert(0, GroupRow("", result.metrics[metric], len(result.scores)))
+        heading = "Paradigm" if result.about.kind == "pairs" else "Subject"
         columns = (
+            Column(heading, lambda group: group.name.replace("_", " ") or "All", stretch=True),
             Column(
-                "Paradigm" if result.about.kind == "pairs" else "Subject",
-                lambda entry: entry[0].replace("_", " ") or "All",
-                stretch=True,
+                wording.METRICS[metric],
+                lambda group: wording.score(metric, group.accuracy),
+                lambda group: group.accuracy.value,
             ),
-            Column(
-                wording.METRICS[metric], lambda entry: wording.score(metric, entry[1]), lambda entry: entry[1].value
-            ),
-            Column("n", lambda entry: f"{entry[2]:,}", lambda entry: entry[2]),
+            Column("n", lambda group: f"{group.size:,}", lambda group: group.size),
         )
         self.groups.show_rows(columns, rows, keep)  # which lists the items
 
     def _list_items(self) -> None:
         assert self.result is not None
-        result, group = self.result, (self.groups.current or ("",))[0]
-        items, scored = result.items, result.columns
+        result = self.result
+        group = self.groups.current.name if self.groups.current else ""
+        items = result.items
         if result.about.is_text:
-            values = scored.perplexities
+            values = result.columns.perplexities
             order = np.argsort(-values).tolist()
             first = Column(
                 "Perplexity",
-                lambda entry: wording.number("perplexity", values[entry[1]]),
-                lambda entry: values[entry[1]],
+                lambda item: wording.number("perplexity", values[item.place]),
+                lambda item: values[item.place],
             )
+            heading = "Most surprising first"
         else:
-            hits = scored.hits(self.stored.normalised and result.about.kind == "questions")
+            hits = result.columns.hits(self.stored.normalised and result.about.kind == "questions")
             order = [at for at, item in enumerate(items) if group in ("", item.group)]
-            first = Column("Right", lambda entry: "✓" if hits[entry[1]] else "✗")
-        second = Column(
-            "Most surprising first" if result.about.is_text else "Item",
-            lambda entry: items[entry[1]].title,
-            stretch=True,
-        )
-        keep, self._listed = self._listed == (result.run.key, group), (result.run.key, group)
-        self.items.show_rows((first, second), [(scored.keys[at], at) for at in order], keep)
+            first = Column("Right", lambda item: "✓" if hits[item.place] else "✗")
+            heading = "Item"
+        second = Column(heading, lambda item: items[item.place].title, stretch=True)
+        keep = self._listed == (result.run.key, group)
+        self._listed = result.run.key, group
+        keys = result.columns.keys
+        self.items.show_rows((first, second), [ItemRow(keys[at], at) for at in order], keep)
 
     def _show_item(self) -> None:
-        self.view.show_item([self.result] if self.result else [], (self.items.current or (None,))[0])
+        item = self.items.current
+        self.view.show_item([self.result] if self.result else [], item.key if item else None)

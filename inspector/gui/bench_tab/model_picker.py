@@ -27,7 +27,8 @@ class ModelQueue(QWidget):
 
     def __init__(self, session: Session, stored: Stored) -> None:
         super().__init__()
-        self._session, self._stored = session, stored
+        self._session = session
+        self._stored = stored
         self.list = QListWidget()
         self.list.setAccessibleName("Models to run")
         self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
@@ -39,9 +40,7 @@ class ModelQueue(QWidget):
         for model in SUGGESTIONS:
             self.menu.addAction(f"{model.label}   ({model.size})", partial(self.add, model.hub_id))
         self.menu.addSeparator()
-        self.menu.addAction(
-            "A Hugging Face id…", lambda: self.add(QInputDialog.getText(self, "Add a model", "Its id:")[0])
-        )
+        self.menu.addAction("A Hugging Face id…", self._ask_for_id)
         self.menu.addAction("A folder…", lambda: self.add(QFileDialog.getExistingDirectory(self, "A model's folder")))
         self.menu.addSeparator()
         self.menu.addAction("Remove the unticked models", self._remove_unticked)
@@ -60,9 +59,16 @@ class ModelQueue(QWidget):
         return [item.data(NAME) for item in self._items if item.checkState() == Qt.CheckState.Checked]
 
     def add(self, name: str) -> None:
-        if name.strip() and (name := canonical_name(name.strip())) not in (item.data(NAME) for item in self._items):
+        if not name.strip():
+            return
+        name = canonical_name(name.strip())
+        if name not in (item.data(NAME) for item in self._items):
             self._append(name)
             self.changed.emit()
+
+    def _ask_for_id(self) -> None:
+        name, _ = QInputDialog.getText(self, "Add a model", "Its id:")
+        self.add(name)
 
     def _listed(self) -> tuple[ListedModel, ...]:
         return tuple(ListedModel(item.data(NAME), item.checkState() == Qt.CheckState.Checked) for item in self._items)
@@ -97,8 +103,9 @@ class ModelQueue(QWidget):
         self._refresh()
 
     def _refresh(self) -> None:
-        state, first = self._session.state, self.list.item(0)
-        first.setText(f"{display_name(self._name(first)) or 'No model'} (open{', edited' * state.showing_edited})")
+        first = self.list.item(0)
+        state = "open, edited" if self._session.state.showing_edited else "open"
+        first.setText(f"{display_name(self._name(first)) or 'No model'} ({state})")
         current = self._name(self.list.currentItem())
         base = self._stored.bases.get(current)
         self.base.clear()

@@ -14,7 +14,8 @@ class StoredResultsPage(QWidget):
     def __init__(self, stored: Stored, invitation: str, *above: QLayout) -> None:
         """What is `above` also shows while the page is empty."""
         super().__init__()
-        self.stored, self._invitation = stored, invitation
+        self.stored = stored
+        self._invitation = invitation
         self.empty = label(invitation, "muted", wrap=True)
         self.empty.setAlignment(Qt.AlignmentFlag.AlignCenter)
         self._states = QStackedWidget()

@@ -79,8 +79,9 @@ class Stored(QObject):
 
     def read(self, force: bool = False) -> None:
         """Take in what is stored, which the command line or another window may have added to."""
-        stamp, self._stamp = self._stamp, Store().stamp
+        stamp = Store().stamp
         if force or stamp != self._stamp:
+            self._stamp = stamp
             self.attempt(self._read)
 
     def show_only(self, wanted: Callable[[Run], bool] | None) -> None:
@@ -100,11 +101,13 @@ class Stored(QObject):
         wanted = self._in_view()
         missing = {key for key in wanted if key not in self.runs}
         if missing - self._asked:
-            self._asked, runs = missing, [self.summaries[key].run for key in wanted if key in missing]
+            self._asked = missing
+            runs = [self.summaries[key].run for key in wanted if key in missing]
             store = Store()
             task = WorkerTask(Lane.RESULTS, _read_items(store, runs), "Reading stored results")
             task.on_done = partial(self._take_items, store)
-            task.on_error, task.on_cancelled = self.failed.emit, self._asked.clear
+            task.on_error = self.failed.emit
+            task.on_cancelled = self._asked.clear
             self._runner.submit(task)
 
     def put(self, result: AnyResult) -> None:
@@ -112,7 +115,7 @@ class Stored(QObject):
             return
         if result.run.key not in self.summaries or not result.partial:
             self.attempt(self._read_checkpoints)  # opening one ties it to its weights
-        self.summaries[result.run.key], self.runs[result.run.key] = summarise(result), result
+        self._keep(result)
         self._change()
 
     def set_normalised(self, normalised: bool) -> None:
@@ -122,8 +125,8 @@ class Stored(QObject):
     def mark_adapted(self, model: str, base: str | None) -> None:
         self.amend(partial(Store().mark_adapted, model, base))
 
-    def delete(self, summary: RunSummary) -> None:
-        self.amend(partial(Store().delete, summary.run))
+    def delete(self, runs: Sequence[Run]) -> None:
+        self.amend(partial(Store().delete, *runs))
 
     def amend(self, change: Callable[[], object]) -> None:
         self.attempt(change)
@@ -135,11 +138,15 @@ class Stored(QObject):
         except InspectorError as error:
             self.failed.emit(str(error))
 
+    def _keep(self, result: AnyResult) -> None:
+        self.summaries[result.run.key] = summarise(result)
+        self.runs[result.run.key] = result
+
     def _is_shown(self, run: Run) -> bool:
         return self._only is None or self._only(run)
 
     def _in_view(self) -> list[str]:
-        keys = [each.run.key for each in newest(self.summaries.values(), self.bases)]
+        keys = [summary.run.key for summary in newest(self.summaries.values(), self.bases)]
         return [*keys, self._opened] if self._opened in self.summaries and self._opened not in keys else keys
 
     def _read_checkpoints(self) -> None:
@@ -153,8 +160,8 @@ class Stored(QObject):
         summaries = [summary for summary in summaries if self._is_shown(summary.run)]
         others = [run for run in others if self._is_shown(run)]
         running = {run.key: self.summaries[run.key] for run in others if run.key in self.summaries}
-        self.summaries = running | {each.run.key: each for each in summaries}
-        self.bases = Store().adaptations()
+        self.summaries = running | {summary.run.key: summary for summary in summaries}
+        self.bases = store.adaptations()
         self._read_checkpoints()
         if others:
             task = WorkerTask(Lane.SUMMARIES, _summarise(store, others), "Reading stored results")
@@ -170,17 +177,18 @@ class Stored(QObject):
 
     def _take_summaries(self, store: Store, summaries: list[RunSummary]) -> None:
         self._name_damaged(store)
-        for each in summaries:
-            if (known := self.summaries.get(each.run.key)) is None or known.done <= each.done:
-                self.summaries[each.run.key] = each
+        for summary in summaries:
+            known = self.summaries.get(summary.run.key)
+            if known is None or known.done <= summary.done:
+                self.summaries[summary.run.key] = summary
         self._change()
 
     def _take_items(self, store: Store, results: list[AnyResult]) -> None:
         self._name_damaged(store)
-        self._asked -= {each.run.key for each in results}
-        for each in results:
-            if each.run.key in self.summaries and each.run.key not in self.runs:
-                self.summaries[each.run.key], self.runs[each.run.key] = summarise(each), each
+        self._asked -= {result.run.key for result in results}
+        for result in results:
+            if result.run.key in self.summaries and result.run.key not in self.runs:
+                self._keep(result)
         self._change()
 
     def _change(self) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Signal
-from PySide6.QtWidgets import QFileDialog, QMenu, QMessageBox
+from PySide6.QtWidgets import QFileDialog, QMenu, QMessageBox, QTableView
 
 from inspector.benchmarks import wording
 from inspector.benchmarks.comparisons import panels
@@ -14,6 +14,7 @@ from inspector.benchmarks.export import export
 from inspector.benchmarks.results import Result
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.store.summaries import RunSummary
+from inspector.formatting import counted
 from inspector.gui.bench_tab.page import StoredResultsPage
 from inspector.gui.bench_tab.results_model import Stored
 from inspector.gui.core.runner import Runner
@@ -25,6 +26,7 @@ from inspector.jobs import Job, Progress
 from inspector.ledger import archive
 
 LEDGERS = f"Ledgers (*{archive.SUFFIX})"
+MAX_EDITS_NAMED = 3
 
 
 def _headline(summary: RunSummary) -> str:
@@ -36,13 +38,14 @@ def _headline(summary: RunSummary) -> str:
 
 
 def _export(path: Path, summaries: Sequence[RunSummary], items: bool, normalised: bool) -> Job[str]:
-    store, results = Store(), []
+    store = Store()
+    results = []
     for number, summary in enumerate(summaries):
         yield Progress("Reading stored results", number / len(summaries))
         results.append(store.result(summary.run))
     found = list(filter(None, results))
-    charts = panels((each for each in found if isinstance(each, Result)), store.adaptations(), normalised)
-    export(path, found, items, [each for panel in charts for each in panel.differences])
+    charts = panels((result for result in found if isinstance(result, Result)), store.adaptations(), normalised)
+    export(path, found, items, [difference for panel in charts for difference in panel.differences])
     return f"Exported to {path}."
 
 
@@ -53,13 +56,29 @@ def _import(paths: Sequence[Path]) -> Job[str]:
     return "\n".join(messages)
 
 
+def _evidence(summary: RunSummary) -> str:
+    run = summary.run
+    versions = ", ".join(f"{name} {value}" for name, value in run.environment.items())
+    sentences = [
+        f"Weights {run.contestant.identity[:8]} in {run.contestant.precision},",
+        f"data {run.data_digest[:8]}, seed {run.selection.seed}; {versions}.",
+        *(f"Edit: {edit}." for edit in run.contestant.edits[-MAX_EDITS_NAMED:]),
+        *summary.notes,
+    ]
+    return " ".join(sentences)
+
+
+def _first_metric(summary: RunSummary) -> float:
+    return next((estimate.value for estimate in summary.metrics.values()), 0)
+
+
 COLUMNS = (
-    Column("Model", lambda each: each.run.contestant.label),
-    Column("Task", lambda each: each.run.title, stretch=True),
-    Column("Data", lambda each: each.about.edition),
-    Column("Result", _headline, lambda each: next((estimate.value for estimate in each.metrics.values()), 0)),
-    Column("Chance", lambda each: f"{each.chance:.0%}" if each.chance else ""),
-    Column("n", wording.count, lambda each: each.done),
+    Column("Model", lambda summary: summary.run.contestant.label),
+    Column("Task", lambda summary: summary.run.title, stretch=True),
+    Column("Data", lambda summary: summary.about.edition),
+    Column("Result", _headline, _first_metric),
+    Column("Chance", lambda summary: f"{summary.chance:.0%}" if summary.chance else ""),
+    Column("n", wording.count, lambda summary: summary.done),
 )
 
 
@@ -72,7 +91,7 @@ class RunsPage(StoredResultsPage):
     def __init__(self, stored: Stored, runner: Runner) -> None:
         self.items = button("Show items", lambda: self.chosen.emit(self.table.current.run.key))
         self.resume = button("Resume", lambda: self.resume_requested.emit(self.table.current.run))
-        self.delete = button("Delete…", self._delete)
+        self.delete = button("Delete…", self._delete, tip="Delete the selected results")
         self.exports = QMenu()
         self.export = menu_button("Export", self.exports)
         self.merge = button("Import a ledger…", self._choose_ledgers, tip="Merge results from another computer")
@@ -83,14 +102,16 @@ class RunsPage(StoredResultsPage):
         self.exports.addAction("The whole ledger, for another computer…", self._export_ledger)
         self._runner = runner
         self.table = Table("Results", identity=lambda summary: summary.run.key)
+        self.table.setSelectionMode(QTableView.SelectionMode.ExtendedSelection)
         self.evidence = label(role="muted", wrap=True)
         self.set_content(column(self.table, self.evidence, stretch=self.table))
         self.table.doubleClicked.connect(self.items.click)
         self.table.chosen.connect(self._describe)
+        self.table.selectionModel().selectionChanged.connect(self._enable)
         runner.changed.connect(self._enable)
 
     def refresh(self) -> bool:
-        summaries = sorted(self.stored.summaries.values(), key=lambda each: each.run.started, reverse=True)
+        summaries = sorted(self.stored.summaries.values(), key=lambda summary: summary.run.started, reverse=True)
         self.table.show_rows(COLUMNS, summaries)
         return bool(summaries)
 
@@ -100,27 +121,24 @@ class RunsPage(StoredResultsPage):
     def _describe(self) -> None:
         self._enable()
         if summary := self.table.current:
-            run, versions = summary.run, ", ".join(f"{name} {value}" for name, value in summary.run.environment.items())
-            self.evidence.setText(
-                f"Weights {run.contestant.identity[:8]} in {run.contestant.precision}, "
-                f"data {run.data_digest[:8]}, seed {run.selection.seed}; {versions}. "
-                + " ".join([*(f"Edit: {edit}." for edit in run.contestant.edits[-3:]), *summary.notes])
-            )
+            self.evidence.setText(_evidence(summary))
 
     def _enable(self) -> None:
-        chosen, moving = self.table.current is not None, self._runner.is_busy(Lane.LEDGER)
+        chosen = self.table.current is not None
+        moving = self._runner.is_busy(Lane.LEDGER)
         idle = chosen and not moving and not self._runner.is_busy(Lane.BENCHMARK)
         self.items.setEnabled(chosen)
         self.export.setEnabled(chosen and not moving)
         self.merge.setEnabled(not moving)
         self.resume.setEnabled(idle and self.table.current.partial)
-        self.delete.setEnabled(idle)
+        self.delete.setEnabled(idle and bool(self.table.selected))
 
     def _delete(self) -> None:
-        summary = self.table.current
-        answer = QMessageBox.question(self, "Delete result", f"Delete this result's {summary.done:,} scores for good?")
-        if answer == QMessageBox.StandardButton.Yes:
-            self.stored.delete(summary)
+        summaries = self.table.selected
+        scores = counted(sum(summary.done for summary in summaries), "score")
+        question = f"Delete {counted(len(summaries), 'result')} with {scores} for good?"
+        if QMessageBox.question(self, "Delete results", question) == QMessageBox.StandardButton.Yes:
+            self.stored.delete([summary.run for summary in summaries])
 
     def _export(self, items: bool) -> None:
         summaries = [self.table.current] if items else list(self.table.rows)
@@ -141,5 +159,6 @@ class RunsPage(StoredResultsPage):
             say(message)
 
         task = WorkerTask(Lane.LEDGER, job, "Starting", partial(end, self.said.emit))
-        task.on_error, task.on_cancelled = partial(end, self.stored.failed.emit), self.stored.read
+        task.on_error = partial(end, self.stored.failed.emit)
+        task.on_cancelled = self.stored.read
         self._runner.submit(task)

@@ -31,7 +31,8 @@ NAME = Qt.ItemDataRole.UserRole  # of the user's own data
 
 
 def _edition(task: Task) -> str:
-    return language_name(task.language or "en") + (f" ({task.translation})" if task.translation else "")
+    language = language_name(task.language or "en")
+    return f"{language} ({task.translation})" if task.translation else language
 
 
 def _is_ticked(item: QTreeWidgetItem) -> bool:
@@ -58,32 +59,11 @@ class TaskPicker(QWidget):
         self.leaves: list[tuple[QTreeWidgetItem, TaskSpec]] = []
         self._own = self._heading("Your data", "")
         self._own.setHidden(True)
-        starter = self._heading("Starter pack (model-written)", STARTER_NOTE)
-        for task in (task for task in TASKS.values() if task.starter and task.kind != "edits"):
-            self._family(
-                starter,
-                task.family,
-                {name: TaskSpec(task.name, language=code) for code, name in LANGUAGES.items()},
-                True,
-            )
-        editing = self._heading("Editing", "Each record is edited, and the model is scored before and after")
-        self._leaf(editing, "Edit records (model-written)", TaskSpec("edit-records"), False).setToolTip(0, STARTER_NOTE)
-        self._leaf(editing, "CounterFact (downloaded)", TaskSpec("counterfact"), False)
-        self._leaf(editing, "KnowEdit's zsRE (downloaded)", TaskSpec("zsre"), False)
-        hint = "From the Hugging Face hub. For a local copy, use Add."
-        public, axes = self._heading("Public sets (downloaded)", hint), self._heading("BabyLM (downloaded)", hint)
-        supervised = self._heading("For a bank (downloaded)", f"Asked zero-shot. {hint}")
         self.menu = QMenu(self)
         self._add_own_actions()
-        public_copies = self.menu.addMenu("A copy of a public set")
-        for family in dict.fromkeys(task.family for task in TASKS.values() if task.hub and task.kind != "edits"):
-            editions = [task for task in TASKS.values() if task.family == family]
-            name = editions[0].name
-            heading = axes if name in SIX_AXES else supervised if name in FOR_BANKS else public
-            self._family(heading, family, {_edition(task): TaskSpec(task.name) for task in editions}, False)
-            copies = public_copies.addMenu(family)
-            copies.addAction("Files…", partial(self._add_files, name, "All files (*)"))
-            copies.addAction("Folder…", partial(self._add_folder, name))
+        self._list_starter_pack()
+        self._list_editing_tasks()
+        self._list_public_sets()
         self.menu.addSeparator()
         self.menu.addAction("Remove your unticked data from the list", self._remove_unticked)
         add = menu_button("Add", self.menu)
@@ -99,10 +79,10 @@ class TaskPicker(QWidget):
     def add_bank(self, path: Path, bank: Bank) -> None:
         """It takes the place of the tasks that were ticked to make it."""
         selection = TaskSpec("bank", (str(path),))
-        if selection not in (each for _, each in self.leaves):
+        if selection not in (listed for _, listed in self.leaves):
             self.add(selection, bank.name)
-        for item, each in self.leaves:
-            _tick(item, each == selection)
+        for item, listed in self.leaves:
+            _tick(item, listed == selection)
 
     def add_evaluation(self, folder: str) -> None:
         """Every task in a BabyLM evaluation folder, with the axes ticked."""
@@ -116,10 +96,40 @@ class TaskPicker(QWidget):
 
     def add(self, selection: TaskSpec, name: str, ticked: bool = True) -> None:
         if self._own.isHidden():  # whoever brings data means to run that, not the starter pack
-            for item, _ in (leaf for leaf in self.leaves if TASKS[leaf[1].task].starter):
-                _tick(item, False)
+            for item, listed in self.leaves:
+                if TASKS[listed.task].starter:
+                    _tick(item, False)
         self.tree.scrollToItem(self._add_own(ListedTask(selection, ticked, name or "untitled")))
         self.changed.emit()
+
+    def _list_starter_pack(self) -> None:
+        heading = self._heading("Starter pack (model-written)", STARTER_NOTE)
+        for task in TASKS.values():
+            if task.starter and task.kind != "edits":
+                editions = {name: TaskSpec(task.name, language=code) for code, name in LANGUAGES.items()}
+                self._family(heading, task.family, editions, True)
+
+    def _list_editing_tasks(self) -> None:
+        heading = self._heading("Editing", "Each record is edited, and the model is scored before and after")
+        self._leaf(heading, "Edit records (model-written)", TaskSpec("edit-records"), False).setToolTip(0, STARTER_NOTE)
+        self._leaf(heading, "CounterFact (downloaded)", TaskSpec("counterfact"), False)
+        self._leaf(heading, "KnowEdit's zsRE (downloaded)", TaskSpec("zsre"), False)
+
+    def _list_public_sets(self) -> None:
+        hint = "From the Hugging Face hub. For a local copy, use Add."
+        public = self._heading("Public sets (downloaded)", hint)
+        axes = self._heading("BabyLM (downloaded)", hint)
+        for_banks = self._heading("For a bank (downloaded)", f"Asked zero-shot. {hint}")
+        headings = dict.fromkeys(FOR_BANKS, for_banks) | dict.fromkeys(SIX_AXES, axes)
+        public_copies = self.menu.addMenu("A copy of a public set")
+        for family in dict.fromkeys(task.family for task in TASKS.values() if task.hub and task.kind != "edits"):
+            tasks = [task for task in TASKS.values() if task.family == family]
+            name = tasks[0].name
+            editions = {_edition(task): TaskSpec(task.name) for task in tasks}
+            self._family(headings.get(name, public), family, editions, False)
+            copies = public_copies.addMenu(family)
+            copies.addAction("Files…", partial(self._add_files, name, "All files (*)"))
+            copies.addAction("Folder…", partial(self._add_folder, name))
 
     def _add_own(self, task: ListedTask) -> QTreeWidgetItem:
         selection = task.selection
@@ -177,10 +187,11 @@ class TaskPicker(QWidget):
     def _add_files(self, task: str, types: str) -> None:
         names, _ = QFileDialog.getOpenFileNames(self, TASKS[task].family, "", types)
         # A few files are each a data set, such as a text and its translation. Many are one collection.
-        for group in [[name] for name in names] if len(names) <= 2 else [names]:
-            self.add(
-                TaskSpec(task, tuple(group)), Path(group[0]).name + f" and {len(group) - 1} more" * (len(group) > 1)
-            )
+        if len(names) > 2:
+            self.add(TaskSpec(task, tuple(names)), f"{Path(names[0]).name} and {len(names) - 1} more")
+        else:
+            for name in names:
+                self.add(TaskSpec(task, (name,)), Path(name).name)
 
     def _add_folder(self, task: str) -> None:
         if name := QFileDialog.getExistingDirectory(self, TASKS[task].family):

@@ -1,7 +1,7 @@
 """Several editors on one fact: their report cards and generations, side by side."""
 
 from collections.abc import Callable, Iterable, Sequence
-from html import escape
+from string.templatelib import Template
 
 from PySide6.QtCore import Qt, QUrl
 from PySide6.QtWidgets import QTextBrowser
@@ -17,6 +17,7 @@ from inspector.gui.style import theme
 from inspector.gui.widgets.basic import column, follow_theme
 from inspector.gui.widgets.editor_picker import editor_checks, ticked
 from inspector.gui.widgets.editor_settings import ChangedSettings
+from inspector.gui.widgets.markup import Html, html
 from inspector.gui.widgets.result_page import OnDemandPage
 from inspector.gui.widgets.train_offer import TrainOffer
 from inspector.workspace import from_results
@@ -28,20 +29,20 @@ INVITATION = (
 )
 
 
-def _grade(grade: Grade) -> str:
+def _grade(grade: Grade) -> Template:
     if grade.good is None:
         paper, ink = theme.now.surface, theme.now.muted
     else:
         paper, ink = theme.now.notices["success" if grade.good else "warning"]
-    return f'<td style="background-color: {paper}; color: {ink}">{grade}</td>'
+    return t'<td style="background-color: {paper}; color: {ink}">{grade!s}</td>'
 
 
-def _card(trial: EditorTrial) -> str:
-    title = f"<td><b>{escape(trial.title)}</b></td>"
+def _card(trial: EditorTrial) -> Template:
+    title = t"<td><b>{trial.title}</b></td>"
     if trial.card is None:
-        return f'{title}<td colspan="{len(TITLES)}">{escape(trial.problem)}</td>'
-    grades = "".join(map(_grade, trial.card.grades))
-    return f'{title}{grades}<td>{trial.seconds:.2f} s</td><td><a href="{escape(trial.method)}">Apply</a></td>'
+        return t'{title}<td colspan="{len(TITLES)}">{trial.problem}</td>'
+    grades = [_grade(grade) for grade in trial.card.grades]
+    return t'{title}{grades}<td>{trial.seconds:.2f} s</td><td><a href="{trial.method}">Apply</a></td>'
 
 
 def _changes(trial: EditorTrial) -> str:
@@ -49,34 +50,36 @@ def _changes(trial: EditorTrial) -> str:
     return f"{trial.title} was tried with {changes}. " if changes else ""
 
 
-def _text(text: str, target: str) -> str:
-    marked = f'<span style="background-color: {theme.now.added}">{escape(target)}</span>'
-    return marked.join(escape(part.replace("\n", " ↵")) for part in text.split(target))
+def _text(text: str, target: str) -> Template:
+    """With the target marked wherever it comes."""
+    first, *rest = text.replace("\n", " ↵").split(target)
+    marked = [t'<span style="background-color: {theme.now.added}">{target}</span>{part}' for part in rest]
+    return t"{first}{marked}"
 
 
-def _table(rows: Iterable[str], padding: int) -> str:
-    body = "".join(f"<tr>{cells}</tr>" for cells in rows)
-    return f'<table width="100%" cellpadding="{padding}" cellspacing="2">{body}</table>'
+def _table(rows: Iterable[Template], padding: int) -> Template:
+    body = [t"<tr>{cells}</tr>" for cells in rows]
+    return t'<table width="100%" cellpadding="{padding}" cellspacing="2">{body}</table>'
 
 
-def as_html(contest: EditorComparison) -> str:
+def as_html(contest: EditorComparison) -> Html:
     trials = contest.attempts
     target = contest.fact.target.strip()
-    muted = f'style="color: {theme.now.muted}"'
-    titles = "".join(f'<td width="14%" {muted}>{title}</td>' for title in TITLES)
-    header = f'<td width="12%"></td>{titles}<td {muted}>Time</td><td></td>'
-    parts = [f"<p><b>{escape(str(contest.fact))}</b></p>", _table([header, *map(_card, trials)], 4)]
+    muted = t'style="color: {theme.now.muted}"'
+    titles = [t'<td width="14%" {muted}>{title}</td>' for title in TITLES]
+    header = t'<td width="12%"></td>{titles}<td {muted}>Time</td><td></td>'
+    parts = [t"<p><b>{contest.fact}</b></p>", _table([header, *map(_card, trials)], 4)]
     if changes := "".join(map(_changes, trials)):
-        parts.append(f"<p {muted}>{escape(changes)}</p>")
+        parts.append(t"<p {muted}>{changes}</p>")
     sides = {"Unedited": contest.unedited} | {trial.title: trial.texts for trial in trials}
     for index, prompt in enumerate(contest.prompts):
         lines = (
-            f'<td width="12%" {muted}>{escape(name)}</td><td>{_text(texts[index], target)}</td>'
+            t'<td width="12%" {muted}>{name}</td><td>{_text(texts[index], target)}</td>'
             for name, texts in sides.items()
             if texts
         )
-        parts += [f'<p style="margin-bottom: 2px"><b>{escape(prompt)} …</b></p>', _table(lines, 1)]
-    return "".join(parts)
+        parts += [t'<p style="margin-bottom: 2px"><b>{prompt} …</b></p>', _table(lines, 1)]
+    return html(t"{parts}")
 
 
 class ContestPage(OnDemandPage):

@@ -1,6 +1,5 @@
 """Generations under the original and the edited weights, side by side as they stream in."""
 
-import html
 from collections.abc import Sequence
 
 from PySide6.QtCore import QTimer
@@ -25,6 +24,7 @@ from inspector.gui.widgets.basic import (
     label,
     number_box,
 )
+from inspector.gui.widgets.markup import Html, html
 from inspector.models.decoding import MAX_NEW_TOKENS, MAX_SEED, Decoding
 from inspector.text.prompts import Prompt
 from inspector.workspace import from_results
@@ -33,23 +33,23 @@ TYPING_PAUSE_MS = 400
 INVITATION = "Apply an edit, and what the model writes before and after it will appear here, side by side."
 
 
-def _cell(prompt: Prompt, pieces: Marked, colour: str) -> str:
-    start = f"<i>{html.escape(prompt.tokens[0])}</i>" if prompt.has_start_token else ""
-    spans = [f'<span style="color: {theme.now.muted}">{start}{html.escape(prompt.text)}</span>']
+def _cell(prompt: Prompt, pieces: Marked, colour: str) -> Html:
+    start = t"<i>{prompt.tokens[0]}</i>" if prompt.has_start_token else ""
+    spans = [t'<span style="color: {theme.now.muted}">{start}{prompt.text}</span>']
     for text, differs in pieces:
         style = f"background-color: {colour}" if differs else ""
-        spans.append(f'<span style="{style}">{html.escape(text.replace("\n", " ↵"))}</span>')
-    return f'<td style="white-space: pre-wrap; border-top: 1px solid {theme.now.border}">{"".join(spans)}</td>'
+        spans.append(t'<span style="{style}">{text.replace("\n", " ↵")}</span>')
+    return html(t'<td style="white-space: pre-wrap; border-top: 1px solid {theme.now.border}">{spans}</td>')
 
 
-def as_html(comparisons: Sequence[Comparison]) -> str:
-    rows = ['<th width="50%" align="left">Original</th><th width="50%" align="left">Edited</th>']
+def as_html(comparisons: Sequence[Comparison]) -> Html:
+    rows = [t'<tr><th width="50%" align="left">Original</th><th width="50%" align="left">Edited</th></tr>']
     for pair in comparisons:
         before, after = mark_differences(pair.before, pair.after)
-        rows.append(_cell(pair.prompt, before, theme.now.removed) + _cell(pair.prompt, after, theme.now.added))
-    body = "".join(f"<tr>{cells}</tr>" for cells in rows)
-    size = theme.scaled(15)
-    return f'<table width="100%" cellpadding="9" style="border-collapse: collapse; font-size: {size}px">{body}</table>'
+        cells = _cell(pair.prompt, before, theme.now.removed), _cell(pair.prompt, after, theme.now.added)
+        rows.append(t"<tr>{cells}</tr>")
+    style = f"border-collapse: collapse; font-size: {theme.scaled(15)}px"
+    return html(t'<table width="100%" cellpadding="9" style="{style}">{rows}</table>')
 
 
 class Generations(QWidget):

@@ -120,7 +120,8 @@ class EditorSettings(QWidget):
         self.method = editor_box("Editor whose settings are shown")
         self.reset = button("Defaults", self._reset, tip="Set all of this editor's settings back")
         self.notice = Notice()
-        self._area = scrolling(QWidget())
+        self._rows = QWidget()
+        self._area = scrolling(self._rows)
         heading = row(label("Settings of", "muted"), self.method, self.reset, stretch=self.method)
         self.setLayout(column(heading, self._area, self.notice))
         self._build()
@@ -156,7 +157,8 @@ class EditorSettings(QWidget):
     def _build(self) -> None:
         self._fields = {}
         self._labels = {}
-        grid = QGridLayout(verticalSpacing=3)
+        grid = QGridLayout()
+        grid.setVerticalSpacing(3)
         grid.setColumnStretch(0, 1)
         grid.setColumnStretch(1, 1)
         defaults = self._editor().settings
@@ -164,7 +166,9 @@ class EditorSettings(QWidget):
             self._add_row(grid, at, name, setting, defaults[name])
         if not defaults:
             grid.addWidget(label(f"{self._editor.title} has no settings.", "muted"), 0, 0, 1, 2)
-        self._area.setWidget(fill(QWidget(), grid))
+        self._rows = fill(QWidget(), grid)
+        self._area.setWidget(self._rows)  # which deletes the old ones
+        self._rows.setAutoFillBackground(False)
         self._suit_layer()
         self._show_options()
         self._fit()
@@ -189,7 +193,7 @@ class EditorSettings(QWidget):
             box.setSpecialValueText(f"{DEFAULT} ({self._editor.default_layer(info)})")
 
     def _fit(self) -> None:
-        rows = self._area.widget()
+        rows = self._rows
         needed = rows.heightForWidth(self.width()) if rows.hasHeightForWidth() else rows.sizeHint().height()
         self._area.setFixedHeight(min(needed, theme.scaled(MAX_HEIGHT)))
 

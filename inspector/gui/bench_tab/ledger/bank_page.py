@@ -35,16 +35,17 @@ class BankPage(QWidget):
 
     def __init__(self, runner: Runner, ticked: Callable[[], Sequence[TaskSpec]]) -> None:
         super().__init__()
-        self._runner, self._ticked = runner, ticked
+        self._runner = runner
+        self._ticked = ticked
         self.bank: Bank | None = None
         self.freeze = button("1. Freeze ticked tasks…", self._freeze)
         self.export = button("2. Export candidates…", self._export, tip="A table for the reviewer")
         self.verdicts = button("3. Import verdicts…", self._import, tip="Tables with the columns id and verdict")
-        self.open = button(
-            "Open a bank…", lambda: self.open_file(QFileDialog.getOpenFileName(self, "Open a bank", "", BANKS)[0])
-        )
-        self.notice, self.table = Notice(), Table("Questions by source")
-        self.title, self.history = label(INVITATION, wrap=True), label(role="muted", wrap=True)
+        self.open = button("Open a bank…", self._choose_file)
+        self.notice = Notice()
+        self.table = Table("Questions by source")
+        self.title = label(INVITATION, wrap=True)
+        self.history = label(role="muted", wrap=True)
         steps = row(self.freeze, self.export, self.verdicts, STRETCH, self.open)
         about = label(TERMS["bank"], "muted", wrap=True)
         self.setLayout(column(steps, self.notice, self.title, self.table, self.history, about, stretch=self.table))
@@ -53,10 +54,14 @@ class BankPage(QWidget):
 
     def open_file(self, name: str) -> None:
         if name:
-            self._start(partial(_waiting, partial(open_bank, Path(name))), partial(self._show, Path(name)))
+            self._start(_waiting(partial(open_bank, Path(name))), partial(self._show, Path(name)))
+
+    def _choose_file(self) -> None:
+        name, _ = QFileDialog.getOpenFileName(self, "Open a bank", "", BANKS)
+        self.open_file(name)
 
     def _freeze(self) -> None:
-        selections = [each for each in self._ticked() if TASKS[each.task].has_questions]
+        selections = [spec for spec in self._ticked() if TASKS[spec.task].has_questions]
         if not selections:
             self.notice.say("Tick at least one task with questions.", "warning")
         elif path := ask_where_to_save(self, "Freeze a bank", "candidates", BANKS):
@@ -66,11 +71,11 @@ class BankPage(QWidget):
                 bank.save(path)
                 return bank
 
-            self._start(job, partial(self._show, path))
+            self._start(job(), partial(self._show, path))
 
     def _export(self) -> None:
         if self.bank and (path := ask_where_to_save(self, "Export candidates", "review", "CSV (*.csv)")):
-            job = partial(_waiting, partial(review.export_candidates, self.bank, path))
+            job = _waiting(partial(review.export_candidates, self.bank, path))
             self._start(job, lambda _: self.notice.say(review.EXPORTED.format(path), "success"))
 
     def _import(self) -> None:
@@ -96,7 +101,7 @@ class BankPage(QWidget):
             elif verdict := self._ask_about_blanks(outcome):
                 self._apply(reviews, path, verdict)
 
-        self._start(partial(_waiting, apply), take)
+        self._start(_waiting(apply), take)
 
     def _ask_about_blanks(self, problem: str) -> str | None:
         buttons = QMessageBox.StandardButton
@@ -105,7 +110,7 @@ class BankPage(QWidget):
         )
         return {buttons.Yes: "keep", buttons.No: "drop"}.get(answer)
 
-    def _start(self, job: Callable[[], Job[object]], on_done: Callable[..., None]) -> None:
+    def _start(self, job: Job[object], on_done: Callable[..., None]) -> None:
         self.notice.say("")
         self._runner.submit(WorkerTask(Lane.BANK, job, "Working on the bank", on_done, on_error=self.notice.say))
 
@@ -119,8 +124,10 @@ class BankPage(QWidget):
 
     def _enable(self) -> None:
         idle = not self._runner.is_busy(Lane.BANK)
-        for each in self.freeze, self.open, self.export, self.verdicts:
-            each.setEnabled(idle and (self.bank is not None or each in (self.freeze, self.open)))
+        for step in self.freeze, self.open:
+            step.setEnabled(idle)
+        for step in self.export, self.verdicts:
+            step.setEnabled(idle and self.bank is not None)
 
 
 def _waiting(call: Callable[[], object]) -> Job[object]:

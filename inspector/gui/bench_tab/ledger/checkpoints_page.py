@@ -57,30 +57,36 @@ class CheckpointsPage(StoredResultsPage):
         runner.changed.connect(self._enable)
 
     def refresh(self) -> bool:
-        finished = (
-            each for each in self.stored.summaries.values() if not each.partial and not each.run.contestant.edits
+        counts = Counter(
+            summary.run.contestant.identity
+            for summary in self.stored.summaries.values()
+            if not summary.partial and not summary.run.contestant.edits
         )
-        counts = Counter(each.run.contestant.identity for each in finished)
 
-        def results(each: Checkpoint) -> str:
-            return (str(counts[each.identity]) if each.identity else "not opened") + ", elsewhere" * (not each.here)
+        def results(checkpoint: Checkpoint) -> str:
+            count = str(counts[checkpoint.identity]) if checkpoint.identity else "not opened"
+            return count if checkpoint.here else f"{count}, elsewhere"
 
-        def labelled(title: str, name: str, show: Callable[[Any], str], read: Callable[[str], object]) -> Column:
+        def labelled(
+            title: str, name: str, show: Callable[[Any], str], read: Callable[[str], object], tip: str = ""
+        ) -> Column:
             return Column(
                 title,
-                lambda each: show(getattr(each, name)),
-                lambda each: (getattr(each, name) is None, getattr(each, name)),
-                tip=TERMS.get(title.lower(), ""),
+                lambda checkpoint: show(getattr(checkpoint, name)),
+                lambda checkpoint: (getattr(checkpoint, name) is None, getattr(checkpoint, name)),
+                tip=tip,
                 change=lambda text: self.stored.amend(lambda: checkpoints.relabel(self._ids, **{name: read(text)})),
             )
 
         columns = (
-            Column("Checkpoint", lambda each: last_part(each.name), details=lambda each: each.name),
-            labelled("Run", "run", str, str),
-            labelled("Recipe", "recipe", str, str),
+            Column(
+                "Checkpoint", lambda checkpoint: last_part(checkpoint.name), details=lambda checkpoint: checkpoint.name
+            ),
+            labelled("Run", "run", str, str, TERMS["run"]),
+            labelled("Recipe", "recipe", str, str, TERMS["recipe"]),
             labelled("Seed", "seed", lambda seed: "" if seed is None else str(seed), parse_seed),
-            labelled("Cohort", "cohort", str, str),
-            labelled("Words", "exposure", words, parse_words),
+            labelled("Cohort", "cohort", str, str, TERMS["cohort"]),
+            labelled("Words", "exposure", words, parse_words, TERMS["words"]),
             Column("Results", results, tip="Finished tasks. A checkpoint is tied to its results when it is opened."),
         )
         if (shown := (self.stored.checkpoints, counts)) != self._shown and not self.table.is_editing:
@@ -101,7 +107,7 @@ class CheckpointsPage(StoredResultsPage):
 
     @property
     def _ids(self) -> set[int]:
-        return {each.id for each in self.table.selected}
+        return {checkpoint.id for checkpoint in self.table.selected}
 
     @property
     def _chosen(self) -> list[Checkpoint]:
@@ -110,23 +116,25 @@ class CheckpointsPage(StoredResultsPage):
 
     def _added(self, added: list[Checkpoint]) -> None:
         self.stored.read(force=True)
-        blank = sum(each.seed is None or each.exposure is None for each in added)
-        runs = counted(len({each.run for each in added}), "run")
-        found = f"Added {counted(len(added), 'checkpoint')} of {runs}. Check their labels."
-        self.said.emit(
-            found + f" {blank:,} lack a seed or an exposure." * bool(blank) if added else "They are all listed."
-        )
+        if not added:
+            self.said.emit("They are all listed.")
+            return
+        runs = counted(len({checkpoint.run for checkpoint in added}), "run")
+        message = f"Added {counted(len(added), 'checkpoint')} of {runs}. Check their labels."
+        if blank := sum(checkpoint.seed is None or checkpoint.exposure is None for checkpoint in added):
+            message += f" {blank:,} lack a seed or an exposure."
+        self.said.emit(message)
 
     def _add_revisions(self) -> None:
-        self.add_from(
-            QInputDialog.getText(self, "Hub revisions", "Such as someone/model@step1000, or someone/model@chck_*:")[0]
-        )
+        question = "Such as someone/model@step1000, or someone/model@chck_*:"
+        place, _ = QInputDialog.getText(self, "Hub revisions", question)
+        self.add_from(place)
 
     def _count_steps(self) -> None:
         question = f"The words that one step trains on, for {counted(len(self._chosen), 'checkpoint')}:"
         value, accepted = QInputDialog.getDouble(self, "Words per step", question, 10_000, 1, 1e12, 1)
         if accepted:
-            self.stored.amend(partial(discovery.count_steps, {each.id for each in self._chosen}, value))
+            self.stored.amend(partial(discovery.count_steps, {checkpoint.id for checkpoint in self._chosen}, value))
 
     def _remove(self) -> None:
         question = f"Forget the labels of {counted(len(self._ids), 'checkpoint')}? Their files and their results stay."
@@ -134,14 +142,17 @@ class CheckpointsPage(StoredResultsPage):
             self.stored.amend(partial(checkpoints.remove, self._ids))
 
     def _score(self) -> None:
-        self.score_requested.emit([each.name for each in self._chosen if each.here])
+        self.score_requested.emit([checkpoint.name for checkpoint in self._chosen if checkpoint.here])
 
     def _enable(self) -> None:
         if not self.isVisible():
             return
-        chosen, several = self._chosen, len(self.table.selected) > 1
+        chosen = self._chosen
+        several = len(self.table.selected) > 1
         self.score.setText(f"Score these {len(chosen):,}" if several else "Score all")
-        self.score.setEnabled(any(each.here for each in chosen) and not self._runner.is_busy(Lane.BENCHMARK))
+        self.score.setEnabled(
+            any(checkpoint.here for checkpoint in chosen) and not self._runner.is_busy(Lane.BENCHMARK)
+        )
         self.add.setEnabled(not self._runner.is_busy(Lane.LEDGER))
-        for each in self.steps, self.remove:
-            each.setEnabled(bool(chosen))
+        for control in self.steps, self.remove:
+            control.setEnabled(bool(chosen))

@@ -1,6 +1,5 @@
 """One cohort by one measure: scores, curves, peaks and means. Every figure opens its evidence."""
 
-import html
 from collections.abc import Sequence
 from functools import partial
 
@@ -14,6 +13,7 @@ from inspector.gui.bench_tab.results_model import Stored
 from inspector.gui.core.binding import Form
 from inspector.gui.style import theme
 from inspector.gui.widgets.basic import STRETCH, Notice, Switch, button, column, fill, label, menu_button, offer, row
+from inspector.gui.widgets.markup import Html, html
 from inspector.gui.widgets.table import Column, Table
 from inspector.ledger import views
 from inspector.ledger.evidence import Section, evidence
@@ -28,18 +28,21 @@ INVITATION = (
 MAX_SECTIONS = 200
 
 
-def _html(sections: Sequence[Section]) -> str:
+def _html(sections: Sequence[Section]) -> Html:
     parts = []
     for section in sections[:MAX_SECTIONS]:
-        title = html.escape(section.title)
-        link = f'<b>{title}</b> · <a href="{html.escape(section.run)}">its items</a>'
-        lines = (
-            f'<tr><td width="120" style="color: {theme.now.muted}">{html.escape(name)}</td>'
-            f"<td>{html.escape(text)}</td></tr>"
+        if section.run:
+            parts.append(t'<p><b>{section.title}</b> · <a href="{section.run}">its items</a></p>')
+        else:
+            parts.append(t"<h3>{section.title}</h3>")
+        rows = [
+            t'<tr><td width="120" style="color: {theme.now.muted}">{name}</td><td>{text}</td></tr>'
             for name, text in section.lines.items()
-        )
-        parts.append((f"<p>{link}</p>" if section.run else f"<h3>{title}</h3>") + f"<table>{''.join(lines)}</table>")
-    return "".join(parts) + "<p>Open a single checkpoint for the rest.</p>" * (len(sections) > MAX_SECTIONS)
+        ]
+        parts.append(t"<table>{rows}</table>")
+    if len(sections) > MAX_SECTIONS:
+        parts.append(t"<p>Open a single checkpoint for the rest.</p>")
+    return html(t"{parts}")
 
 
 def _column(view: View, at: int) -> Column:
@@ -75,15 +78,17 @@ class LedgerPage(StoredResultsPage):
         self.editions = QMenu(self)
         self.data = menu_button("Data", self.editions)
         self.data.setToolTip("Results on different data, or by different protocols, are never pooled")
-        self.table, self.curves = Table("Ledger", identity=lambda cells: (cells[0].text, cells[1].text)), Curves()
+        self.table = Table("Ledger", identity=lambda cells: (cells[0].text, cells[1].text))
+        self.curves = Curves()
         self.evidence = QTextBrowser(openLinks=False)
         self.evidence.setAccessibleName("Evidence")
         self.back = button("← Back", self.update_page)
         self._evidence = fill(QWidget(), column(row(self.back, label("Evidence", "heading"), STRETCH), self.evidence))
         self._views = QStackedWidget()
-        for each in self.table, self.curves, self._evidence:
-            self._views.addWidget(each)
-        self.about, self.notes = label(role="muted", wrap=True), Notice()
+        for content in self.table, self.curves, self._evidence:
+            self._views.addWidget(content)
+        self.about = label(role="muted", wrap=True)
+        self.notes = Notice()
         top = row(self.view, 8, self.measure, self.cohort, self.seeds, STRETCH, self.data)
         self.set_content(column(top, self._views, self.notes, self.about, stretch=self._views))
         self.standings: Standings | None = None
@@ -116,12 +121,13 @@ class LedgerPage(StoredResultsPage):
         measures = {name: title_of(name) for name in register.measures}
         offer(self.measure, measures, chosen.measure or register.default_measure)
         offer(self.cohort, {name: f"Cohort: {name}" for name in register.cohorts}, chosen.cohort)
-        known = {each.id for stored in register.editions.values() for each in stored}
+        known = {edition.id for stored in register.editions.values() for edition in stored}
         data = known & {edition for _, edition in chosen.editions}
         self.standings = standings = register.standings(self.measure.currentData(), self.cohort.currentData(), data)
         sets = {views.seed_list(seeds): seeds for seeds in standings.seed_sets}
         offer(self.seeds, {text: f"Seeds {text}" for text in sets}, chosen.seeds or next(iter(sets), None))
-        name, seeds = self.view.current, sets.get(self.seeds.currentData(), ())
+        name = self.view.current
+        seeds = sets.get(self.seeds.currentData(), ())
         self.seeds.setVisible(name in ("curves", "means") and bool(sets))
         view = views.view(name, standings, seeds)
         if name == "curves":
@@ -130,11 +136,8 @@ class LedgerPage(StoredResultsPage):
             self.table.show_rows([_column(view, at) for at in range(len(view.headers))], view.rows)
         self._views.setCurrentWidget(self.curves if name == "curves" else self.table)
         self.notes.say(" ".join(view.notes), "warning")
-        self.about.setText(
-            " ".join(
-                [views.ABOUT[name], views.TERMS.get(standings.measure.name, ""), "Click a figure for its evidence."]
-            )
-        )
+        meaning = views.TERMS.get(standings.measure.name, "")
+        self.about.setText(f"{views.ABOUT[name]} {meaning} Click a figure for its evidence.")
         if not self.editions.isVisible():
             self._list_editions(standings.measure)
         return True
@@ -148,7 +151,7 @@ class LedgerPage(StoredResultsPage):
 
     def _open_cell(self, index: QModelIndex) -> None:
         cells = self.table.rows[index.row()]
-        self.open_figure(next((each for each in cells[index.column() :] if each.entrants), cells[0]))
+        self.open_figure(next((cell for cell in cells[index.column() :] if cell.entrants), cells[0]))
 
     def _keep_seeds(self) -> None:
         """The first set is the best one, whichever that comes to be."""
@@ -164,10 +167,10 @@ class LedgerPage(StoredResultsPage):
             group.deleteLater()
         for task, stored in measure.choices.items():
             group = QActionGroup(self.editions)
-            for each in stored:
-                action = self.editions.addAction(each.title.replace("&", "&&"), partial(self._use, task, each.id))
+            for edition in stored:
+                action = self.editions.addAction(edition.title.replace("&", "&&"), partial(self._use, task, edition.id))
                 action.setCheckable(True)
-                action.setChecked(each is measure.axes[task])
+                action.setChecked(edition is measure.axes[task])
                 group.addAction(action)
             self.editions.addSeparator()
         others = sum(max(len(stored) - 1, 0) for stored in measure.choices.values())
