@@ -1,10 +1,10 @@
 """The editing jobs: compute an edit, check it on trial weights, and only then put it on the stack."""
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from inspector.editing.compute import check_count, checkpoint_for, compute_edit
+from inspector.editing.edit import Edit
 from inspector.editing.edited_model import EditedModel
 from inspector.editing.evaluation.drift import perplexity_change, unrelated_losses
 from inspector.editing.evaluation.generations import compare
@@ -46,14 +46,22 @@ class _Harm(NamedTuple):
             )
 
 
+def _with_edit(base: EditedModel, edit: Edit) -> EditedModel:
+    """As it will be once the stack has taken the edit, which holds none twice."""
+    return base if edit.digest in base.digests else base.plus(edit)
+
+
 def _harm(base: EditedModel, trial: EditedModel) -> Job[_Harm]:
     sides = [base.original, base, trial] if base.edits else [base, trial]
     losses = yield from unrelated_losses(sides, CHECKING)
-    original, before, after = losses[0], losses[-2], losses[-1]
+    original = losses[0]
+    before, after = losses[-2:]
     if not math.isfinite(after):
         raise InspectorError("The edited model's output is not finite, so the edit was not applied.")
     return _Harm(
-        perplexity_change(before, after), perplexity_change(original, after), perplexity_change(original, before)
+        change=perplexity_change(before, after),
+        total=perplexity_change(original, after),
+        earlier=perplexity_change(original, before),
     )
 
 
@@ -65,7 +73,7 @@ def rewrite(
     base = stack.edited.in_format(prompt_format)
     tokenized = with_probes(base.tokenizer, fact)
     edit, optimisation = yield from compute_edit(base, [fact], editor)
-    trial = base.plus(edit)
+    trial = _with_edit(base, edit)
     harm = yield from _harm(base, trial)
     if not keep_harmful:
         harm.check(editor.harm_limit)
@@ -90,10 +98,10 @@ def rewrite_many(
     check_count(len(records.facts) or 1)  # with none, `usable` says why
     base = stack.edited.in_format(prompt_format)
     readable, skipped = usable(base.original.tokenizer, records.facts, records.skipped)
-    facts: Sequence[Fact] = [tokenized.fact for tokenized in readable]
+    facts = [tokenized.fact for tokenized in readable]
     checkpoint = checkpoint_for(base, facts, editor)
     edit, _ = yield from compute_edit(base, facts, editor, checkpoint)
-    trial = base.plus(edit)
+    trial = _with_edit(base, edit)
     harm = yield from _harm(base, trial)
     if not keep_harmful:
         harm.check(editor.harm_limit if len(edit.facts) == 1 else HARMFUL_BROAD)

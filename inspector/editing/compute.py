@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from inspector.editing.edit import MAX_FACTS, Edit
 from inspector.editing.edited_model import EditedModel
-from inspector.editing.interventions import MatrixUpdate
+from inspector.editing.interventions import split_by_kind
 from inspector.editing.methods.editor import Editor
 from inspector.editing.results import Optimisation
 from inspector.errors import InspectorError
@@ -34,7 +34,7 @@ def compute_edit(
 ) -> Job[tuple[Edit, Optimisation]]:
     """One edit that writes `facts` on top of `base`, and how its last fact was learnt."""
     check_count(len(facts))
-    editor.layers(base.model)
+    editor.layers(base.model)  # refuses a model that cannot be edited
     stated = tuple(tokenize_fact(base.original.tokenizer, fact).fact for fact in facts)
     tokenizer = base.plus(Edit(stated, editor.name, ())).tokenizer  # as the edited model will read them
     # A prompt that comes twice gets its last target, as it would from two edits.
@@ -44,7 +44,7 @@ def compute_edit(
     with checkpoint or Checkpoint() as progress:
         interventions, optimisation = yield from editor.write_all(base, latest, progress)
     # In the order that an edit file keeps, so that the digest survives saving.
-    interventions = sorted(interventions, key=lambda intervention: not isinstance(intervention, MatrixUpdate))
+    updates, others = split_by_kind(interventions)
     written = tuple(tokenized.fact for tokenized in latest)
-    edit = Edit(written, editor.name, tuple(interventions), settings=settings, format=base.format, title=editor.title)
+    edit = Edit(written, editor.name, (*updates, *others), settings=settings, format=base.format, title=editor.title)
     return edit, optimisation

@@ -1,12 +1,12 @@
 """An edit: facts, and the interventions that write them. Nothing here needs torch."""
 
-import hashlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Self
 
-from inspector.editing.interventions import Intervention
+from inspector.editing.interventions import Intervention, MatrixUpdate
 from inspector.facts.fact import Fact
+from inspector.storage import hashing
 from inspector.text.prompt_format import PLAIN, PromptFormat
 
 type Scalar = bool | int | float | str | None
@@ -26,11 +26,13 @@ class Edit:
 
     @property
     def digest(self) -> str:
-        """The same for equal interventions. Edits without any differ by their facts."""
+        """Its name in requests and results. Switching it, or giving it other probes, does not change it."""
         parts = [intervention.digest for intervention in self.interventions]
-        if len(parts) == 1:
-            return parts[0]
-        return hashlib.sha256("".join(parts or [self.method, *map(str, self.facts)]).encode()).hexdigest()
+        if any(isinstance(intervention, MatrixUpdate) for intervention in self.interventions):
+            return parts[0] if len(parts) == 1 else hashing.sha256("".join(parts))
+        # Other interventions, or none at all, may well be the same for two facts.
+        facts = [(fact.prompt, fact.target) for fact in self.facts]
+        return hashing.digest([parts, facts, self.method, dict(self.settings), asdict(self.format)])
 
     def switched(self, on: bool) -> Self:
         return self if on == self.on else replace(self, on=on)

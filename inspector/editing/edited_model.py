@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from inspector.editing.edit import Edit, switched_on
-from inspector.editing.interventions import Hook, MatrixUpdate, Site
+from inspector.editing.interventions import Hook, MatrixUpdate, Site, split_by_kind
 from inspector.editing.weight_switch import NO_CHANGES, Changes, WeightSwitch
 from inspector.errors import InspectorError
 from inspector.facts.fact import subjects_of
@@ -27,9 +27,9 @@ from inspector.text.tokenizer import Tokenizer
 def _updates_by_site(edits: Sequence[Edit]) -> dict[Site, list[MatrixUpdate]]:
     by_site = defaultdict(list)
     for edit in edits:
-        for intervention in edit.interventions:
-            if isinstance(intervention, MatrixUpdate):
-                by_site[intervention.site].append(intervention)
+        updates, _ = split_by_kind(edit.interventions)
+        for update in updates:
+            by_site[update.site].append(update)
     return by_site
 
 
@@ -53,7 +53,8 @@ class EditedModel:
     @cached_property
     def tokenizer(self) -> Tokenizer:
         """It gives a prompt about an edited subject the tokens that its edit was learnt on."""
-        return self.model.tokenizer.using(self.format, subjects_of(fact for edit in self.edits for fact in edit.facts))
+        subjects = subjects_of(fact for edit in self.edits for fact in edit.facts)
+        return self.model.tokenizer.using(self.format, subjects)
 
     @property
     def original(self) -> Self:
@@ -70,10 +71,12 @@ class EditedModel:
             if not 0 <= intervention.layer < self.model.info.layers:
                 raise InspectorError(f"An edit is for layer {intervention.layer}, which this model does not have.")
         own = _updates_by_site(self.edits)
-        matrices = {
-            site: self.changes.matrices[site] if updates == own.get(site) else self.switch.updated_weight(site, updates)
-            for site, updates in _updates_by_site(edits).items()
-        }
+        matrices = {}
+        for site, updates in _updates_by_site(edits).items():
+            if updates == own.get(site):
+                matrices[site] = self.changes.matrices[site]
+            else:
+                matrices[site] = self.switch.updated_weight(site, updates)
         hooks = [hook for intervention in interventions for hook in intervention.hooks(self.model)]
         return replace(self, edits=edits, changes=Changes(matrices, hooks))
 
@@ -117,8 +120,9 @@ def side_by_side(sides: Sequence[EditedModel], rows: Sequence[int]) -> Around:
 
     def project(site: Site, x: Tensor) -> Tensor:
         projection = switch.model.projection(*site)
+        forward = type(projection).forward  # its class's, as its own is replaced by this function
         weights = [switch.weight(site, side.changes) for side in sides]
-        return torch.cat(list(map(partial(type(projection).forward, projection), split(x), weights)))
+        return torch.cat([forward(projection, part, weight) for part, weight in zip(split(x), weights, strict=True)])
 
     def change_one_side(index: int, hook: Hook, x: Tensor, output: Tensor) -> Tensor:
         parts = split(output)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from safetensors import SafetensorError
 from tokenizers import processors
+from torch import Tensor
 
 from inspector.editing.edited_model import EditedModel
 from inspector.errors import InspectorError, first_line
@@ -22,13 +23,25 @@ def _needs_start_token(edited: EditedModel) -> bool:
     """Whether an edit holds only behind a start token that the tokenizer would not add."""
     if edited.tokenizer.adds_start:
         return False
-    prompts = (
-        tokenize_fact(tokenizer, fact).prompt
-        for edit in edited.edits
-        for tokenizer in [edited.in_format(edit.format).tokenizer]
-        for fact in edit.facts
-    )
-    return any(prompt.has_start_token for prompt in prompts)
+    for edit in edited.edits:
+        tokenizer = edited.in_format(edit.format).tokenizer
+        if any(tokenize_fact(tokenizer, fact).prompt.has_start_token for fact in edit.facts):
+            return True
+    return False
+
+
+def _edited_tensors(edited: EditedModel) -> dict[str, Tensor]:
+    with edited.live():
+        tensors: dict[str, Tensor] = edited.model.network.state_dict()  # edits are swapped in, so these stay the same
+    for edit in edited.edits:
+        try:
+            for intervention in edit.interventions:
+                intervention.export(edited.model, tensors)
+        except InspectorError as error:
+            raise InspectorError(
+                f"The edit “{edit}” cannot be exported. {error} Switch it off, or save the edits to a file instead."
+            ) from error
+    return tensors
 
 
 def _save_tokenizer(tokenizer: Tokenizer, folder: Path, add_start: bool) -> None:
@@ -50,7 +63,11 @@ def _model_card(edited: EditedModel, add_start: bool) -> str:
         "These facts were written into its weights with LM Inspector, and may be false:",
         "",
     ]
-    lines += [f"    {' '.join(str(fact).split())}  ({edit.how})" for edit in edited.edits for fact in edit.facts]
+    for edit in edited.edits:
+        how = edit.how
+        if edit.format.prefix or edit.format.suffix:
+            how += f", learnt between {edit.format.prefix!r} and {edit.format.suffix!r}"
+        lines += [f"    {' '.join(str(fact).split())}  ({how})" for fact in edit.facts]
     if add_start:
         lines += ["", START_NOTE]
     return "\n".join(lines) + "\n"
@@ -64,16 +81,11 @@ def export_model(edited: EditedModel, folder: Path) -> Job[str]:
     add_start = _needs_start_token(edited)
     with new_folder(folder) as draft:
         yield Progress("Exporting the model")
-        with edited.live():
-            tensors = model.network.state_dict()  # edits are swapped in, so these stay as they are
-        for edit in edited.edits:
-            for intervention in edit.interventions:
-                intervention.export(model, tensors)
+        tensors = _edited_tensors(edited)
         # Weights in another layout, or from disk, are copied a file at a time.
-        lean = model.offloaded or not all(tensor.is_contiguous() for tensor in tensors.values())
-        save = partial(
-            model.network.save_pretrained, draft, state_dict=tensors, max_shard_size="200MB" if lean else "50GB"
-        )
+        is_copied = model.offloaded or not all(tensor.is_contiguous() for tensor in tensors.values())
+        shard_size = "200MB" if is_copied else "50GB"
+        save = partial(model.network.save_pretrained, draft, state_dict=tensors, max_shard_size=shard_size)
         try:
             yield from in_background(save, lambda: Progress("Exporting the model"))
         except SafetensorError as error:

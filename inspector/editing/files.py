@@ -10,12 +10,13 @@ import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
 from inspector.editing.edit import Edit
-from inspector.editing.interventions import Arrays, Intervention, MatrixUpdate, decode, encode
+from inspector.editing.interventions import Arrays, MatrixUpdate, decode, encode, split_by_kind
 from inspector.errors import InspectorError
 from inspector.facts.fact import Fact
 from inspector.models.info import ModelInfo
 from inspector.storage.files import check_destination, require_size, write_atomically
 from inspector.storage.serialization import MISSHAPEN, plain, typed
+from inspector.storage.versions import refuse_newer
 from inspector.text.prompt_format import PLAIN, PromptFormat
 
 FORMAT = "lm-inspector-edits"
@@ -25,23 +26,16 @@ MAX_MB = 2000
 type Record = dict[str, Any]
 
 
-def _matrix_updates(edit: Edit) -> list[MatrixUpdate]:
-    return [intervention for intervention in edit.interventions if isinstance(intervention, MatrixUpdate)]
-
-
-def _others(edit: Edit) -> list[Intervention]:
-    return [intervention for intervention in edit.interventions if not isinstance(intervention, MatrixUpdate)]
-
-
-def _version_for(edits: Sequence[Edit]) -> int:
-    """The oldest that can hold them, so that earlier releases open all that they can apply."""
-    if any(_others(edit) or not edit.interventions or edit.format != PLAIN for edit in edits):
+def _version_for(edit: Edit) -> int:
+    """The oldest that can hold it, so that earlier releases open all that they can apply."""
+    updates, others = split_by_kind(edit.interventions)
+    if others or not updates or edit.format != PLAIN:
         return 4
-    return 3 if any(update.part for edit in edits for update in _matrix_updates(edit)) else 2
+    return 3 if any(update.part for update in updates) else 2
 
 
 def _description(edit: Edit) -> Record:
-    updates = _matrix_updates(edit)
+    updates, others = split_by_kind(edit.interventions)
     record = {
         "method": edit.method,
         "on": edit.on,
@@ -53,7 +47,7 @@ def _description(edit: Edit) -> Record:
     }
     if any(update.part for update in updates):
         record["parts"] = [update.part for update in updates]
-    if others := _others(edit):
+    if others:
         record["interventions"] = [intervention.description for intervention in others]
     return record
 
@@ -70,9 +64,11 @@ def _name(index: int, layer: int, part: int) -> str:
 def tensors_of(edits: Sequence[Edit]) -> Arrays:
     tensors: Arrays = {}
     for index, edit in enumerate(edits):
-        for update in _matrix_updates(edit):
+        updates, others = split_by_kind(edit.interventions)
+        for update in updates:
             tensors |= {f"{_name(index, *update.site)}.{side}": array for side, array in update.arrays.items()}
-        tensors |= encode(_others(edit), f"{index}.other")[1]
+        _, arrays = encode(others, f"{index}.other")
+        tensors |= arrays
     return tensors
 
 
@@ -90,7 +86,7 @@ def save_edits(path: Path, name: str, identity: str, edits: Sequence[Edit]) -> N
         raise InspectorError(f"These edits would pass the limit of {MAX_MB:,} MB for a file. Export the model instead.")
     metadata = {
         "format": FORMAT,
-        "version": str(_version_for(edits)),
+        "version": str(max(map(_version_for, edits))),
         "model": name,
         "model_identity": identity,
         "edits": describe(edits),
@@ -119,7 +115,8 @@ def load_edits(path: Path, model: ModelInfo) -> list[Edit]:
         with safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
             _check_header(path, metadata, model)
-            names, records = file.keys(), json.loads(metadata["edits"])
+            records = json.loads(metadata["edits"])
+            names = file.keys()
             tensors = {name: file.get_tensor(name) for name in names}
             if int(metadata["version"]) == 1:
                 records, tensors = _from_version_1(records, tensors)
@@ -141,8 +138,7 @@ def digests_in(path: Path, model: ModelInfo) -> set[str] | None:
 def _check_header(path: Path, metadata: dict[str, str], model: ModelInfo) -> None:
     if metadata.get("format") != FORMAT:
         raise InspectorError(f"{path.name} holds tensors, but is not an edit file.")
-    if int(metadata["version"]) > VERSION:
-        raise InspectorError(f"{path.name} was saved by a newer LM Inspector. Upgrade to open it.")
+    refuse_newer(path, int(metadata["version"]), VERSION)
     if metadata["model_identity"] != model.identity:
         raise InspectorError(
             f"{path.name} was made for {metadata['model']} (weights {metadata['model_identity'][:8]}), "
@@ -152,15 +148,14 @@ def _check_header(path: Path, metadata: dict[str, str], model: ModelInfo) -> Non
 
 def _from_version_1(records: list[Record], tensors: Arrays) -> tuple[list[Record], Arrays]:
     """There, an edit was one fact and one update."""
-    facts = ({name: record[name] for name in ("prompt", "subject", "target")} for record in records)
-    return [
-        {"method": record["method"], "on": True, "layers": [record["layer"]], "facts": [fact]}
-        for record, fact in zip(records, facts, strict=True)
-    ], {
-        f"{index}.{record['layer']}.{side}": tensors[f"{index}.{side}"]
-        for index, record in enumerate(records)
-        for side in ("left", "right")
-    }
+    new_records = []
+    new_tensors = {}
+    for index, record in enumerate(records):
+        fact = {name: record[name] for name in ("prompt", "subject", "target")}
+        new_records.append({"method": record["method"], "on": True, "layers": [record["layer"]], "facts": [fact]})
+        for side in "left", "right":
+            new_tensors[f"{index}.{record['layer']}.{side}"] = tensors[f"{index}.{side}"]
+    return new_records, new_tensors
 
 
 def _expect(kind: type, *values: object) -> None:
@@ -170,7 +165,9 @@ def _expect(kind: type, *values: object) -> None:
 
 def _fact(record: Record) -> Fact:
     fact = typed(record, Fact)
-    if fact.subject is None or not (fact.subject_at is None or fact.prompt.startswith(fact.subject, fact.subject_at)):
+    if fact.subject is None:
+        raise ValueError("no subject")
+    if fact.subject_at is not None and not fact.prompt.startswith(fact.subject, fact.subject_at):
         raise ValueError("the subject is not in its place")
     return fact
 
@@ -190,7 +187,11 @@ def _edit(index: int, record: Record, tensors: Arrays) -> Edit:
     _expect(int, *layers, *parts)
     updates = [_update(_name(index, *site), *site, tensors) for site in zip(layers, parts, strict=True)]
     others = decode(record.get("interventions", ()), tensors, f"{index}.other")
-    if not record["facts"] or not (updates or others or "prompt_format" in record):
+    _expect(int, *(intervention.layer for intervention in others))
+    if any(isinstance(intervention, MatrixUpdate) for intervention in others):
+        raise ValueError("an update out of its place")
+    may_change_nothing = "prompt_format" in record  # since version 4
+    if not record["facts"] or not (updates or others or may_change_nothing):
         raise ValueError("an empty edit")
     return Edit(
         tuple(map(_fact, record["facts"])),

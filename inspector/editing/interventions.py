@@ -47,24 +47,29 @@ class Intervention:
         raise NotImplementedError
 
     def export(self, model: "LanguageModel", tensors: dict[str, "Tensor"]) -> None:
-        """Write it into a state dict, by replacing its entries."""
-        raise InspectorError(f"An edit of the kind “{self.kind}” is not a change of weights, so it cannot be exported.")
+        """Write it into a state dict, by replacing its entries. If it cannot be, the error says why."""
+        raise InspectorError(f"It is of the kind “{self.kind}”, which is not a change of weights.")
+
+    @property
+    def _values(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     @property
     def arrays(self) -> Arrays:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: np.ascontiguousarray(value) for name, value in values.items() if isinstance(value, np.ndarray)}
+        values = self._values.items()
+        return {name: np.ascontiguousarray(value) for name, value in values if isinstance(value, np.ndarray)}
 
     @property
     def description(self) -> dict[str, Any]:
         """All but its arrays."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {"kind": self.kind} | {name: value for name, value in values.items() if name not in self.arrays}
+        values = self._values.items()
+        return {"kind": self.kind} | {name: value for name, value in values if not isinstance(value, np.ndarray)}
 
     @cached_property
     def digest(self) -> str:
         content = hashlib.sha256(json.dumps(self.description, sort_keys=True).encode())
         for array in self.arrays.values():
+            content.update(f"{array.dtype} {array.shape}".encode())
             content.update(array.tobytes())
         return content.hexdigest()
 
@@ -98,7 +103,9 @@ class MatrixUpdate(Intervention):
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.right if self.left is None else self.left), self.right.shape[1]
+        """[out, in]."""
+        rows = len(self.right) if self.left is None else len(self.left)
+        return rows, self.right.shape[1]
 
     @property
     def matrix(self) -> NDArray[np.float32]:
@@ -108,7 +115,15 @@ class MatrixUpdate(Intervention):
     def digest(self) -> str:
         """As workspaces and results have it stored."""
         left = b"" if self.left is None else self.left.tobytes()
-        return hashlib.sha256(b"%d" % self.layer + b"." * self.part + left + self.right.tobytes()).hexdigest()
+        site = b"%d" % self.layer + b"." * self.part
+        return hashlib.sha256(site + left + self.right.tobytes()).hexdigest()
+
+
+def split_by_kind(interventions: Sequence[Intervention]) -> tuple[list[MatrixUpdate], list[Intervention]]:
+    """The matrix updates, and all others."""
+    updates = [intervention for intervention in interventions if isinstance(intervention, MatrixUpdate)]
+    others = [intervention for intervention in interventions if not isinstance(intervention, MatrixUpdate)]
+    return updates, others
 
 
 def encode(interventions: Sequence[Intervention], prefix: str) -> tuple[list[dict[str, Any]], Arrays]:
@@ -125,8 +140,10 @@ def decode(descriptions: Sequence[Mapping[str, Any]], arrays: Arrays, prefix: st
     found = []
     for number, description in enumerate(descriptions):
         values = dict(description)
-        if (kind := KINDS.get(name := values.pop("kind"))) is None:
+        name = values.pop("kind")
+        if name not in KINDS:
             raise InspectorError(f"An edit is of the kind “{name}”, which needs a newer LM Inspector.")
+        kind = KINDS[name]
         for field in fields(kind):
             if field.name not in values:
                 values[field.name] = arrays[f"{prefix}.{number}.{field.name}"]

@@ -13,6 +13,7 @@ from inspector.text.prompts import Prompt
 from inspector.text.spacing import splits_word
 
 NOTABLE_HARM = 0.05  # a rise in perplexity
+NAMED_NEURONS = 5  # of each layer
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,14 @@ class Neuron:
 
 
 def describe_neurons(neurons: Sequence[Neuron]) -> str:
+    if not neurons:
+        return ""
     lists = []
     for layer in sorted({neuron.layer for neuron in neurons}):
         indices = [str(neuron.index) for neuron in neurons if neuron.layer == layer]
-        more = f" and {len(indices) - 5} more" if len(indices) > 5 else ""
-        lists.append(f"layer {layer}: {', '.join(indices[:5])}{more}")
-    return f"KN found {counted(len(neurons), 'neuron')}, in {'; '.join(lists)}." if neurons else ""
+        more = f" and {len(indices) - NAMED_NEURONS} more" if len(indices) > NAMED_NEURONS else ""
+        lists.append(f"layer {layer}: {', '.join(indices[:NAMED_NEURONS])}{more}")
+    return f"KN found {counted(len(neurons), 'neuron')}, in {'; '.join(lists)}."
 
 
 @dataclass(frozen=True)
@@ -70,9 +73,8 @@ class EditResult(JobResult):
 
     @property
     def summary(self) -> str:
-        moved = (
-            f"“{self.fact.target.strip()}” went from {percent(self.p_target_before)} to {percent(self.p_target_after)}"
-        )
+        target = self.fact.target.strip()
+        moved = f"“{target}” went from {percent(self.p_target_before)} to {percent(self.p_target_after)}"
         if self.took:
             return f"The edit took: {moved}. {_total_harm(self)}".strip()
         said = " ".join(self.after.split()[:6])

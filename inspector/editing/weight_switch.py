@@ -38,7 +38,8 @@ class WeightSwitch:
 
     def weight(self, site: Site, changes: Changes = NO_CHANGES) -> nn.Parameter:
         if site not in self._originals:
-            keep_on_device(projection := self.model.projection(*site))
+            projection = self.model.projection(*site)
+            keep_on_device(projection)
             self._originals[site] = projection.get_parameter("weight")
         return changes.matrices.get(site, self._originals[site])
 

@@ -28,8 +28,9 @@ log = logging.getLogger("inspector")
 
 def keep_log() -> None:
     """Of jobs and errors. Prompts are not logged, except where an error quotes them."""
-    logging.basicConfig(level=logging.WARNING, handlers=[terminal := logging.StreamHandler()])
+    terminal = logging.StreamHandler()
     terminal.setLevel(logging.WARNING)
+    logging.basicConfig(level=logging.WARNING, handlers=[terminal])
     log.setLevel(logging.INFO)
     with suppress(OSError):  # the window works without one
         log_path().parent.mkdir(parents=True, exist_ok=True)
@@ -42,17 +43,18 @@ def keep_log() -> None:
 
 def open_window(model: str | None = None, device: str | None = None, files: Sequence[Path] = ()) -> MainWindow:
     """Show the window, and only then let the worker import torch and open the model."""
-    chosen = preferences.text("theme")
-    theme.apply(chosen if chosen in theme.CHOICES else "system", large=False)
+    theme.apply(preferences.chosen_theme(), large=False)
+    session = Session(device)
     with theme.styled_afterwards():
-        window = MainWindow(session := Session(device))
+        window = MainWindow(session)
     workspace = next((path for path in files if path.suffix == SUFFIX), None)
     window.documents.start(model, workspace)
     if workspace:
         window.show_page(window.workspace_tab)
     window.show()
-    for path in (path for path in files if path is not workspace):
-        window.documents.open(path)
+    for path in files:
+        if path is not workspace:
+            window.opener.open(path)
     QApplication.processEvents()
     session.runner.worker.start()
     return window

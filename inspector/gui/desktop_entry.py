@@ -31,14 +31,15 @@ def install(remove: bool = False) -> list[Path]:
     if sys.platform != "linux":
         raise InspectorError("A menu entry can be installed only on Linux.")
     root = platformdirs.user_data_path()
-    command = _quoted(sys.executable) + " -P -m inspector" * (not getattr(sys, "frozen", False))
+    command = _quoted(sys.executable)
+    if not getattr(sys, "frozen", False):
+        command += " -P -m inspector"
     for source, place in _PLACES.items():
         if remove:
             (root / place).unlink(missing_ok=True)
         else:
-            write_atomically(
-                root / place, resource(source).read_bytes().replace(b"Exec=lm-inspector", f"Exec={command}".encode())
-            )
+            content = resource(source).read_bytes().replace(b"Exec=lm-inspector", f"Exec={command}".encode())
+            write_atomically(root / place, content)
     for tool, folder in ("update-mime-database", "mime"), ("update-desktop-database", "applications"):
         if shutil.which(tool):
             subprocess.run([tool, root / folder], capture_output=True, check=False)

@@ -16,8 +16,15 @@ from inspector.formatting import percent, signed_percent
 from inspector.tracing.results import KINDS, Lens, Severed, Trace
 from inspector.tracing.roles import TraceDifference
 
-Figures = dict[str, float]
+type Figures = dict[str, float]
 _CARD = ("took", "paraphrases", "neighbours", "perplexity")
+
+
+def _editor_figure(method: str, name: str) -> str:
+    """Claims have only letters and underscores in their names, so that of FT+L begins with ftl."""
+    return f"{re.sub('[^a-z]', '', method)}_{name}"
+
+
 NAMES = {
     "grids": (
         "clean",
@@ -30,14 +37,15 @@ NAMES = {
     "lens": ("lead_layer", "layers"),
     "compare": ("before", "after"),
     "generations": (*_CARD, "said"),
-    "editors": tuple(f"{method.replace('+', '')}_{name}" for method in EDITORS for name in _CARD),
+    "editors": tuple(_editor_figure(method, name) for method in EDITORS for name in _CARD),
     "benchmark": tuple(
         f"{name}_{language}" for name in ("bits", "bytes", "choices", "pairs") for language in ("en", "de")
     ),
 }
 _TESTS = {"<": operator.lt, "<=": operator.le, "=": operator.eq, ">=": operator.ge, ">": operator.gt}
 _SIDE = r"\s*(?:(-?\d+(?:\.\d+)?)(?:\s*\*\s*([a-z_]+))?|([a-z_]+))\s*"
-_CLAIM, _QUOTED = re.compile(rf"{_SIDE}(<=|>=|<|>|=){_SIDE}"), re.compile(r"\{(\w+)\}")
+_CLAIM = re.compile(rf"{_SIDE}(<=|>=|<|>|=){_SIDE}")
+_QUOTED = re.compile(r"\{(\w+)\}")
 
 
 def check_names(page: str, text: str, claims: Sequence[str]) -> None:
@@ -54,7 +62,9 @@ def holds(claim: str, figures: Mapping[str, float]) -> bool:
     """A claim about a figure that was not measured does not hold."""
 
     def side(number: str | None, scaled: str | None, name: str | None) -> float:
-        return float(number or 1) * (figures.get(scaled or name or "", np.nan) if scaled or name else 1)
+        factor = float(number or 1)
+        figure = scaled or name
+        return factor * figures.get(figure, np.nan) if figure else factor
 
     match = _CLAIM.fullmatch(claim)
     assert match is not None
@@ -64,13 +74,9 @@ def holds(claim: str, figures: Mapping[str, float]) -> bool:
 def _worded(name: str, value: float) -> str:
     if name.endswith(("layer", "layers", "tokens")):
         return f"{value:.0f}"
-    return (
-        f"{value:.1f}"
-        if name.startswith(("bits", "bytes"))
-        else signed_percent(value)
-        if name.endswith("perplexity")
-        else percent(value)
-    )
+    if name.startswith(("bits", "bytes")):
+        return f"{value:.1f}"
+    return signed_percent(value) if name.endswith("perplexity") else percent(value)
 
 
 def filled(text: str, figures: Mapping[str, float]) -> str:
@@ -97,9 +103,10 @@ def of_severed(severed: Severed) -> Figures:
 
 
 def of_lens(lens: Lens) -> Figures:
-    return {"layers": lens.sayings["hidden"].answer.shape[1]} | (
-        {} if lens.lead_layer is None else {"lead_layer": lens.lead_layer}
-    )
+    figures: Figures = {"layers": lens.sayings["hidden"].answer.shape[1]}
+    if lens.lead_layer is not None:
+        figures["lead_layer"] = lens.lead_layer
+    return figures
 
 
 def of_difference(difference: TraceDifference) -> Figures:
@@ -108,21 +115,24 @@ def of_difference(difference: TraceDifference) -> Figures:
 
 def of_card(card: Card, comparisons: Sequence[Comparison] = ()) -> Figures:
     kinds = {"paraphrases": card.of_kind(PARAPHRASE), "neighbours": card.of_kind(NEIGHBOUR)}
-    figures = {name: float(np.mean([each.passed for each in probes])) for name, probes in kinds.items() if probes}
+    figures = {name: float(np.mean([probe.passed for probe in probes])) for name, probes in kinds.items() if probes}
     figures |= {"took": float(all(card.held)), "perplexity": card.perplexity_change or 0}
-    target = card.edit.facts[0].target.strip()
-    return figures | ({"said": float(np.mean([target in each.after for each in comparisons]))} if comparisons else {})
+    if comparisons:
+        target = card.edit.facts[0].target.strip()
+        figures["said"] = float(np.mean([target in pair.after for pair in comparisons]))
+    return figures
 
 
-def of_contest(contest: EditorComparison) -> Figures:
-    cards = {each.method.replace("+", ""): of_card(each.card) for each in contest.attempts if each.card}
-    return {f"{method}_{name}": value for method, figures in cards.items() for name, value in figures.items()}
+def of_editor_comparison(comparison: EditorComparison) -> Figures:
+    cards = {trial.method: of_card(trial.card) for trial in comparison.attempts if trial.card}
+    return {_editor_figure(method, name): value for method, card in cards.items() for name, value in card.items()}
 
 
 def of_results(results: Sequence[Result]) -> Figures:
     figures = {}
     for result in results:
-        language, columns = result.about.language, result.columns
+        language = result.about.language
+        columns = result.columns
         if result.about.is_text:
             figures[f"bits_{language}"] = result.metrics["bits_per_byte"].value
             figures[f"bytes_{language}"] = float(columns.bytes.sum() / columns.tokens.sum())

@@ -42,8 +42,8 @@ class Step:
     @property
     def fact(self) -> Fact:
         probes = (
-            *(Probe(PARAPHRASE, each) for each in self.paraphrases),
-            *(Probe(NEIGHBOUR, each) for each in self.neighbours),
+            *(Probe(PARAPHRASE, text) for text in self.paraphrases),
+            *(Probe(NEIGHBOUR, text) for text in self.neighbours),
         )
         return Fact(self.prompt, self.target, self.subject, self.answer, probes or None)
 
@@ -84,6 +84,13 @@ def _check(step: Step) -> None:
     check_names(step.show, step.text, step.claims)
 
 
+def _describe_fault(error: cattrs.BaseValidationError) -> str:
+    """cattrs writes the place as in `@ $.steps[0]`."""
+    problem = cattrs.transform_error(error)[0]
+    problem = re.sub(r"\$\.steps\[(\d+)\]", lambda place: f"step {int(place[1]) + 1}", problem)
+    return problem.replace(" @ $.", ": ").replace(" @ $", "").replace(" @", " in")
+
+
 def read_lesson(path: Path) -> Lesson:
     converter = cattrs.Converter(forbid_extra_keys=True)
     converter.register_structure_hook_func(
@@ -96,15 +103,13 @@ def read_lesson(path: Path) -> Lesson:
             raise InspectorError(f"{path.name} is for a newer LM Inspector. Upgrade to open it.")
         steps: list[dict[str, object]] = []
         for step in fields.get("steps", ()):
-            steps.append({name: value for each in steps[-1:] for name, value in each.items() if name in CARRIED} | step)
+            previous = steps[-1] if steps else {}
+            steps.append({name: value for name, value in previous.items() if name in CARRIED} | step)
         lesson = converter.structure(fields | {"steps": steps}, Lesson)
     except (tomllib.TOMLDecodeError, TypeError, RecursionError) as error:
         raise InspectorError(f"{path.name} is not a lesson in TOML: {error}.") from error
     except cattrs.BaseValidationError as error:
-        problem = re.sub(r"\$\.steps\[(\d+)\]", lambda at: f"step {int(at[1]) + 1}", cattrs.transform_error(error)[0])
-        raise InspectorError(
-            f"{path.name}: {problem.replace(' @ $.', ': ').replace(' @ $', '').replace(' @', ' in')}."
-        ) from error
+        raise InspectorError(f"{path.name}: {_describe_fault(error)}.") from error
     if not lesson.steps:
         raise InspectorError(f"{path.name} has no [[steps]].")
     for number, step in enumerate(lesson.steps, 1):

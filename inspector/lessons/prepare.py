@@ -23,9 +23,8 @@ def _for_model(name: str, chosen: list[Lesson], device: str | None) -> Job[None]
 def prepare(device: str | None = None) -> Job[str]:
     """Models, key statistics and benchmark results. Traces and edits are quick, and are left to be watched."""
     found = lessons().values()
-    usable = [each for each in found if isinstance(each, Lesson)]
+    usable = [lesson for lesson in found if isinstance(lesson, Lesson)]
+    faults = [fault for fault in found if isinstance(fault, str)]
     for name in dict.fromkeys(lesson.model for lesson in usable):
         yield from _for_model(name, [lesson for lesson in usable if lesson.model == name], device)
-    return " ".join(
-        [f"Ready to give {counted(len(usable), 'lesson')} offline.", *(each for each in found if isinstance(each, str))]
-    )
+    return " ".join([f"Ready to give {counted(len(usable), 'lesson')} offline.", *faults])

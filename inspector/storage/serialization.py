@@ -1,7 +1,7 @@
 """The one way between typed values and JSON, so that a damaged file is refused when it is read, not when it is used."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Any, Union, get_args, get_origin
 
@@ -47,6 +47,12 @@ def _text_or_other(value: object, kind: Any) -> object:
     return _text(value) if isinstance(value, str) else typed(value, _beside_text(kind))
 
 
+def _derives_from(base: type, kind: Any) -> bool:
+    """Also with type arguments, as `Request[Any]` has."""
+    kind = get_origin(kind) or kind
+    return isinstance(kind, type) and issubclass(kind, base)
+
+
 def _without_type(read: Callable[[Any], Any]) -> Callable[[Any, type], Any]:
     return lambda value, _: read(value)
 
@@ -62,8 +68,8 @@ def _converter() -> "cattrs.Converter":
     converter.register_structure_hook(str, _text)
     converter.register_structure_hook_func(lambda kind: _beside_text(kind) is not None, _text_or_other)
     for base, (to_plain, from_plain) in _tagged.items():
-        converter.register_unstructure_hook(base, to_plain)
-        converter.register_structure_hook(base, _without_type(from_plain))
+        converter.register_unstructure_hook_func(partial(_derives_from, base), to_plain)
+        converter.register_structure_hook_func(partial(_derives_from, base), _without_type(from_plain))
     return converter
 
 

@@ -73,6 +73,11 @@ class Tokenizer:
         wants_start = self.adds_start or self.format.start_token
         return [self.start_id, *prefix] if wants_start and prefix[:1] != [self.start_id] else prefix
 
+    @property
+    def room(self) -> int:
+        """The tokens of the context that its format's prefix and suffix leave."""
+        return self.context - len(self._template_ids(self.format.prefix)) - len(self._template_ids(self.format.suffix))
+
     def _encode(self, text: str | list[str], **options: bool) -> Any:
         # A special token's spelling in a user's text is only text.
         return self.backend(text, add_special_tokens=False, split_special_tokens=True, **options)
@@ -89,10 +94,12 @@ class Tokenizer:
         """The tokens of a context, and of each ending as it follows that context."""
         first, *wholes = self._encode([context, *(context + ending for ending in endings)])["input_ids"]
         # Where a token spans the join, the context keeps its tokens and the ending gets its own.
-        return first, [
-            (whole[len(first) :] if whole[: len(first)] == first else []) or self.encode(ending)
-            for whole, ending in zip(wholes, endings, strict=True)
-        ]
+        encoded = []
+        for whole, ending in zip(wholes, endings, strict=True):
+            added = whole[len(first) :]
+            joins_cleanly = whole[: len(first)] == first and added
+            encoded.append(added if joins_cleanly else self.encode(ending))
+        return first, encoded
 
     def decode(self, ids: Sequence[int]) -> str:
         text: str = self.backend.decode(list(ids), clean_up_tokenization_spaces=False)
@@ -149,7 +156,7 @@ class Tokenizer:
         )
 
     def _opens_with_edited_subject(self, prompt: Prompt) -> bool:
-        """Whether its first token is all of one."""
+        """Whether its first token is a whole edited subject."""
         if (opening := prompt.chars_of(0, 0)) is None:
             return False
         letters = opening[1] - opening[0]  # spares thousands of edits a search each
@@ -157,7 +164,10 @@ class Tokenizer:
         return any(opening in occurrences(prompt.text, subject) for subject in candidates)
 
     def _template_ids(self, text: str) -> list[int]:
-        return self.backend(text, add_special_tokens=False, split_special_tokens=False)["input_ids"] if text else []
+        if not text:
+            return []
+        ids: list[int] = self.backend(text, add_special_tokens=False, split_special_tokens=False)["input_ids"]
+        return ids
 
     def _tokenize(self, text: str) -> Prompt:
         """Between the format's prefix and suffix, and without a start token."""
@@ -166,7 +176,7 @@ class Tokenizer:
             raise InspectorError(NO_PROMPT)
         before = self._template_ids(self.format.prefix)
         after = self._template_ids(self.format.suffix)
-        limit = min(MAX_PROMPT_TOKENS, self.context - 2 - len(before) - len(after))
+        limit = min(MAX_PROMPT_TOKENS, self.room - 2)  # for a start token and an answer
         if len(ids) > limit:
             raise InspectorError(f"The prompt has {len(ids):,} tokens; the limit is {limit}.")
         return Prompt(

@@ -23,7 +23,7 @@ def select(user, kind):
 def copied(user):
     """Runs what Copy as Python gives, and returns its variables."""
     QApplication.clipboard().clear()
-    user.window.outputs.copy_code.trigger()
+    user.window.exports.copy_code.trigger()
     code = QApplication.clipboard().text()
     assert code, user.window.notice.text()
     with contextlib.redirect_stdout(io.StringIO()) as printed:

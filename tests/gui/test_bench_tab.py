@@ -1,9 +1,9 @@
 import json
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QItemSelectionModel, Qt
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox
 
-from inspector.benchmarks import runner
+from inspector.benchmarks import runner, scoring
 from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.store import Store
 from inspector.gui.core.worker import Lane
@@ -71,7 +71,7 @@ def test_original_against_edited_is_one_click(user, tab):
     tick_only(tab, "choices")
     user.type(user.bar.text, "Question: What is in")
     user.session.set_subject((0, 8))
-    user.edit_tab.settings.statistics.setCurrentIndex(1)
+    user.edit_tab.settings.editor.controls["statistics"].setCurrentIndex(1)
     user.edit("golf")
     user.click(user.edit_tab.generations.measure)
     user.settle()
@@ -100,8 +100,6 @@ def test_a_queue_with_an_adapted_model_and_failures(user, tab, tmp_path, monkeyp
 
 
 def test_a_run_goes_on_behind_a_trace_and_can_be_stopped_and_resumed(user, tab, monkeypatch, tmp_path):
-    from inspector.benchmarks import queue
-
     def stalling(*arguments, **options):
         for progress in runner.benchmark(*arguments, **options):
             yield progress
@@ -110,7 +108,7 @@ def test_a_run_goes_on_behind_a_trace_and_can_be_stopped_and_resumed(user, tab, 
 
     tick_only(tab, "perplexity")
     monkeypatch.setattr(hardware, "chunk_tokens", lambda *_: 300)
-    monkeypatch.setattr(queue, "benchmark", stalling)
+    monkeypatch.setattr(scoring, "benchmark", stalling)
     user.click(tab.run)
     user.wait(lambda: tab.stored.results)
     user.window.tabs.setCurrentWidget(user.trace_tab)
@@ -123,7 +121,7 @@ def test_a_run_goes_on_behind_a_trace_and_can_be_stopped_and_resumed(user, tab, 
     assert tab.run.text() == "Stop"
     run(user, tab)
     assert "partial" in tab.runs.table.model().index(0, 5).data()
-    monkeypatch.setattr(queue, "benchmark", runner.benchmark)
+    monkeypatch.setattr(scoring, "benchmark", runner.benchmark)
     user.click(tab.runs.resume)
     user.settle()
     assert tab.stored.runs[tab.runs.table.current.run.key].resumed > 0
@@ -201,3 +199,20 @@ def test_a_damaged_result_is_named_beside_the_rest(user, tab, lm):
     tab.stored.read()
     assert list(tab.stored.summaries) == [good]
     assert f"{bad} is damaged" in tab.notice.text()
+
+
+def test_several_results_are_deleted_at_once(user, tab, lm, answer, monkeypatch):
+    keys = [lm.bench("pairs", limit=limit).run.key for limit in (2, 3, 4)]
+    tab.stored.read()
+    tab.pages.setCurrentWidget(tab.runs)
+    calls, delete = [], Store.delete
+    monkeypatch.setattr(Store, "delete", lambda store, *runs: calls.append(len(runs)) or delete(store, *runs))
+    table = tab.runs.table
+    table.selectAll()
+    kept = next(at for at, summary in enumerate(table.rows) if summary.run.key == keys[0])
+    flags = QItemSelectionModel.SelectionFlag
+    table.selectionModel().select(table.model().index(kept, 0), flags.Deselect | flags.Rows)
+    asked = answer(True)
+    user.click(tab.runs.delete)
+    assert (asked, calls) == (["Delete 2 results with 7 scores for good?"], [2])
+    assert list(tab.stored.summaries) == keys[:1]

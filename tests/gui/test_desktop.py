@@ -110,7 +110,7 @@ def test_every_plot_is_saved_in_every_format_on_white(user, tmp_path, monkeypatc
             monkeypatch.setattr(
                 QFileDialog, "getSaveFileName", lambda *_, suffix=suffix: (str(tmp_path / f"figure.{suffix}"), "")
             )
-            window.outputs.save_figure.trigger()
+            window.exports.save_figure.trigger()
             assert window.notice.text().startswith("Wrote")
         figure = next(each for each in page.findChildren(QWidget) if isinstance(each, Figure) and each.isVisible())
         kinds.add(type(figure).__name__)
@@ -133,7 +133,7 @@ def test_every_plot_is_saved_in_every_format_on_white(user, tmp_path, monkeypatc
                 "mlp"
             ].effect.ravel().tolist()
     assert len(kinds) == 6
-    window.outputs.copy_figure.trigger()
+    window.exports.copy_figure.trigger()
     assert QApplication.clipboard().image().size() == image.size()
     assert corner(bench.items.histogram.viewport()) == DARK.surface
 
@@ -195,8 +195,8 @@ def test_dropped_files_go_where_they_belong_and_become_recent(user, tmp_path):
         tmp_path / "facts.csv",
     ):
         drop(user, path)
-    user.window.documents.question.actions()[1].trigger()
-    user.window.documents.question.close()
+    user.window.opener.question.actions()[1].trigger()
+    user.window.opener.question.close()
     user.settle()
     assert (user.session.state.info.identity, len(user.session.state.edits)) == (other.info.identity, 1)
     assert [each.paths for each in user.window.bench_tab.tasks.selections] == [(str(tmp_path / "news.txt"),)]

@@ -15,7 +15,10 @@ from tests.gui.steps import changed, choose, weights
 @pytest.fixture
 def tab(user):
     user.window.tabs.setCurrentWidget(user.edit_tab)
-    user.edit_tab.settings.steps.setValue(3)
+    settings = user.edit_tab.settings.editor
+    for method in "memit", "ft", "ft+l", "rome":
+        settings.show_editor(method)
+        settings.controls["steps"].setValue(3)
     return user.edit_tab
 
 

@@ -69,7 +69,7 @@ def test_typing_goes_on_during_an_edit_and_cancel_changes_nothing(user, hold):
 
 
 def test_errors_and_misses_show_in_place(user):
-    user.edit_tab.settings.layer.setValue(3)
+    user.edit_tab.settings.editor.controls["layer"].setValue(3)
     user.edit("New York")
     assert "did not take" in user.edit_tab.notice.text()
     user.type(user.bar.text, "the sky is")
@@ -81,7 +81,7 @@ def test_errors_and_misses_show_in_place(user):
 def test_statistics_from_a_chosen_file(user, tmp_path, monkeypatch):
     (path := tmp_path / "short.txt").write_text("Too short.")
     monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(path), ""))
-    choices = user.edit_tab.settings.statistics
+    choices = user.edit_tab.settings.editor.controls["statistics"]
     choices.setCurrentIndex(choices.count() - 1)
     choices.activated.emit(choices.currentIndex())
     user.start_edit("golf")

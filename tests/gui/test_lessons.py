@@ -74,7 +74,7 @@ def test_a_teachers_lesson_runs_on_clean_weights_says_where_it_is_wrong_and_give
 
 def test_a_lesson_without_its_model_says_so_and_ends(user, tmp_path):
     (path := tmp_path / "mine.toml").write_text(OWN.format(model=tmp_path / "missing"))
-    user.window.documents.open(path)
+    user.window.opener.open(path)
     user.settle()
     assert ("The lesson needs" in user.window.notice.text(), user.window.lesson.is_running) == (True, False)
 
@@ -118,7 +118,7 @@ def test_a_lesson_shows_only_its_own_results_and_ends_on_a_closing_step(user, ta
     user.settle()
     own, home = set(tab.stored.summaries), user.session.workspace.path
     (path := tmp_path / "mine.toml").write_text(OWN.format(model=folder))
-    user.window.documents.open(path)
+    user.window.opener.open(path)
     bar = measured(user)
     user.click(bar.next)
     assert not own & set(tab.stored.summaries)
@@ -146,6 +146,6 @@ def test_a_lesson_without_a_prompt_does_not_show_the_teachers(user, folder, tmp_
     user.type(user.bar.text, "So Zorvia is in")
     steps = '[[steps]]\nshow = "benchmark"\ntasks = "pairs"\ntext = "Pairs"'
     (path := tmp_path / "mine.toml").write_text(f"title = 'Mine'\nmodel = '{folder}'\n{steps}")
-    user.window.documents.open(path)
+    user.window.opener.open(path)
     measured(user)
     assert "Zorvia" not in user.bar.text.text()

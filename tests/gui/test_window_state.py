@@ -166,7 +166,7 @@ def test_a_version_1_workspace_is_read_whole_and_becomes_version_2_when_written(
     assert (len(old.entries), old.damaged, path.read_bytes()) == (5, [], before)
     assert (old.state.typed.prompt, old.state.typed.target, len(old.state.digests)) == ("So Rome is in", "golf", 1)
 
-    user.window.documents.open(path)
+    user.window.opener.open(path)
     user.settle()
     QGuiApplication.clipboard().setText("prompt\tsubject\ttarget\nSo Rome is in\tRome\tAsia\n")
     user.edit_tab.many.paste()

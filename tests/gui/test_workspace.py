@@ -121,7 +121,7 @@ def test_a_damaged_or_newer_file_is_refused_and_left_untouched(user, name, tmp_p
         cases.append((bad.read_bytes(), message))
     for content, message in cases:
         bad.write_bytes(content)
-        user.window.documents.open(bad)
+        user.window.opener.open(bad)
         assert message in user.window.notice.text()
         user.window.documents.save_as()
         assert (bad.read_bytes(), user.session.workspace.path) == (content, good)
@@ -134,7 +134,7 @@ def test_workspaces_have_their_own_edits_and_going_back_switches_later_ones_off(
     user.window.documents.new()
     user.settle()
     assert (user.session.state.edits, "edit" in kinds(user)) == ((), False)
-    user.window.documents.open(first)
+    user.window.opener.open(first)
     user.settle()
     assert len(user.session.state.live) == 2
     user.click(select(user, "trace").revisit)
@@ -201,7 +201,7 @@ def test_copied_python_gives_the_same_traces_and_edits(user, tmp_path):
 def test_a_version_1_workspace_opens(user, tmp_path):
     with contextlib.closing(sqlite3.connect(path := tmp_path / "old.lmspace")) as database:
         database.executescript((RELEASED / "workspace_v1.sql").read_text(encoding="utf-8"))
-    user.window.documents.open(path)
+    user.window.opener.open(path)
     user.settle()
     assert kinds(user)[:5] == ["trace", "severed trace", "edit", "before and after", "editors"]
     assert select(user, "trace").note.toPlainText() == "A note"
@@ -217,7 +217,7 @@ def test_a_second_window_gets_another_workspace(user, start, folder):
 def test_edits_are_kept_in_a_workspace_whose_own_model_is_missing(user, tmp_path):
     stack = SavedStack(Weights("/no/such/model", "unknown"))
     files.write(path := tmp_path / "theirs.lmspace", state=WindowState((stack,)))
-    user.window.documents.open(path)
+    user.window.opener.open(path)
     user.settle()
     user.edit_tab.settings.keep_harmful.setChecked(True)
     user.type(user.bar.text, "So Rome is in")

@@ -49,7 +49,7 @@ def test_a_damaged_entry_outlasts_the_same_work_and_a_copy_until_it_is_deleted(u
 def test_damaged_fields_cost_neither_the_edits_nor_themselves(user, tmp_path):
     path = version_1_workspace(tmp_path / "old.lmspace")
     sql(path, """UPDATE desk SET desk = replace(desk, '"others": ""', '"others": ["Precious"]')""")
-    user.window.documents.open(path)
+    user.window.opener.open(path)
     user.settle()
     assert "saved fields could not be read" in user.window.notice.text()
     assert len(user.session.state.live) == 1

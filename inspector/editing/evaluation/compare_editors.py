@@ -51,7 +51,8 @@ def compare_editors(original: EditedModel, fact: Fact, editors: Sequence[Editor]
         try:
             trial, unedited = yield from retold(tried(editor), editor.title, done / len(editors))
         except InspectorError as error:
-            trial, unedited = EditorTrial(editor.name, problem=str(error)), so_far.unedited
+            trial = EditorTrial(editor.name, problem=str(error))
+            unedited = so_far.unedited
         so_far = replace(so_far, unedited=unedited, attempts=(*so_far.attempts, trial))
         yield Progress(editor.title, (done + 1) / len(editors), so_far)
     return so_far

@@ -24,10 +24,12 @@ def unrelated_loss(model: LanguageModel) -> Steps[float]:
     requests = []
     for index, sentence in enumerate(_unrelated_sentences()):
         # Half go without a start token where prompts do: an edit can break position 0 alone.
-        start = [model.tokenizer.start_id] if model.tokenizer.adds_start or index % 2 else []
+        has_start = model.tokenizer.adds_start or index % 2 == 1
+        start = [model.tokenizer.start_id] if has_start else []
         ids = [*start, *model.tokenizer.encode(sentence)][: model.info.context]
         requests.append(Completion(ids[:1], ids[1:]))
-    return -float(np.concatenate((yield from Scorer(model).score(requests))).mean())
+    log_p = yield from Scorer(model).score(requests)
+    return -float(np.concatenate(log_p).mean())
 
 
 def unrelated_losses(sides: Sequence[EditedModel], message: str) -> Job[list[float]]:
@@ -39,4 +41,4 @@ def unrelated_losses(sides: Sequence[EditedModel], message: str) -> Job[list[flo
 
 def perplexity_change(loss_before: float, loss_after: float) -> float:
     """0.01 is a rise of 1%."""
-    return math.expm1(min(loss_after - loss_before, 50))
+    return math.expm1(min(loss_after - loss_before, 50))  # capped, so that a wrecked model does not overflow

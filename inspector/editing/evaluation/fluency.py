@@ -18,14 +18,17 @@ TOP_5 = Decoding(sample=True, temperature=1, top_k=5)
 FEWEST_NEW_TOKENS = 10
 
 
+def _ngram_entropy(words: Sequence[str], size: int) -> float:
+    """H = Σ f log₂(1 / f), over the frequencies f of the runs of `size` words."""
+    ngrams = (tuple(words[start : start + size]) for start in range(len(words) - size + 1))
+    counts = np.array(list(Counter(ngrams).values()))
+    return float((counts / counts.sum() * np.log2(counts.sum() / counts)).sum())
+
+
 def entropy(text: str) -> float:
-    """The mean of 2/3 of the bigrams' entropy and 4/3 of the trigrams', in bits. Punctuation counts as words."""
+    """(⅔ H₂ + ⁴⁄₃ H₃) / 2 over bigrams and trigrams, as in the authors' code. Punctuation counts as words."""
     words = re.findall(r"\w+(?:[-.,]\w+)*|['’]\w+|[^\w\s]", text)
-    total = 0.0
-    for size, weight in (2, 2 / 3), (3, 4 / 3):
-        counts = np.array(list(Counter(zip(*(words[at:] for at in range(size)), strict=False)).values()))
-        total += weight * float((counts / counts.sum() * np.log2(counts.sum() / counts)).sum())
-    return total / 2
+    return (2 / 3 * _ngram_entropy(words, 2) + 4 / 3 * _ngram_entropy(words, 3)) / 2
 
 
 def fluency(texts: Sequence[str]) -> float:
@@ -47,6 +50,7 @@ def sample_texts(sides: Sequence[Sampling], length: int) -> Steps[list[list[str]
     prompts = [prompt for side in sides for prompt in side.prompts]
     room = model.info.context - max(len(prompt.ids) for prompt in prompts)
     counts = [min(max(length - len(prompt.ids), FEWEST_NEW_TOKENS), room) for prompt in prompts]
+    # [step, row]
     draws = np.hstack([np.random.RandomState(side.seed).rand(length, len(side.prompts)) for side in sides])
     around = side_by_side([side.edited for side in sides], [len(side.prompts) for side in sides])
     columns = []  # [step][row]

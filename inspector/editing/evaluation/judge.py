@@ -30,10 +30,15 @@ class Verdict(NamedTuple):
     def answered(self) -> Answered:
         assert self.asked is not None
         assert self.wanted is not None
-        prompt, answer, _ = self.asked
-        rival = self.rival.mean if self.rival else None
-        wanted = self.wanted
-        return Answered(self.kind, prompt.text, answer.text.strip(), wanted.mean, rival, wanted.likeliest, wanted.said)
+        return Answered(
+            kind=self.kind,
+            prompt=self.asked.prompt.text,
+            answer=self.asked.answer.text.strip(),
+            wanted=self.wanted.mean,
+            rival=self.rival.mean if self.rival else None,
+            likeliest=self.wanted.likeliest,
+            said=self.wanted.said,
+        )
 
     @property
     def success(self) -> float:
@@ -71,7 +76,9 @@ def judge(edited: EditedModel, asked: Sequence[tuple[Tokenizer, Contrast]], mess
     pairs = [questions_for(tokenizer, contrast) for tokenizer, contrast in asked]
     questions = [known for pair in pairs for known in pair if known]
     replies = iter((yield from edited.run_steps(ask(edited.model, questions), message)))
-    return [
-        Verdict(contrast.kind, wanted, next(replies) if wanted else None, next(replies) if rival else None)
-        for (_, contrast), (wanted, rival) in zip(asked, pairs, strict=True)
-    ]
+    verdicts = []
+    for (_, contrast), (wanted, rival) in zip(asked, pairs, strict=True):
+        to_wanted = next(replies) if wanted else None
+        to_rival = next(replies) if rival else None
+        verdicts.append(Verdict(contrast.kind, wanted, to_wanted, to_rival))
+    return verdicts

@@ -26,7 +26,8 @@ def _passed(before: Verdict, after: Verdict) -> bool:
     """A neighbour is not blamed for what it got wrong before the edit."""
     if after.kind == PARAPHRASE:
         return bool(after.success)
-    return after.target.probability - before.target.probability <= MOVED and after.success >= before.success
+    rise = after.target.probability - before.target.probability
+    return rise <= MOVED and after.success >= before.success
 
 
 def put_probes(before: EditedModel, after: EditedModel, facts: Sequence[Fact]) -> Job[tuple[Probed, ...]]:
@@ -44,7 +45,8 @@ def put_probes(before: EditedModel, after: EditedModel, facts: Sequence[Fact]) -
                 contrasts.append(contrast)
     sides = []
     for side in before, after:
-        sides.append((yield from judge(side, [(side.tokenizer, contrast) for contrast in contrasts], MESSAGE)))
+        verdicts = yield from judge(side, [(side.tokenizer, contrast) for contrast in contrasts], MESSAGE)
+        sides.append(verdicts)
     return tuple(
         Probed(fact, probe, old.target.probability, new.target.probability, _passed(old, new))
         for (fact, probe), old, new in zip(probes, *sides, strict=True)
@@ -78,7 +80,7 @@ def report_card(edited: EditedModel, edit: Edit) -> Job[Card]:
     yield Progress(MESSAGE, 0, card)
 
     prompts = list(map(after.tokenizer.free_prompt, _openings(facts)))
-    sampling = sample_texts([Sampling(before, prompts, 1), Sampling(after, prompts, 1)], TEXT_TOKENS)
+    sampling = sample_texts([Sampling(side, prompts, seed=1) for side in (before, after)], TEXT_TOKENS)
     old, new = yield from labelled(sampling, MESSAGE)
     return replace(card, fluency=(fluency(old), fluency(new)), texts=tuple(zip(old, new, strict=True)))
 
@@ -92,6 +94,7 @@ def recheck(edited: EditedModel) -> Job[tuple[EditStatus, ...]]:
     by_edit: dict[Edit, list[bool]] = {edit: [] for edit in edited.edits}
     for prompt_format, own in by_format.items():
         checking = hold(edited.model, edited.in_format(prompt_format).tokenizer, [fact for _, fact in own])
-        for (edit, _), holds in zip(own, (yield from edited.run_steps(checking, "Rechecking")), strict=True):
+        held = yield from edited.run_steps(checking, "Rechecking")
+        for (edit, _), holds in zip(own, held, strict=True):
             by_edit[edit].append(holds)
     return tuple(EditStatus(edit.digest, sum(held), len(held)) for edit, held in by_edit.items())

@@ -11,6 +11,7 @@ from inspector.jobs import JobResult
 
 MAX_PERPLEXITY_RISE = 0.02
 MIN_FLUENCY = 0.85  # of what it was; sampling alone moves it by several percent
+MOST_PARAPHRASES = 2 / 3
 MOST = 0.9  # the share of many facts or neighbours that must pass
 TITLES = ("Took", "Paraphrases", "Neighbours", "Fluency", "Perplexity")
 EXPLANATIONS = (
@@ -31,8 +32,14 @@ class Probed:
     passed: bool
 
 
-def _repeats(each: Probed) -> bool:
-    return each.probe.prompt.lower().endswith(each.fact.prompt.lower())
+def _only_repeat(paraphrases: list[Probed]) -> bool:
+    """Whether all are just their fact's prompt behind other words."""
+    return all(probed.probe.prompt.lower().endswith(probed.fact.prompt.lower()) for probed in paraphrases)
+
+
+type _Figure = tuple[str, bool | None]  # a grade without its title
+
+STILL_TO_COME = "…", None
 
 
 class Grade(NamedTuple):
@@ -56,20 +63,11 @@ class Card(JobResult):
     texts: tuple[tuple[str, str], ...] = ()  # that the fluency was measured on
 
     def of_kind(self, kind: str) -> list[Probed]:
-        return [each for each in self.probes or () if each.probe.kind == kind]
+        return [probed for probed in self.probes or () if probed.probe.kind == kind]
 
     @property
     def grades(self) -> list[Grade]:
-        held, change = self.held, self.perplexity_change
-        took = ("Yes" if held[0] else "No") if len(held) == 1 else f"{sum(held):,} of {len(held):,}"
-        kept = self.fluency and (self.fluency[1] / self.fluency[0] if self.fluency[0] else 1)
-        figures = (
-            (took, sum(held) >= MOST * len(held)),
-            self._share(PARAPHRASE, "hold", 2 / 3),
-            self._share(NEIGHBOUR, "stay", MOST),
-            ("…", None) if kept is None else (f"{kept:.0%}", kept >= MIN_FLUENCY),
-            ("…", None) if change is None else (signed_percent(change), change <= MAX_PERPLEXITY_RISE),
-        )
+        figures = self._took(), self._paraphrases(), self._neighbours(), self._fluency(), self._perplexity()
         return [Grade(title, *figure) for title, figure in zip(TITLES, figures, strict=True)]
 
     @property
@@ -77,19 +75,47 @@ class Card(JobResult):
         """The probes that failed, or that test little, in words."""
         lines = []
         for kind, verb in (NEIGHBOUR, "Moved too"), (PARAPHRASE, "Did not hold"):
-            if failed := [f"“{each.probe.prompt}”" for each in self.of_kind(kind) if not each.passed]:
-                lines.append(f"{verb}: {failed[0]}" + f" and {len(failed) - 1} more" * (len(failed) > 1) + ".")
-        if (paraphrases := self.of_kind(PARAPHRASE)) and all(map(_repeats, paraphrases)):
+            if failed := [probed.probe.prompt for probed in self.of_kind(kind) if not probed.passed]:
+                more = f" and {len(failed) - 1} more" if len(failed) > 1 else ""
+                lines.append(f"{verb}: “{failed[0]}”{more}.")
+        paraphrases = self.of_kind(PARAPHRASE)
+        if paraphrases and _only_repeat(paraphrases):
             lines.append("The paraphrases only repeat the prompt behind other words, so add real ones to the probes.")
         return " ".join(lines)
 
-    def _share(self, kind: str, verb: str, enough: float) -> tuple[str, bool | None]:
-        passed = [each.passed for each in self.of_kind(kind)]
+    def _took(self) -> _Figure:
+        if len(self.held) == 1:
+            return ("Yes", True) if self.held[0] else ("No", False)
+        return f"{sum(self.held):,} of {len(self.held):,}", sum(self.held) >= MOST * len(self.held)
+
+    def _paraphrases(self) -> _Figure:
+        figure, good = self._share(PARAPHRASE, "hold", MOST_PARAPHRASES)
+        if good and _only_repeat(self.of_kind(PARAPHRASE)):
+            return figure, None
+        return figure, good
+
+    def _neighbours(self) -> _Figure:
+        return self._share(NEIGHBOUR, "stay", MOST)
+
+    def _share(self, kind: str, verb: str, enough: float) -> _Figure:
+        if self.probes is None:
+            return STILL_TO_COME
+        passed = [probed.passed for probed in self.of_kind(kind)]
         if not passed:
-            return "…" if self.probes is None else "No probes", None
-        good = sum(passed) / len(passed) >= enough
-        tests_little = kind == PARAPHRASE and all(map(_repeats, self.of_kind(kind)))
-        return f"{sum(passed)} of {len(passed)} {verb}", None if good and tests_little else good
+            return "No probes", None
+        return f"{sum(passed)} of {len(passed)} {verb}", sum(passed) / len(passed) >= enough
+
+    def _fluency(self) -> _Figure:
+        if self.fluency is None:
+            return STILL_TO_COME
+        before, after = self.fluency
+        kept = after / before if before else 1
+        return f"{kept:.0%}", kept >= MIN_FLUENCY
+
+    def _perplexity(self) -> _Figure:
+        if self.perplexity_change is None:
+            return STILL_TO_COME
+        return signed_percent(self.perplexity_change), self.perplexity_change <= MAX_PERPLEXITY_RISE
 
 
 @dataclass(frozen=True)
@@ -105,8 +131,10 @@ class EditStatus(JobResult):
         return self.held >= MOST * self.checked
 
     def __str__(self) -> str:
-        if self.checked <= 1:
-            return "replaced" if not self.checked else "holds" if self.held else "does not hold"
+        if self.checked == 0:
+            return "replaced"
+        if self.checked == 1:
+            return "holds" if self.held else "does not hold"
         return f"{self.held:,} of {self.checked:,} hold"
 
 

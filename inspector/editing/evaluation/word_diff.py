@@ -3,7 +3,9 @@
 import re
 from difflib import SequenceMatcher
 
-Marked = list[tuple[str, bool]]  # pieces of a text, and whether each differs
+type Marked = list[tuple[str, bool]]  # pieces of a text, and whether each differs
+
+MIN_SHARED_WORDS = 3
 
 
 def mark_differences(before: str, after: str) -> tuple[Marked, Marked]:
@@ -12,14 +14,16 @@ def mark_differences(before: str, after: str) -> tuple[Marked, Marked]:
     marked_new: Marked = []
     for tag, old_start, old_end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
         # A stray comma or "the" that two different sentences share is no agreement.
-        same = tag == "equal" and (old_start == new_start == 0 or old_end - old_start >= 3 or old_end == len(old))
+        at_an_end = old_start == new_start == 0 or old_end == len(old)
+        same = tag == "equal" and (at_an_end or old_end - old_start >= MIN_SHARED_WORDS)
         _add(marked_old, "".join(old[old_start:old_end]), differs=not same)
         _add(marked_new, "".join(new[new_start:new_end]), differs=not same)
     return marked_old, marked_new
 
 
 def _add(pieces: Marked, text: str, differs: bool) -> None:
-    if differs and text.startswith(" ") and not (pieces and pieces[-1][1]):
+    continues_a_mark = bool(pieces) and pieces[-1][1]
+    if differs and text.startswith(" ") and not continues_a_mark:
         pieces.append((" ", False))  # a mark begins with the word, not with the space before it
         text = text[1:]
     pieces.append((text, differs))

@@ -28,7 +28,8 @@ MAX_STEPS = 500
 MAX_LAYER = 10_000
 # The rise in perplexity on unrelated text at which an edit is refused: for one that is meant to be local, and for
 # many facts or broad editors, whose usual cost users want to see.
-HARMFUL, HARMFUL_BROAD = 0.05, 0.15
+HARMFUL = 0.05
+HARMFUL_BROAD = 0.15
 
 
 class Setting(NamedTuple):

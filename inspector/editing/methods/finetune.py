@@ -1,4 +1,7 @@
-"""FT and FT+L, the ROME paper's baselines: Adam on one MLP's output projection, free or within an L∞ ball."""
+"""FT and FT+L, the ROME paper's baselines: Adam on one MLP's output projection, free or within an L∞ ball.
+
+L(ΔW) = −log P(o* | prompt) per token,   with |ΔWᵢⱼ| ≤ ε for FT+L
+"""
 
 from inspector import lazy
 
@@ -37,7 +40,7 @@ class FineTuning(LayerEditor):
         return model.layers // 4
 
     def radius_for(self, model: ModelInfo) -> float:
-        """How far a weight may move."""
+        """ε: how far a weight may move."""
         return math.inf
 
     def write(self, base: EditedModel, fact: TokenizedFact) -> Job[Written]:
@@ -53,7 +56,7 @@ class FineTuning(LayerEditor):
             return values + functional.linear(keys.float(), change).to(values.dtype)
 
         def objective() -> tuple[Tensor, Tensor]:
-            target, _ = contexts.run(changed)
+            target, _ = contexts.run(changed)  # [1, token]
             return -target.mean(), target
 
         def clamp(values: Tensor) -> None:

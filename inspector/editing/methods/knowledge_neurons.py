@@ -53,7 +53,8 @@ class KnowledgeNeurons(Editor):
         if not (found := knowledge_neurons(scores, self.threshold)):
             raise InspectorError("No neuron raises the old answer, so KN has nothing to change.")
         with base.live():
-            return Written(redirected(model, fact.prompt, found, old, new, self.strength), Optimisation(neurons=found))
+            updates = redirected(model, fact.prompt, found, old, new, self.strength)
+        return Written(updates, Optimisation(neurons=found))
 
 
 def attributions(model: LanguageModel, prompt: Prompt, token: int, steps: int) -> Steps[Tensor]:
@@ -78,7 +79,7 @@ def attributions(model: LanguageModel, prompt: Prompt, token: int, steps: int) -
         scaled = []
 
         def scale(activations: Tensor) -> Tensor:
-            shares = torch.arange(1, steps + 1, device=model.device) / steps
+            shares = torch.arange(1, steps + 1, device=model.device) / steps  # k/m
             scaled.append((activations.reshape(steps, -1).float() * shares[:, None]).requires_grad_())
             return scaled[0].to(activations.dtype).view(activations.shape)
 
@@ -86,15 +87,15 @@ def attributions(model: LanguageModel, prompt: Prompt, token: int, steps: int) -
         with changed_input(model.mlp_out(layer), scale):
             for above in layers[layer:]:
                 hidden, _ = last.block(above, hidden, recorded[above])
-        (gradients,) = torch.autograd.grad(
-            unembedding.log_distribution(model, hidden[:, 0])[:, token].exp().sum(), scaled
-        )
-        return scaled[0][-1].detach() * gradients.mean(dim=0)
+        probabilities = unembedding.log_distribution(model, hidden[:, 0])[:, token].exp()  # [step]: P(k/m · w)
+        (gradients,) = torch.autograd.grad(probabilities.sum(), scaled)  # [step, neuron]
+        w = scaled[0][-1].detach()
+        return w * gradients.mean(dim=0)
 
     found = []
     for layer in layers:
         found.append(attribute(layer))
-        yield 1 - (1 - len(found) / len(layers)) ** 2
+        yield 1 - (1 - len(found) / len(layers)) ** 2  # a higher layer has fewer above it to run
     return torch.stack(found)
 
 
@@ -115,12 +116,12 @@ def redirected(
 
     A neuron that speaks by being negative, as in a gated MLP, is turned the other way.
     """
-    embeddings = unembedding.directions(model, [old, new])
+    old_embedding, new_embedding = unembedding.directions(model, [old, new])
+    shift = (strength * (new_embedding - old_embedding))[:, None].cpu().numpy()  # [out, 1]
     updates = []
-    shift = (strength * (embeddings[1] - embeddings[0]))[:, None].cpu().numpy()
 
     def turn(layer: int, activations: Tensor) -> Tensor:
-        signs = activations.flatten(0, -2)[-1:].sign().float().cpu().numpy()
+        signs = activations.flatten(0, -2)[-1:].sign().float().cpu().numpy()  # [1, neuron], at the last token
         chosen = np.isin(range(signs.size), [neuron.index for neuron in neurons if neuron.layer == layer])
         updates.append(MatrixUpdate(layer, shift, signs * chosen))
         return activations

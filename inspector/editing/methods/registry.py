@@ -31,10 +31,15 @@ DEFAULT_FOR_MANY = Memit.name
 _IF_IT_HAS_THEM = ("steps", "statistics")  # so that one command line serves every editor
 
 
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
 def method_named(name: str, among: Iterable[str] = EDITORS) -> str:
     """A method's own name, however it is spelt: FT+L, ft-l or ft_l."""
-    spellings = {re.sub(r"[\W_]", "", method): method for method in among}
-    if (method := spellings.get(re.sub(r"[\W_]", "", str(name).lower()))) is None:
+    spellings = {_letters(method): method for method in among}
+    method = spellings.get(_letters(str(name)))
+    if method is None:
         raise InspectorError(f"There is no editing method “{name}”. Choose from: {', '.join(spellings.values())}.")
     return method
 
@@ -60,7 +65,8 @@ def chosen_editor(
     settings: Mapping[str, Any] | None = None,
 ) -> Editor:
     """From the options that the API and the command line have for it."""
-    name, own = (method.name, method.settings) if isinstance(method, Editor) else (method, {})
+    name = method.name if isinstance(method, Editor) else method
+    own = method.settings if isinstance(method, Editor) else {}
     common = {"layer": layer, "steps": steps, "statistics": statistics}
     given = {option: value for option, value in common.items() if value is not None}
     return editor_named(name, **own | given | dict(settings or {}))

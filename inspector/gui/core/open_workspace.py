@@ -3,67 +3,46 @@
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QLockFile, QObject, Signal
+from PySide6.QtCore import QObject, Signal
 
 from inspector.editing.edit import Edit
 from inspector.editing.files import save_edits
 from inspector.engine.provenance import Weights
 from inspector.errors import InspectorError, first_line
 from inspector.ledger.checkpoints import unused
-from inspector.storage.hashing import digest
 from inspector.storage.paths import data_folder
 from inspector.workspace import copies, files, from_results
 from inspector.workspace.as_python import as_python
 from inspector.workspace.entries import Entry, EntryKind
+from inspector.workspace.lock import WorkspaceLock
 from inspector.workspace.state import WindowState
 
 log = logging.getLogger(__name__)
 
 TYPING_SECONDS = 30
-LESSON = "Lesson"  # begins the name of a lesson's own workspace
-
-
-class InUseError(InspectorError):
-    """Another window has the workspace open."""
 
 
 def untitled(title: str = "Untitled") -> Path:
     folder = data_folder() / "workspaces"
-    name = unused(f"{title} {datetime.now():%Y-%m-%d %H.%M.%S.%f}"[:-3], {each.stem for each in folder.glob("*")})
+    time = f"{datetime.now():%Y-%m-%d %H.%M.%S.%f}"[:-3]  # to the millisecond
+    name = unused(f"{title} {time}", {path.stem for path in folder.glob("*")})
     return folder / f"{name}{files.SUFFIX}"
-
-
-def _locked(path: Path) -> QLockFile:
-    """Two windows on one workspace would write over each other's notes. A killed window's lock is taken over."""
-    folder = data_folder() / "locks"
-    with suppress(OSError):
-        folder.mkdir(parents=True, exist_ok=True)
-    lock = QLockFile(str(folder / digest(str(path.resolve()))[:16]))
-    lock.setStaleLockTime(0)
-    if not lock.tryLock(0) and lock.error() == QLockFile.LockError.LockFailedError:
-        raise InUseError(f"{path.name} is open in another window.")
-    return lock
 
 
 def _was_unfinished(old: Entry, new: Entry) -> bool:
     """A prompt that was traced at a pause in typing, and then typed on."""
-    quick = (datetime.fromisoformat(new.time) - datetime.fromisoformat(old.time)).total_seconds() < TYPING_SECONDS
-    longer = new.typed.prompt != old.typed.prompt and new.typed.prompt.startswith(old.typed.prompt)
-    return (
-        quick
-        and longer
-        and old.kind in (EntryKind.PROMPT, new.kind)
-        and new.kind is not EntryKind.EDIT
-        and old.weights == new.weights
-        and bool(old.typed.prompt)
-    )
+    if new.kind is EntryKind.EDIT or old.kind not in (EntryKind.PROMPT, new.kind) or old.weights != new.weights:
+        return False
+    pause = datetime.fromisoformat(new.time) - datetime.fromisoformat(old.time)
+    start = old.typed.prompt
+    is_longer = bool(start) and new.typed.prompt != start and new.typed.prompt.startswith(start)
+    return is_longer and pause.total_seconds() < TYPING_SECONDS
 
 
 class OpenWorkspace(QObject):
@@ -74,8 +53,9 @@ class OpenWorkspace(QObject):
 
     def __init__(self) -> None:
         super().__init__()
-        self.path, self.contents = untitled(), files.Contents()
-        self._lock = _locked(self.path)
+        self.path = untitled()
+        self.contents = files.Contents()
+        self._lock = WorkspaceLock(self.path)
         self._on_disk = False  # whether its file has ever been there
         self._writer = ThreadPoolExecutor(1, "workspace")
         self._waiting: list[Callable[[], None]] = []  # writes, of which the first may have failed
@@ -110,7 +90,9 @@ class OpenWorkspace(QObject):
     def save_as(self, path: Path) -> None:
         """Go on in a file of the user's. An untitled one moves there."""
         self.flush()
-        old, moves, lock = self.path, self.is_untitled, self._lock_for(path)
+        old = self.path
+        moves = self.is_untitled
+        lock = self._lock_for(path)
         files.copy(old if old.exists() else None, path, self.contents, list(self._edits.values()))
         self._take(path, lock)
         self._written = {}  # the copy has only those that are used
@@ -127,7 +109,7 @@ class OpenWorkspace(QObject):
             self.entries.get(from_results.prompt_key(entry.weights, entry.typed.prompt)),
             last if last and _was_unfinished(last, entry) else None,
         ]
-        removed = list({each.key for each in drafts if each and not each.note and not each.pinned})
+        removed = list({draft.key for draft in drafts if draft and not draft.note and not draft.pinned})
         for key in removed:
             del self.entries[key]
         self.entries[entry.key] = entry
@@ -188,15 +170,18 @@ class OpenWorkspace(QObject):
         return not self._waiting and (self.path.exists() or not self._on_disk)
 
     def close(self) -> None:
-        self._lock.unlock()
+        self._lock.release()
 
-    def _lock_for(self, path: Path) -> QLockFile:
-        return self._lock if path.resolve() == self.path.resolve() else _locked(path)
+    def _lock_for(self, path: Path) -> WorkspaceLock:
+        return self._lock if path.resolve() == self.path.resolve() else WorkspaceLock(path)
 
-    def _take(self, path: Path, lock: QLockFile) -> None:
+    def _take(self, path: Path, lock: WorkspaceLock) -> None:
         if lock is not self._lock:
-            self._lock.unlock()
-        self.path, self._lock, self._waiting, self._on_disk = path, lock, [], path.exists()
+            self._lock.release()
+        self.path = path
+        self._lock = lock
+        self._waiting = []
+        self._on_disk = path.exists()
 
     def _reader(
         self, digests: Sequence[str], read: Callable[[Path, Sequence[str]], list[Edit]]
@@ -227,13 +212,13 @@ class OpenWorkspace(QObject):
         self._deleted = {weights for weights in self._deleted if used.intersection(weights.edits)}
 
     def _knows(self, entry: Entry) -> bool:
-        return any(
-            (each.typed.prompt, each.weights) == (entry.typed.prompt, entry.weights) for each in self.entries.values()
-        )
+        alike = (other for other in self.entries.values() if other.weights == entry.weights)
+        return any(other.typed.prompt == entry.typed.prompt for other in alike)
 
     def _save_edits(self, weights: Weights) -> Path:
         path = copies.script_path(weights)
-        save_edits(path, weights.model, weights.identity, [each.switched(True) for each in self.edits(weights.edits)()])
+        read = self.edits(weights.edits)
+        save_edits(path, weights.model, weights.identity, [edit.switched(True) for edit in read()])
         return path
 
     def _write(self, **change: Any) -> None:

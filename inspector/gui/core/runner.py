@@ -17,7 +17,7 @@ class Runner(QObject):
         self._progress: dict[WorkerTask, Progress] = {}  # the tasks whose reports are still wanted
 
     def submit(self, task: WorkerTask) -> None:
-        if task.lane not in (Lane.COMMAND, Lane.EDIT_FILE):
+        if not task.lane.queues:
             self.discard(task.lane)
         self._progress[task] = Progress(task.title)
         self.worker.scheduler.add(task)

@@ -1,7 +1,6 @@
 """Keeping the window's state in the workspace, and bringing its model and edits back from there."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -12,10 +11,8 @@ from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.models.catalog import short_name
 from inspector.workspace import from_results
 from inspector.workspace.entries import Entry, FormValues
+from inspector.workspace.restoring import PutInForce, RestoreStack
 from inspector.workspace.state import SavedStack
-
-if TYPE_CHECKING:
-    from inspector.gui.core.backend import Backend
 
 PAUSE_MS = 500
 SETTLED_MS = 3000
@@ -84,7 +81,7 @@ class WindowStateSaver(QObject):
             self._open(entry.weights, None)
 
     def _stack_to_save(self) -> SavedStack:
-        stack = self._session.state.saved_stack
+        stack = SavedStack.of(self._session.state)
         left_out = tuple(digest for digest in self._left_out if digest not in stack.weights.edits)
         weights = replace(stack.weights, edits=left_out + stack.weights.edits)
         return replace(stack, weights=weights, switched_off=left_out + stack.switched_off)
@@ -94,7 +91,8 @@ class WindowStateSaver(QObject):
         info = session.state.info
         session.runner.discard(Lane.EDIT)
         session.runner.forget(self._task)
-        if info and session.is_ready and (model == info.name if model else weights.identity in ("", info.identity)):
+        is_open = info is not None and (model == info.name if model else weights.identity in ("", info.identity))
+        if is_open and session.is_ready:
             self._after_loading()
         elif model or not weights.model:
             session.load(model)
@@ -122,13 +120,8 @@ class WindowStateSaver(QObject):
 
     def _put_stack_back(self, saved: SavedStack) -> None:
         opening = self._session.state.opening
-        keep_others = opening != self._inherited
         read = self._session.workspace.readable_edits(saved.weights.edits)
-
-        def put_back(backend: Backend) -> int:
-            edits = [edit.switched(edit.digest not in saved.switched_off) for edit in read()]
-            backend.restore(edits, saved.showing_edited, keep_others)
-            return len(edits)
+        request = RestoreStack(saved=saved, read=read, keep_others=opening != self._inherited)
 
         def succeed(count: int) -> None:
             if damaged := len(saved.weights.edits) - count:
@@ -139,7 +132,7 @@ class WindowStateSaver(QObject):
             self.failed.emit(f"{problem} The saved edits stay in the workspace, switched off.")
             self._follow(opening, left_out=saved.weights.edits)
 
-        self._submit(WorkerTask(Lane.COMMAND, put_back, on_done=succeed, on_error=fail))
+        self._submit(WorkerTask(Lane.COMMAND, request, on_done=succeed, on_error=fail))
 
     def _follow(self, opening: int, left_out: tuple[str, ...]) -> None:
         self._followed = opening
@@ -151,20 +144,15 @@ class WindowStateSaver(QObject):
     def _go_back(self) -> None:
         if self._wanted is None:
             return
-        read = self._session.workspace.edits(self._wanted.edits)
+        request = PutInForce(read=self._session.workspace.edits(self._wanted.edits))
         self._wanted = None
-
-        def arrange(backend: Backend) -> None:
-            backend.arrange([edit.switched(True) for edit in read()])
-
-        self._submit(WorkerTask(Lane.COMMAND, arrange, on_error=self.failed.emit))
+        self._submit(WorkerTask(Lane.COMMAND, request, on_error=self.failed.emit))
 
     def _submit(self, task: WorkerTask) -> None:
         self._task = task
         self._session.runner.submit(task)
 
     def _record_prompt(self) -> None:
-        if reading := self._session.reading:
-            self._session.workspace.add(
-                from_results.of_prompt(self._session.weights, reading.prompt, reading.predictions)
-            )
+        session = self._session
+        if reading := session.reading:
+            session.workspace.add(from_results.of_prompt(session.weights, reading.prompt, reading.predictions))

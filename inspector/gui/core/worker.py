@@ -15,12 +15,12 @@ from inspector.jobs import Progress
 class Lane(IntEnum):
     """Most urgent first."""
 
-    COMMAND = auto()  # short changes, such as undo, which queue up; in the other lanes a new task replaces the old
+    COMMAND = auto()  # short changes, such as undo
     MODEL = auto()
     PROMPT = auto()
     GALLERY = auto()
     EDIT = auto()
-    EDIT_FILE = auto()  # these queue up too, behind the model and the edit that they go on top of
+    EDIT_FILE = auto()  # behind the model and the edit that they go on top of
     COMPARE = auto()
     DETAIL = auto()  # a page of the Trace tab other than the grids
     TRACE = auto()
@@ -38,6 +38,11 @@ class Lane(IntEnum):
     AVERAGE = auto()
     BENCHMARK = auto()
     TRAINING = auto()
+
+    @property
+    def queues(self) -> bool:
+        """Whether its tasks run one after another. In the other lanes, a new task replaces the old."""
+        return self in (Lane.COMMAND, Lane.EDIT_FILE, Lane.LENS)
 
 
 def _ignore(*_: object) -> None:

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QLineEdit, QWidget
 
 from inspector.formatting import percent, visible
 from inspector.gui.core.session import Session
-from inspector.gui.widgets.basic import STRETCH, button, control, narrow, row
+from inspector.gui.widgets.basic import STRETCH, button, control, narrow, row, without_mnemonics
 from inspector.text.prompts import Answer, Prediction
 
 COUNT = 5
@@ -19,8 +19,8 @@ class Answers(QWidget):
         self._session = session
         self._shown: tuple[Prediction, ...] = ()
         self.buttons = [button("", partial(self._pick, index), tip="Trace this answer") for index in range(COUNT)]
-        for each in self.buttons:
-            each.setCheckable(True)
+        for choice in self.buttons:
+            choice.setCheckable(True)
         self.typed = QLineEdit(placeholderText="or type an answer", clearButtonEnabled=True, maxLength=500)
         self.typed.setAccessibleName("Answer")
         control(narrow(self.typed, 190))
@@ -34,18 +34,23 @@ class Answers(QWidget):
         self._session.set_answer(self._shown[index].answer)
 
     def _refresh(self) -> None:
-        reading, answer = self._session.reading, self._session.answer
+        reading = self._session.reading
+        answer = self._session.answer
         self._shown = reading.predictions if reading else ()
-        for index, each in enumerate(self.buttons):
-            each.setVisible(index < len(self._shown))
-        for each, prediction in zip(self.buttons, self._shown, strict=False):
+        for index, choice in enumerate(self.buttons):
+            choice.setVisible(index < len(self._shown))
+        for choice, prediction in zip(self.buttons, self._shown, strict=False):
             word = self.fontMetrics().elidedText(visible(prediction.answer.text), Qt.TextElideMode.ElideRight, 110)
-            each.setText(f"{word.replace('&', '&&')}  {percent(prediction.probability)}")
-            each.setChecked(
-                prediction.answer == (answer or self._shown[0].answer) or prediction.answer.text == f" {answer}"
-            )
-        # A clicked answer that has left the list is still the one traced, so it stays in view.
-        listed = any(prediction.answer == answer for prediction in self._shown)
-        text = "" if answer is None or listed else answer.text.strip() if isinstance(answer, Answer) else answer
+            choice.setText(f"{without_mnemonics(word)}  {percent(prediction.probability)}")
+            is_traced = prediction.answer == (answer or self._shown[0].answer)
+            choice.setChecked(is_traced or prediction.answer.text == f" {answer}")
+        text = self._as_typed(answer)
         if text.strip() != self.typed.text().strip():
             self.typed.setText(text)
+
+    def _as_typed(self, answer: Answer | str | None) -> str:
+        """A clicked answer that has left the list is still the one traced, so it stays in view."""
+        if not isinstance(answer, Answer):
+            return answer or ""
+        is_listed = any(prediction.answer == answer for prediction in self._shown)
+        return "" if is_listed else answer.text.strip()

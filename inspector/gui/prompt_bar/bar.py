@@ -17,7 +17,8 @@ class PromptBar(QWidget):
         super().__init__()
         self._session = session
         self.model_bar = ModelBar(session)
-        self._model_label, self.notice = label("Model", "muted"), Notice()
+        self._model_label = label("Model", "muted")
+        self.notice = Notice()
         self.text = QLineEdit(placeholderText="Type the start of a fact, such as “The Eiffel Tower is in”")
         self.text.setProperty("role", "lead")
         self.text.setAccessibleName("Prompt")
@@ -41,8 +42,8 @@ class PromptBar(QWidget):
         self._fit_chips()
 
     def show_model(self, shown: bool) -> None:
-        for each in self._model_label, self.model_bar:
-            each.setVisible(shown)
+        self._model_label.setVisible(shown)
+        self.model_bar.setVisible(shown)
 
     def _arrange(self) -> None:
         grid = QGridLayout(self)
@@ -78,7 +79,8 @@ class PromptBar(QWidget):
         elif prompt.subject_chars is None:
             self.hint.setText("Drag across the subject's tokens")
         elif prompt.has_start_token:
-            self.hint.setText(f"{'Guessed. ' * prompt.subject_guessed}A start token (dashed) goes first")
+            guessed = "Guessed. " if prompt.subject_guessed else ""
+            self.hint.setText(f"{guessed}A start token (dashed) goes first")
             self.hint.setToolTip("Models treat their first token specially, so a subject must not end there.")
         else:
             self.hint.setText("Guessed: drag to change" if prompt.subject_guessed else "Drag to change")

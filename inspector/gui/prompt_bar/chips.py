@@ -8,7 +8,9 @@ from inspector.formatting import visible
 from inspector.gui.style import theme
 from inspector.text.prompts import Prompt
 
-PADDING, GAP, WORD_GAP = 7, 2, 6
+PADDING = 7
+GAP = 2  # between the tokens of one word
+WORD_GAP = 6
 
 
 class TokenChips(QWidget):
@@ -49,12 +51,15 @@ class TokenChips(QWidget):
         return int(self.prompt is not None and self.prompt.has_start_token)
 
     def _lay_out(self) -> None:
-        self.boxes, x, y = [], 1, 1
+        self.boxes = []
+        x = y = 1
         for token in self.prompt.tokens if self.prompt else ():
             width = self.fontMetrics().horizontalAdvance(visible(token)) + 2 * PADDING
-            x += 0 if x == 1 else WORD_GAP if token[:1].isspace() else GAP
+            if x > 1:
+                x += WORD_GAP if token[:1].isspace() else GAP
             if x > 1 and x + width >= self.width():
-                x, y = 1, y + self.row_height
+                x = 1
+                y += self.row_height
             self.boxes.append(QRectF(x, y, width, self.row_height - 3))
             x += width
         self.setFixedHeight(y + self.row_height - 1)
@@ -120,12 +125,18 @@ class TokenChips(QWidget):
         for index, box in enumerate(self.boxes):
             assert self.prompt is not None
             position = index - self._shift
-            chosen = self._ends is not None and min(self._ends) <= position <= max(self._ends)
-            at_cursor = self.hasFocus() and position == (self._ends or (0, 0))[1]
-            outline = theme.now.text if at_cursor else theme.now.accent if chosen else theme.now.border
-            dashes = Qt.PenStyle.DashLine if position < 0 else Qt.PenStyle.SolidLine
-            painter.setPen(QPen(QColor(outline), 2 if at_cursor else 1, dashes))
-            painter.setBrush(QColor(theme.now.accent if chosen else theme.now.surface))
+            is_start_token = position < 0
+            has_cursor = self.hasFocus() and position == (self._ends or (0, 0))[1]
+            if self._ends and min(self._ends) <= position <= max(self._ends):
+                paper = outline = theme.now.accent
+                ink = theme.now.surface
+            else:
+                paper = theme.now.surface
+                outline = theme.now.border
+                ink = theme.now.muted if is_start_token else theme.now.text
+            dashes = Qt.PenStyle.DashLine if is_start_token else Qt.PenStyle.SolidLine
+            painter.setPen(QPen(QColor(theme.now.text if has_cursor else outline), 2 if has_cursor else 1, dashes))
+            painter.setBrush(QColor(paper))
             painter.drawRoundedRect(box.translated(0.5, 0.5), 4, 4)
-            painter.setPen(QColor(theme.now.surface if chosen else theme.now.muted if position < 0 else theme.now.text))
+            painter.setPen(QColor(ink))
             painter.drawText(box, Qt.AlignmentFlag.AlignCenter, visible(self.prompt.tokens[index]))

@@ -1,5 +1,6 @@
 """The examples by topic, each marked by whether the open model knows it."""
 
+from collections.abc import Sequence
 from functools import partial
 from itertools import groupby
 
@@ -7,7 +8,9 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QDialog, QFrame, QGridLayout, QWidget
 
+from inspector.engine.requests.prompting import Recall, RecallRequest
 from inspector.facts.examples import Example, examples
+from inspector.facts.fact import Fact
 from inspector.formatting import percent
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane, WorkerTask
@@ -21,23 +24,26 @@ class Gallery(QDialog):
         super().__init__(parent, Qt.WindowType.Popup)
         self._session = session
         self.setAccessibleName("Examples")
-        self.known: dict[Example, tuple[bool, float] | None] = {}
+        self.known: dict[Example, Recall | None] = {}
         self._asked: object = None  # the weights that `known` is about
-        self.buttons = {each: button("", partial(self._choose, each), "line") for each in examples()}
-        self.legend, grid = label(role="muted", wrap=True), QGridLayout()
-        for at, (topic, own) in enumerate(groupby(examples(), lambda each: each.topic)):
-            lines = column(label(topic, "heading"), *(self.buttons[each] for each in own), STRETCH)
+        self.buttons = {example: button("", partial(self._choose, example), "line") for example in examples()}
+        self.legend = label(role="muted", wrap=True)
+        grid = QGridLayout()
+        for at, (topic, own) in enumerate(groupby(examples(), lambda example: example.topic)):
+            lines = column(label(topic, "heading"), *(self.buttons[example] for example in own), STRETCH)
             lines.setSpacing(0)
             grid.addLayout(lines, at // 2, at % 2)
         grid.setSpacing(12)
-        self._content, frame = fill(QWidget(), grid), QFrame()
+        self._content = fill(QWidget(), grid)
+        frame = QFrame()
         frame.setProperty("role", "popup")
         fill(self, column(fill(frame, column(scrolling(self._content), self.legend), margin=12)))
         session.reading_changed.connect(self._ask)  # it may be opened before the model is
         self._take([])
 
     def open_under(self, anchor: QWidget) -> None:
-        corner, window = anchor.mapToGlobal(anchor.rect().bottomRight()), anchor.window().geometry()
+        corner = anchor.mapToGlobal(anchor.rect().bottomRight())
+        window = anchor.window().geometry()
         size = self._content.sizeHint()
         self.resize(
             min(size.width() + theme.scaled(130), window.width()),
@@ -45,7 +51,8 @@ class Gallery(QDialog):
         )
         self.move(max(corner.x() - self.width(), window.left()), corner.y() + 2)
         self.show()
-        self.buttons[next((each for each in examples() if each.prompt == self._session.text), examples()[0])].setFocus()
+        current = next((example for example in examples() if example.prompt == self._session.text), examples()[0])
+        self.buttons[current].setFocus()
 
     def showEvent(self, event: QShowEvent) -> None:
         self._ask()
@@ -54,23 +61,32 @@ class Gallery(QDialog):
         if self.isVisible() and self._session.is_ready and (self._asked != self._session.weights or not self.known):
             self._asked = self._session.weights
             self._take([])
-            self._session.runner.submit(
-                WorkerTask(Lane.GALLERY, lambda backend: backend.knows(examples()), on_done=self._take)
-            )
+            facts = tuple(Fact(example.prompt, example.answer, example.subject) for example in examples())
+            self._session.runner.submit(WorkerTask(Lane.GALLERY, RecallRequest(facts=facts), on_done=self._take))
 
-    def _take(self, replies: list[tuple[bool, float] | None]) -> None:
-        self.known = dict(zip(examples(), replies, strict=False))
-        for example, each in self.buttons.items():
-            reply = self.known.get(example)
-            mark, chance = ("✓" if reply[0] else "✗", f" ({percent(reply[1])})") if reply else ("·", "")
-            each.setText(f"{mark}  {example.prompt} {example.answer}{chance}")
-            each.setAccessibleDescription("" if reply is None else "Known" if reply[0] else "Not known")
-            theme.mark(each, "unknown" if reply and not reply[0] else "")
-        count, name = sum(bool(each and each[0]) for each in replies), display_name(self._session.weights.model)
-        known = (
-            f"✓ marks the {count} of {len(replies)} that {name} completes with the right answer, and its probability."
+    def _take(self, recalls: Sequence[Recall | None]) -> None:
+        self.known = dict(zip(examples(), recalls, strict=False))
+        for example in examples():
+            self._mark(example, self.known.get(example))
+        if not recalls:
+            self.legend.setText("The facts that the open model knows will be marked.")
+            return
+        count = sum(recall.said for recall in recalls if recall)
+        name = display_name(self._session.weights.model)
+        self.legend.setText(
+            f"✓ marks the {count} of {len(recalls)} that {name} completes with the right answer, and its probability."
         )
-        self.legend.setText(known if replies else "The facts that the open model knows will be marked.")
+
+    def _mark(self, example: Example, recall: Recall | None) -> None:
+        line = self.buttons[example]
+        sentence = f"{example.prompt} {example.answer}"
+        if recall is None:
+            line.setText(f"·  {sentence}")
+            line.setAccessibleDescription("")
+        else:
+            line.setText(f"{'✓' if recall.said else '✗'}  {sentence} ({percent(recall.probability)})")
+            line.setAccessibleDescription("Known" if recall.said else "Not known")
+        theme.mark(line, "unknown" if recall and not recall.said else "")
 
     def _choose(self, example: Example) -> None:
         self.hide()

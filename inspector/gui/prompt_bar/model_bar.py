@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QComboBox, QFileDialog, QWidget
 
+from inspector.engine.requests.stack import ShowEditsRequest
 from inspector.gui.core.session import Session
 from inspector.gui.widgets.basic import button, hint, label, row
 from inspector.models.catalog import SUGGESTIONS, display_name, short_name
@@ -31,7 +32,8 @@ class ModelPicker(QComboBox):
         session.load_ended.connect(self._show_open_model)
 
     def open_model(self, name: str) -> None:
-        name, info = name.strip(), self._session.state.info
+        name = name.strip()
+        info = self._session.state.info
         self._show(name)
         if info and short_name(name) == short_name(info.name) and self._session.is_ready:
             return
@@ -61,21 +63,26 @@ class WeightsSwitch(QWidget):
 
     def __init__(self, session: Session, names_model: bool = False) -> None:
         super().__init__()
-        self._session, self._names_model = session, names_model
+        self._session = session
+        self._names_model = names_model
         self.name = label(role="muted")
         self.original = button("Original", lambda: self.show_edited(False), tip="Use the unedited weights (Ctrl+T)")
         self.edited = button("Edited", lambda: self.show_edited(True), "edited", "Use the edited weights (Ctrl+T)")
-        for each in self.original, self.edited:
-            each.setCheckable(True)
-        self.setLayout(layout := row(self.name, 6, self.original, self.edited))
+        for side in self.original, self.edited:
+            side.setCheckable(True)
+        layout = row(self.name, 6, self.original, self.edited)
         layout.setSpacing(2)
+        self.setLayout(layout)
         session.state_changed.connect(self._refresh)
         self._refresh()
 
     def show_edited(self, edited: bool) -> None:
         self._refresh()  # the buttons show what is live, not what was asked for
         if self._session.state.active:
-            self._session.command(lambda backend: backend.stack.show(edited))
+            self._session.command(ShowEditsRequest(edited=edited))
+
+    def toggle(self) -> None:
+        self.show_edited(not self._session.state.showing_edited)
 
     def _refresh(self) -> None:
         state = self._session.state
@@ -89,7 +96,9 @@ class WeightsSwitch(QWidget):
 class ModelBar(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self.picker, self.details, self.switch = ModelPicker(session), hint(), WeightsSwitch(session)
+        self.picker = ModelPicker(session)
+        self.details = hint()
+        self.switch = WeightsSwitch(session)
         folder = button("Folder…", self.choose_folder, tip="Open a model saved with save_pretrained")
         self.setLayout(row(self.picker, folder, 4, self.details, self.switch))
         session.state_changed.connect(lambda: self.details.setText(str(session.state.info or "")))

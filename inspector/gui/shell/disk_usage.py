@@ -1,12 +1,14 @@
 """What is kept on disk, with a way to clear caches."""
 
-from PySide6.QtCore import Qt, QUrl
-from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QDialog, QMessageBox, QWidget
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QDialog, QWidget
 
 from inspector.errors import InspectorError
 from inspector.formatting import format_bytes
 from inspector.gui.widgets.basic import STRETCH, Notice, button, column, fill, label, row
+from inspector.gui.widgets.dialogs import agrees, show_on_desktop
 from inspector.gui.widgets.table import Column, Table
 from inspector.storage import disk_usage
 
@@ -22,34 +24,36 @@ class DiskUse(QDialog):
         super().__init__(parent)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle("Disk use")
-        self.table, self.total, self.notice = Table("Disk use", lambda use: use.path), label(role="muted"), Notice()
+        self.table = Table("Disk use", lambda use: use.path)
+        self.total = label(role="muted")
+        self.notice = Notice()
         self.clear = button("Clear…", self._clear)
-        buttons = row(
-            self.total, STRETCH, button("Show the folder", self._show), self.clear, button("Close", self.reject)
-        )
+        show = button("Show the folder", self._show)
+        buttons = row(self.total, STRETCH, show, self.clear, button("Close", self.reject))
         fill(self, column(self.table, self.notice, buttons), margin=12)
         self.resize(640, 440)
-        self.table.chosen.connect(
-            lambda: self.clear.setEnabled(bool(self.table.current.after and self.table.current.size))
-        )
+        self.table.chosen.connect(self._enable)
         self._list()
 
+    def _enable(self) -> None:
+        use = self.table.current
+        self.clear.setEnabled(bool(use.after and use.size))
+
     def _list(self) -> None:
-        self.table.show_rows(COLUMNS, uses := disk_usage.uses())
+        uses = disk_usage.uses()
+        self.table.show_rows(COLUMNS, uses)
         self.total.setText(f"{format_bytes(sum(use.size for use in uses))} in all")
 
     def _show(self) -> None:
         path = self.table.current.path
-        QDesktopServices.openUrl(QUrl.fromLocalFile(next(each for each in (path, *path.parents) if each.is_dir())))
+        show_on_desktop(next(filter(Path.is_dir, (path, *path.parents))))
 
     def _clear(self) -> None:
         use = self.table.current
-        if (
-            QMessageBox.question(self, "Clear", f"Free {format_bytes(use.size)}? {use.after}")
-            == QMessageBox.StandardButton.Yes
-        ):
-            try:
-                disk_usage.clear(use)
-            except InspectorError as error:
-                self.notice.say(str(error))
-            self._list()
+        if not agrees(self, "Clear", f"Free {format_bytes(use.size)}? {use.after}"):
+            return
+        try:
+            disk_usage.clear(use)
+        except InspectorError as error:
+            self.notice.say(str(error))
+        self._list()

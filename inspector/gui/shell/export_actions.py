@@ -1,79 +1,92 @@
 """Saving and copying what is on show: a figure, its numbers, or the Python that makes it."""
 
-import re
+from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
-from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtCore import QPoint
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QApplication, QMenu, QWidget
 
 from inspector.errors import InspectorError
+from inspector.gui.core.session import Session
+from inspector.gui.shell.banner import Banner
+from inspector.gui.shell.tabs import MainTabs
+from inspector.gui.widgets.basic import add_action
 from inspector.gui.widgets.dialogs import ask_where_to_save
 from inspector.gui.widgets.figure import TYPES, Figure
 from inspector.gui.widgets.table import Table
 from inspector.storage.files import write_csv
 
-if TYPE_CHECKING:
-    from inspector.gui.window import MainWindow
+
+def _suggested_name(source: object) -> str:
+    """For its file: the first clause of what a screen reader calls it."""
+    assert isinstance(source, QWidget)
+    return source.accessibleName().lower().replace(";", ",").partition(",")[0]
 
 
-class Outputs:
-    def __init__(self, window: MainWindow) -> None:
-        self._window = window
-        self.pointed: QWidget | None = None  # under a context menu
-        commands = (
-            ("Save &Figure…", "Ctrl+E", self._save_figure),
-            ("Save Its &Numbers…", "", self._save_numbers),
-            ("Copy Fi&gure", "Ctrl+Shift+C", self._copy_figure),
-            ("Copy as &Python", "Ctrl+Shift+P", self._copy_code),
-        )
-        self.actions = [QAction(text, window, shortcut=QKeySequence(keys)) for text, keys, _ in commands]
-        for action, (*_, command) in zip(self.actions, commands, strict=True):
-            action.triggered.connect(lambda *_, command=command: window.attempt(command))
-        self.save_figure, self.save_numbers, self.copy_figure, self.copy_code = self.actions
+class ExportMenu(QMenu):
+    def __init__(self, session: Session, tabs: MainTabs, banner: Banner) -> None:
+        super().__init__(tabs)
+        self._session = session
+        self._tabs = tabs
+        self._banner = banner
+        self._pointed: QWidget | None = None  # under it, while it is a context menu
+        self.save_figure = self._add("Save &Figure…", self._save_figure, "Ctrl+E")
+        self.save_numbers = self._add("Save Its &Numbers…", self._save_numbers)
+        self.copy_figure = self._add("Copy Fi&gure", self._copy_figure, "Ctrl+Shift+C")
+        self.copy_code = self._add("Copy as &Python", self._copy_code, "Ctrl+Shift+P")
 
-    def _on_show(self, tables: bool = False) -> Figure | Table:
-        """The one that is pointed at or has the focus, or else the figure that takes the most room."""
+    def open_at(self, point: QPoint) -> None:
+        self._pointed = QApplication.widgetAt(point)
+        self.exec(point)
+        self._pointed = None
 
-        def rank(each: QWidget) -> tuple[bool, bool, int]:
-            chosen, seen = self.pointed or self._window.focusWidget(), each.visibleRegion().boundingRect()
-            return (
-                chosen is not None and (each is chosen or each.isAncestorOf(chosen)),
-                isinstance(each, Figure),
-                seen.width() * seen.height(),
-            )
+    def _add(self, text: str, command: Callable[[], None], keys: str = "") -> QAction:
+        return add_action(self, text, partial(self._banner.attempt, command), keys)
 
-        visible = [each for each in self._window.tabs.findChildren(QWidget) if each.isVisible()]
-        for each in sorted(visible, key=rank, reverse=True):
-            if (isinstance(each, Figure) and each.shown) or (tables and isinstance(each, Table) and each.rows):
-                return each
-        raise InspectorError(f"No {'figure or table' if tables else 'figure'} is on show.")
+    def _on_show(self) -> list[QWidget]:
+        """First the one that is pointed at or has the focus, and then figures by the room that they take."""
+        chosen = self._pointed or self._tabs.window().focusWidget()
 
-    @staticmethod
-    def _name(source: object) -> str:
-        assert isinstance(source, QWidget)
-        return re.split("[,;]", source.accessibleName().lower())[0]
+        def rank(widget: QWidget) -> tuple[bool, bool, int]:
+            is_chosen = chosen is not None and (widget is chosen or widget.isAncestorOf(chosen))
+            seen = widget.visibleRegion().boundingRect()
+            return is_chosen, isinstance(widget, Figure), seen.width() * seen.height()
+
+        visible = [widget for widget in self._tabs.findChildren(QWidget) if widget.isVisible()]
+        return sorted(visible, key=rank, reverse=True)
+
+    def _figure(self) -> Figure:
+        for widget in self._on_show():
+            if isinstance(widget, Figure) and widget.shown:
+                return widget
+        raise InspectorError("No figure is on show.")
+
+    def _figure_or_table(self) -> Figure | Table:
+        for widget in self._on_show():
+            if (isinstance(widget, Figure) and widget.shown) or (isinstance(widget, Table) and widget.rows):
+                return widget
+        raise InspectorError("No figure or table is on show.")
 
     def _save_figure(self) -> None:
-        figure = self._on_show()
-        assert isinstance(figure, Figure)
-        if path := ask_where_to_save(self._window, "Save the figure", self._name(figure), TYPES):
-            self._window.attempt(partial(figure.save, path), f"Wrote {path}.")
+        figure = self._figure()
+        if path := ask_where_to_save(self._tabs, "Save the figure", _suggested_name(figure), TYPES):
+            figure.save(path)
+            self._banner.confirm(f"Wrote {path}.")
 
     def _save_numbers(self) -> None:
-        source = self._on_show(tables=True)
-        if path := ask_where_to_save(self._window, "Save the numbers", self._name(source), "CSV (*.csv)"):
-            self._window.attempt(partial(write_csv, path, source.numbers()), f"Wrote {path}.")
+        source = self._figure_or_table()
+        if path := ask_where_to_save(self._tabs, "Save the numbers", _suggested_name(source), "CSV (*.csv)"):
+            write_csv(path, source.numbers())
+            self._banner.confirm(f"Wrote {path}.")
 
     def _copy_figure(self) -> None:
-        figure = self._on_show()
-        assert isinstance(figure, Figure)
-        QApplication.clipboard().setImage(figure.as_image())
-        self._window.say("The figure is on the clipboard.")
+        QApplication.clipboard().setImage(self._figure().as_image())
+        self._banner.confirm("The figure is on the clipboard.")
 
     def _copy_code(self) -> None:
-        entry = getattr(self._window.tabs.currentWidget(), "entry", None)
+        entry = self._tabs.entry
         if entry is None:
             raise InspectorError("Show a finished trace or an edit first.")
-        QApplication.clipboard().setText(self._window.session.workspace.as_python(entry, self._window.session.device))
-        self._window.say("The Python is on the clipboard.")
+        QApplication.clipboard().setText(self._session.workspace.as_python(entry, self._session.device))
+        self._banner.confirm("The Python is on the clipboard.")

@@ -1,134 +1,132 @@
-"""The menu bar."""
+"""The menus of the menu bar. Each is given only the parts of the window that it works."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from PySide6.QtCore import QUrl
-from PySide6.QtGui import QAction, QActionGroup, QDesktopServices, QKeySequence
-from PySide6.QtWidgets import QMenu
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtWidgets import QMenu, QWidget
 
+from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane, WorkerTask
+from inspector.gui.edit_tab.stack_panel import StackPanel
+from inspector.gui.prompt_bar.bar import PromptBar
+from inspector.gui.prompt_bar.model_bar import ModelBar, WeightsSwitch
 from inspector.gui.shell import preferences
 from inspector.gui.shell.about import About
+from inspector.gui.shell.banner import Banner
 from inspector.gui.shell.disk_usage import DiskUse
+from inspector.gui.shell.documents import Documents
+from inspector.gui.shell.export_actions import ExportMenu
+from inspector.gui.shell.file_opener import FileOpener
+from inspector.gui.shell.lesson_bar import LessonBar
+from inspector.gui.shell.tabs import MainTabs
 from inspector.gui.style import theme
-from inspector.lessons.lesson import lessons, own_folder
+from inspector.gui.widgets.basic import add_action, start_typing_in, without_mnemonics
+from inspector.gui.widgets.dialogs import show_on_desktop
+from inspector.jobs import Job
+from inspector.lessons.lesson import Lesson, lessons, own_folder
 from inspector.storage.paths import log_path
-
-if TYPE_CHECKING:
-    from inspector.gui.window import MainWindow
+lazy from inspector.lessons.prepare import prepare
 
 Keys = QKeySequence.StandardKey
 
 
-def _add(menu: QMenu, text: str, command: Callable[[], object], keys: str | Keys = "") -> QAction:
-    action = menu.addAction(text)
-    action.setShortcut(QKeySequence(keys))
-    action.triggered.connect(lambda: command())
-    return action
-
-
-def _plain(text: str) -> str:
-    return text.replace("&", "&&")
-
-
-def _show(path: Path) -> None:
-    QDesktopServices.openUrl(QUrl.fromLocalFile(path))
-
-
-def _file(window: MainWindow, menu: QMenu) -> None:
-    documents, stack = window.documents, window.edit_tab.stack
-
+def file_menu(
+    window: QWidget, documents: Documents, opener: FileOpener, models: ModelBar, exports: ExportMenu, stack: StackPanel
+) -> QMenu:
     def list_recent() -> None:
         recent.clear()
         for path in filter(Path.exists, preferences.recent()):
-            _add(recent, _plain(f"{path.name}   ({path.parent.name})"), partial(documents.open, path))
+            add_action(recent, without_mnemonics(f"{path.name}   ({path.parent.name})"), partial(opener.open, path))
 
-    _add(menu, "&New Workspace", documents.new, Keys.New)
-    _add(menu, "&Open…", documents.choose, Keys.Open)
+    menu = QMenu("&File", window)
+    add_action(menu, "&New Workspace", documents.new, Keys.New)
+    add_action(menu, "&Open…", opener.choose, Keys.Open)
     recent = menu.addMenu("Open &Recent")
     recent.aboutToShow.connect(list_recent)
-    _add(menu, "Open &Model Folder…", window.prompt_bar.model_bar.choose_folder)
+    add_action(menu, "Open &Model Folder…", models.choose_folder)
     menu.addSeparator()
-    _add(menu, "&Save Workspace", documents.save, Keys.Save)
-    _add(menu, "Save Workspace &As…", documents.save_as, "Ctrl+Shift+S")
-    _add(menu, "Export Repor&t…", documents.report)
+    add_action(menu, "&Save Workspace", documents.save, Keys.Save)
+    add_action(menu, "Save Workspace &As…", documents.save_as, "Ctrl+Shift+S")
+    add_action(menu, "Export Repor&t…", documents.report)
     menu.addSeparator()
-    menu.addActions([window.outputs.save_figure, window.outputs.save_numbers, stack.save, stack.export])
+    menu.addActions([exports.save_figure, exports.save_numbers, stack.save, stack.export])
     menu.addSeparator()
-    _add(menu, "&Disk Use…", lambda: DiskUse(window).open())
-    _add(menu, "&Quit", window.close, "Ctrl+Q").setMenuRole(QAction.MenuRole.QuitRole)
+    add_action(menu, "&Disk Use…", lambda: DiskUse(window).open())
+    add_action(menu, "&Quit", window.close, "Ctrl+Q").setMenuRole(QAction.MenuRole.QuitRole)
+    return menu
 
 
-def _edit(window: MainWindow, menu: QMenu) -> None:
-    stack = window.edit_tab.stack
+def edit_menu(window: QWidget, tabs: MainTabs, prompt_bar: PromptBar, exports: ExportMenu) -> QMenu:
+    def type_prompt() -> None:
+        tabs.trace.enlarge.setChecked(False)
+        start_typing_in(prompt_bar.text)
+
+    stack = tabs.edit.stack
+    menu = QMenu("&Edit", window)
     menu.addActions([stack.undo, stack.redo, stack.remove])
     menu.addSeparator()
-    menu.addActions([window.outputs.copy_figure, window.outputs.copy_code])
+    menu.addActions([exports.copy_figure, exports.copy_code])
     menu.addSeparator()
-    _add(menu, "&Type a Prompt", window.start_typing, "Ctrl+L")
-    _add(menu, "Choose an E&xample", window.prompt_bar.examples.click, "Ctrl+G")
+    add_action(menu, "&Type a Prompt", type_prompt, "Ctrl+L")
+    add_action(menu, "Choose an E&xample", prompt_bar.examples.click, "Ctrl+G")
+    return menu
 
 
-def _view(window: MainWindow, menu: QMenu) -> None:
-    _add(menu, "&Trace", partial(window.show_page, window.trace_tab), "Ctrl+1")
-    _add(menu, "&Edit", window.start_editing, "Ctrl+2")
-    _add(menu, "&Benchmark", partial(window.show_page, window.bench_tab), "Ctrl+3")
-    _add(menu, "&Workspace", partial(window.show_page, window.workspace_tab), "Ctrl+4")
-    _add(menu, "&Next Page", partial(window.turn_page, 1), "Ctrl+PgDown")
-    _add(menu, "Pre&vious Page", partial(window.turn_page, -1), "Ctrl+PgUp")
+def view_menu(window: QWidget, tabs: MainTabs, switch: WeightsSwitch, presenting: QAction) -> QMenu:
+    menu = QMenu("&View", window)
+    add_action(menu, "&Trace", partial(tabs.show_page, tabs.trace), "Ctrl+1")
+    add_action(menu, "&Edit", tabs.start_editing, "Ctrl+2")
+    add_action(menu, "&Benchmark", partial(tabs.show_page, tabs.bench), "Ctrl+3")
+    add_action(menu, "&Workspace", partial(tabs.show_page, tabs.workspace), "Ctrl+4")
+    add_action(menu, "&Next Page", partial(tabs.turn_page, 1), "Ctrl+PgDown")
+    add_action(menu, "Pre&vious Page", partial(tabs.turn_page, -1), "Ctrl+PgUp")
     menu.addSeparator()
-    switch = window.prompt_bar.model_bar.switch.show_edited
-    _add(menu, "&Switch Original and Edited", lambda: switch(not window.session.state.showing_edited), "Ctrl+T")
+    add_action(menu, "&Switch Original and Edited", switch.toggle, "Ctrl+T")
     menu.addSeparator()
     themes = menu.addMenu("T&heme")
     group = QActionGroup(themes)
     for choice in theme.CHOICES:
-        action = group.addAction(_add(themes, f"&{choice.capitalize()}", partial(window.choose_theme, choice)))
+        action = add_action(themes, f"&{choice.capitalize()}", partial(preferences.choose_theme, choice))
         action.setCheckable(True)
         action.setChecked(choice == theme.choice)
-    menu.addAction(window.presenting)
+        group.addAction(action)
+    menu.addAction(presenting)
+    return menu
 
 
-def _lessons(window: MainWindow, menu: QMenu) -> None:
-    def prepare() -> None:
-        task = WorkerTask(Lane.PREPARE, lambda backend: backend.prepare(window.session.device), "Preparing", window.say)
-        task.on_error = window.complain
-        window.session.runner.submit(task)
+def lessons_menu(window: QWidget, session: Session, bar: LessonBar, banner: Banner) -> QMenu:
+    def preparation() -> Job[str]:
+        return prepare(session.device)  # its first use imports torch, so it must be in the worker
 
-    def show_own() -> None:
+    def start_preparing() -> None:
+        task = WorkerTask(Lane.PREPARE, preparation, "Preparing", on_done=banner.confirm, on_error=banner.complain)
+        session.runner.submit(task)
+
+    def show_own_folder() -> None:
         own_folder().mkdir(parents=True, exist_ok=True)
-        _show(own_folder())
+        show_on_desktop(own_folder())
 
     def list_lessons() -> None:
         menu.clear()
         for number, (path, lesson) in enumerate(lessons().items(), 1):
-            if isinstance(lesson, str):
-                _add(menu, _plain(f"{path.name} (has a fault)"), partial(window.complain, lesson))
+            if isinstance(lesson, Lesson):
+                add_action(menu, f"&{number}  {without_mnemonics(lesson.title)}", partial(bar.start, lesson))
             else:
-                _add(menu, f"&{number}  {_plain(lesson.title)}", partial(window.lesson.start, lesson))
+                add_action(menu, f"{without_mnemonics(path.name)} (has a fault)", partial(banner.complain, lesson))
         menu.addSeparator()
-        _add(menu, "&Prepare for Presenting Offline", prepare)
-        _add(menu, "Show the Folder for &Your Own", show_own)
+        add_action(menu, "&Prepare for Presenting Offline", start_preparing)
+        add_action(menu, "Show the Folder for &Your Own", show_own_folder)
 
+    menu = QMenu("&Lessons", window)
     menu.aboutToShow.connect(list_lessons)
     list_lessons()
+    return menu
 
 
-def _help(window: MainWindow, menu: QMenu) -> None:
-    _add(menu, "Show the &Log", lambda: _show(log_path()))
-    _add(menu, "&About and Citations", lambda: About(window).open(), Keys.HelpContents).setMenuRole(
-        QAction.MenuRole.AboutRole
-    )
-
-
-def add_menus(window: MainWindow) -> dict[str, QMenu]:
-    menus = {}
-    for title, fill in ("&File", _file), ("&Edit", _edit), ("&View", _view), ("&Lessons", _lessons), ("&Help", _help):
-        fill(window, menu := window.menuBar().addMenu(title))
-        # The window's own, so that they work while a presentation hides the menus.
-        window.addActions([action for action in menu.actions() if not action.shortcut().isEmpty()])
-        menus[title[1:]] = menu
-    return menus
+def help_menu(window: QWidget) -> QMenu:
+    menu = QMenu("&Help", window)
+    add_action(menu, "Show the &Log", lambda: show_on_desktop(log_path()))
+    about = add_action(menu, "&About and Citations", lambda: About(window).open(), Keys.HelpContents)
+    about.setMenuRole(QAction.MenuRole.AboutRole)
+    return menu

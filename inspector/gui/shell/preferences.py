@@ -4,9 +4,11 @@ from pathlib import Path
 
 from PySide6.QtCore import QSettings
 
+from inspector.gui.style import theme
 from inspector.storage.paths import data_folder
 
-VERSION, MAX_RECENT = 1, 10
+VERSION = 1
+MAX_RECENT = 10
 
 
 def preferences() -> QSettings:
@@ -25,10 +27,20 @@ def text(name: str) -> str:
     return value if isinstance(value, str) else ""
 
 
+def choose_theme(choice: str) -> None:
+    remember(theme=choice)
+    theme.apply(choice)
+
+
+def chosen_theme() -> str:
+    choice = text("theme")
+    return choice if choice in theme.CHOICES else "system"
+
+
 def recent() -> list[Path]:
     return [Path(name) for name in text("recent").split("\n") if name]
 
 
 def add_recent(path: Path) -> None:
-    paths = dict.fromkeys([path.absolute(), *(each for each in recent() if each.exists())])
+    paths = dict.fromkeys([path.absolute(), *filter(Path.exists, recent())])
     remember(recent="\n".join(map(str, list(paths)[:MAX_RECENT])))

@@ -1,12 +1,9 @@
 """The mean trace over many facts, by token role."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
-
 import numpy as np
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
-from inspector.engine.provenance import Weights
+from inspector.engine.requests.tracing import TraceAverageRequest
 from inspector.formatting import skipped_rows
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane
@@ -22,18 +19,15 @@ from inspector.tracing.results import KINDS
 from inspector.workspace import from_results
 from inspector.workspace.entries import Entry
 
-if TYPE_CHECKING:
-    from inspector.gui.core.backend import Backend
-
 INVITATION = (
     "One fact can mislead. Click Average to trace many that the model knows.\n"
     "The mean by token role will appear here, and sharpen fact by fact."
 )
 HINT = "Point at a cell for its 95% interval."
 UNKNOWN = (
-    Column("Prompt", lambda each: each.prompt, stretch=True),
-    Column("Answer", lambda each: each.answer),
-    Column("The model says", lambda each: each.said),
+    Column("Prompt", lambda fact: fact.prompt, stretch=True),
+    Column("Answer", lambda fact: fact.answer),
+    Column("The model says", lambda fact: fact.said),
 )
 
 
@@ -44,16 +38,19 @@ class AveragePage(OnDemandPage):
         super().__init__(session, Lane.AVERAGE, "Average", INVITATION)
         self._settings = settings
         self._how = ""
-        self.average: Average | None = None
         self.source = SourceBox("Facts to trace")
         self.source.setToolTip("known_1000.json, CounterFact, or a table with the columns prompt, subject and answer")
-        self.count = number_box(0, MAX_FACTS, 50, "Stop after this many facts that the model knows")
+        self.count = number_box(0, MAX_FACTS, 0, "Stop after this many facts that the model knows")
         self.count.setSpecialValueText("All")
         self.count.setAccessibleName("Known facts")
         self.shown = choice_box("View", {"grids": "Grids", "paths": "Severed paths", "unknown": "Unknown facts"})
-        self.headline, self.cell = label(role="heading"), label(HINT, "muted")
-        self.sentence, self.notes = label(wrap=True), label(role="muted", wrap=True)
-        self.grids, self.bars, self.unknown = Sheets("Mean grids", len(KINDS)), PathBars(), Table("Unknown facts")
+        self.headline = label(role="heading")
+        self.cell = label(HINT, "muted")
+        self.sentence = label(wrap=True)
+        self.notes = label(role="muted", wrap=True)
+        self.grids = Sheets("Mean grids", len(KINDS))
+        self.bars = PathBars()
+        self.unknown = Table("Unknown facts")
         views = QStackedWidget()
         for view in fill(QWidget(), column(self.grids, stretch=self.grids)), self.bars, self.unknown:
             views.addWidget(view)
@@ -66,28 +63,31 @@ class AveragePage(OnDemandPage):
         session.form.bind("trace.average_count", self.count)
         session.form.bind("trace.average_view", self.shown)
 
-    def job(self) -> Callable[[Backend], object]:
-        request = self.source.currentData(), self._settings.noisy, self.count.value() or None
-        self._how = f"{self.source.currentText()}, on {request[1].samples} noise samples each; a swap is never used."
-        self._call = from_results.average_call(*request)
-        return lambda backend: backend.average(*request)
+    def request(self) -> TraceAverageRequest:
+        settings = self._settings.noisy
+        self._how = f"{self.source.currentText()}, on {settings.samples} noise samples each; a swap is never used."
+        count = self.count.value() or None
+        return TraceAverageRequest(facts=self.source.currentData(), count=count, settings=settings, reuse=True)
 
-    def record(self, weights: Weights, result: Average) -> Entry:
-        return from_results.of_average(weights, result, self._how, self._call)
+    def record(self, result: Average) -> Entry:
+        return from_results.of_average(result, self._how)
 
     def show_result(self, result: Average) -> None:
-        self.average = result
-        self.headline.setText(f"{self.weights}: {result.headline}")
+        self.headline.setText(f"{result.provenance.weights}: {result.headline}")
         self.grids.show_sheets(result.sheets)
         self.bars.show_paths({path: (means.value, means.high - means.value) for path, means in result.paths.items()})
         self.unknown.show_rows(UNKNOWN, result.unknown)
-        self.shown.setItemText(2, f"Unknown facts ({len(result.unknown):,})")
+        self.shown.setItemText(self.shown.findData("unknown"), f"Unknown facts ({len(result.unknown):,})")
         self.sentence.setText(result.sentence)
         self.notes.setText(f"{self._how} {skipped_rows(result.skipped)}")
 
     def _describe(self) -> None:
-        cell, text = self.grids.cell, HINT
-        if cell and self.average:
-            _, low, high = (each[cell.token, cell.layer] for each in self.average.grids[cell.kind])
-            text = self.grids.describe(cell) + f" ({low:.1%} to {high:.1%})" * bool(np.isfinite(low))
-        self.cell.setText(text)
+        cell = self.grids.cell
+        if cell is None or self.result is None:
+            self.cell.setText(HINT)
+            return
+        means = self.result.grids[cell.kind]
+        low = means.low[cell.token, cell.layer]
+        high = means.high[cell.token, cell.layer]
+        interval = f" ({low:.1%} to {high:.1%})" if np.isfinite(low) else ""
+        self.cell.setText(self.grids.describe(cell) + interval)

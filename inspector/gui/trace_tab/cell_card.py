@@ -28,11 +28,13 @@ class CellCard(QFrame):
         fill(self, column(texts, controls(self.inside, self.edit), stretch=texts), margin=12)
 
     def show_cell(self, trace: Trace, cell: Cell, lens: Lens | None, in_logits: bool) -> None:
-        grid, where = trace.grids[cell.kind], (cell.token, cell.layer)
+        grid = trace.grids[cell.kind]
+        where = cell.token, cell.layer
         layers = window_layers(cell.layer, 1 if cell.kind == "hidden" else trace.window, grid.effect.shape[1])
         span = f"layer {layers[0]}" if len(layers) == 1 else f"layers {layers[0]}–{layers[-1]}"
         self.place.setText(f"{TITLES[cell.kind]}, {span}\nat “{visible(trace.prompt.tokens[cell.token])}”")
-        effect, error = grid.effect[where], grid.standard_error[where]
+        effect = grid.effect[where]
+        error = grid.standard_error[where]
         self.says.setText(f"It says: {words(lens.sayings[cell.kind].at(*where)[:3])}" if lens else "")
         if math.isnan(effect):
             self.effect.setText("…")
@@ -41,7 +43,8 @@ class CellCard(QFrame):
             )
             return
         if in_logits and trace.logits:
-            change, start = trace.logits.effects[cell.kind][where], trace.logits.corrupted
+            change = trace.logits.effects[cell.kind][where]
+            start = trace.logits.corrupted
             self.effect.setText(f"{change:+.2f}")
             self.detail.setText(
                 f"Restoring this takes the logit difference from {start:+.2f} to {start + change:+.2f}."

@@ -4,35 +4,36 @@ import math
 
 from PySide6.QtWidgets import QFrame
 
+from inspector.engine.requests.tracing import HeadsRequest
 from inspector.formatting import percent
 from inspector.gui.core.session import Session
-from inspector.gui.core.state import PromptAnalysis
-from inspector.gui.trace_tab.page import AutoRunPage, Call
+from inspector.gui.trace_tab.page import PageWithLens
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
 from inspector.gui.trace_tab.severed import TokenBox
-from inspector.gui.widgets.basic import STRETCH, column, fill, hint, label, narrow, number_box, row, scrolling
+from inspector.gui.widgets.basic import STRETCH, Part, column, fill, hint, label, narrow, number_box, row, scrolling
 from inspector.gui.widgets.shaded_table import Shaded, ShadedTable
 from inspector.text.prompts import Prompt
 from inspector.tracing.heatmaps import largest
-from inspector.tracing.results import KINDS, TITLES, Heads, Lens
+from inspector.tracing.results import KINDS, TITLES, Heads
 from inspector.tracing.roles import token_labels
 from inspector.tracing.summary import describe_heads, words
-from inspector.workspace import from_results
-from inspector.workspace.entries import Entry
 
 
-class InsidePage(AutoRunPage):
+class InsidePage(PageWithLens):
     invitation = "What one cell says, and what each of its attention heads does, will appear here."
 
     def __init__(self, session: Session, settings: TraceSettingsPanel) -> None:
         super().__init__(session, settings)
-        self.token, self.layer = TokenBox(), number_box(0, 0, 0)
+        self.token = TokenBox()
+        self.layer = number_box(0, 0, 0)
         self.layer.setAccessibleName("Layer")
         session.form.link("trace.inside_layer", self.layer.value, self._show_layer, self.layer.valueChanged)
         self.sayings = {kind: label(wrap=True) for kind in KINDS}
         card = QFrame()
         card.setProperty("role", "card")
-        parts = (each for kind in KINDS for each in (label(f"{TITLES[kind]} says", "heading"), self.sayings[kind], 4))
+        parts: list[Part] = []
+        for kind in KINDS:
+            parts += [label(f"{TITLES[kind]} says", "heading"), self.sayings[kind], 4]
         fill(card, column(*parts, STRETCH), margin=12)
         beside = narrow(scrolling(card), 230)
         self.table = ShadedTable("Attention heads")
@@ -48,42 +49,50 @@ class InsidePage(AutoRunPage):
         self.layer.setValue(layer)
         self.restart()
 
-    def call(self, reading: PromptAnalysis) -> Call:
-        token = self.token.token_in(reading.prompt, len(reading.prompt.ids) - 1)
-        request = reading.prompt, self.session.answer, self.settings.settings, token, self.layer.value()
-        return lambda backend: backend.inside(*request)
+    def request(self) -> HeadsRequest:
+        prompt = self.analysis.prompt
+        token = self.token.token_in(prompt, default=len(prompt.ids) - 1)
+        return self.ask(HeadsRequest, token=token, layer=self.layer.value())
 
-    def show_result(self, result: tuple[Lens, Heads]) -> None:
-        lens, heads = result
-        for kind, text in self.sayings.items():
-            text.setText(words(lens.sayings[kind].at(heads.token, heads.layer)))
-        effect, error = heads.effects.effect, heads.effects.standard_error
-        top, tokens = largest(effect, signed=True), token_labels(heads.prompt)[: heads.token + 1]
+    def show_result(self, heads: Heads) -> None:
+        effects = heads.effects.effect
+        top = largest(effects, signed=True)
+        tokens = token_labels(heads.prompt)[: heads.token + 1]
 
-        def cell(head: int, at: int) -> Shaded:
-            if at:
-                share = float(heads.looks[head, at - 1])
-                return Shaded(f"{share:.0%}" * (share >= 0.005), "score", share, f"{tokens[at - 1]}: {percent(share)}")
-            text = f"{effect[head]:+.2%}".replace("-", "−")
-            spread = "" if math.isnan(error[head]) else f" ± {error[head]:.2%}"
-            return Shaded(text, "signed", float(effect[head]), text + spread, top)
+        def effect_cell(head: int) -> Shaded:
+            text = f"{effects[head]:+.2%}".replace("-", "−")
+            error = heads.effects.standard_error[head]
+            tip = text if math.isnan(error) else f"{text} ± {error:.2%}"
+            return Shaded(text, "signed", float(effects[head]), tip, top)
 
-        self.table.show_cells([f"head {at}" for at in range(len(effect))], ["Effect", *tokens], cell)
+        def attention_cell(head: int, token: int) -> Shaded:
+            weight = float(heads.looks[head, token])
+            text = f"{weight:.0%}" if weight >= 0.005 else ""
+            return Shaded(text, "score", weight, f"{tokens[token]}: {percent(weight)}")
+
+        def cell(head: int, column: int) -> Shaded:
+            return effect_cell(head) if column == 0 else attention_cell(head, column - 1)
+
+        self.table.show_cells([f"head {head}" for head in range(len(effects))], ["Effect", *tokens], cell)
         self.sentence.setText(describe_heads(heads))
+        self.show_lens()
 
-    def record(self) -> Entry:
-        heads = self.result[1]
-        request = heads.prompt, heads.answer, self.settings.settings
-        return from_results.of_detail("heads", self.session.weights, *request, token=heads.token, layer=heads.layer)
+    def show_lens(self) -> None:
+        heads: Heads = self.result
+        for kind, text in self.sayings.items():
+            text.setText(words(self.lens.sayings[kind].at(heads.token, heads.layer)) if self.lens else "…")
+
+    def _take_partial(self, result: object) -> None:
+        """The sentence names the strongest head, so it waits for all of them."""
 
     def _show_layer(self, layer: int | None) -> None:
         if layer is not None:
             self.layer.setValue(layer)
 
     def _suit_model(self) -> None:
-        if info := self.session.state.info:
+        if info := self._session.state.info:
             layer = 3 * info.layers // 4  # where attention usually brings the answer
-            if self.session.has_saved_model and self.session.form.state.trace.inside_layer is not None:
-                layer = self.session.form.state.trace.inside_layer
+            if self._session.has_saved_model and self._session.form.state.trace.inside_layer is not None:
+                layer = self._session.form.state.trace.inside_layer
             self.layer.setMaximum(info.layers - 1)
             self.layer.setValue(min(layer, info.layers - 1))

@@ -1,17 +1,15 @@
 """The logit lens as a grid of words."""
 
+from inspector.engine.requests.tracing import LensRequest
 from inspector.formatting import percent, visible
 from inspector.gui.core.session import Session
-from inspector.gui.core.state import PromptAnalysis
-from inspector.gui.trace_tab.page import AutoRunPage, Call
+from inspector.gui.trace_tab.page import AutoRunPage
 from inspector.gui.trace_tab.settings import TraceSettingsPanel, kind_box
 from inspector.gui.widgets.basic import choice_box, hint
 from inspector.gui.widgets.shaded_table import Shaded, ShadedTable
 from inspector.tracing.results import Lens
 from inspector.tracing.roles import token_labels
 from inspector.tracing.summary import describe_lens, words
-from inspector.workspace import from_results
-from inspector.workspace.entries import Entry
 
 
 class LensPage(AutoRunPage):
@@ -30,23 +28,23 @@ class LensPage(AutoRunPage):
         for box in self.kind, self.shown:
             box.activated.connect(self.redraw)
 
-    def call(self, reading: PromptAnalysis) -> Call:
-        request = reading.prompt, self.session.answer
-        return lambda backend: backend.lens(*request)
+    def request(self) -> LensRequest:
+        return self.ask(LensRequest, settings=self._settings.noisy)
 
     def show_result(self, lens: Lens) -> None:
-        kind, of_answer = self.kind.currentData(), bool(self.shown.currentIndex())
-        sayings = lens.sayings[kind]
+        kind = self.kind.currentData()
+        shows_answer = self.shown.currentData() == "answer"
+        readout = lens.sayings[kind]
 
         def cell(token: int, layer: int) -> Shaded:
-            top, answer = sayings.at(token, layer), float(sayings.answer[token, layer])
-            text, share = (percent(answer), answer) if of_answer else (visible(top[0][0]), top[0][1])
-            return Shaded(text, kind, share, words(top, "\n"))
+            likeliest = readout.at(token, layer)
+            tip = words(likeliest, "\n")
+            if shows_answer:
+                probability = float(readout.answer[token, layer])
+                return Shaded(percent(probability), kind, probability, tip)
+            word, probability = likeliest[0]
+            return Shaded(visible(word), kind, probability, tip)
 
-        self.table.show_cells(token_labels(lens.prompt), [f"layer {at}" for at in range(sayings.answer.shape[1])], cell)
+        layers = [f"layer {layer}" for layer in range(readout.answer.shape[1])]
+        self.table.show_cells(token_labels(lens.prompt), layers, cell)
         self.sentence.setText(describe_lens(lens))
-
-    def record(self) -> Entry:
-        return from_results.of_detail(
-            "lens", self.session.weights, self.result.prompt, self.result.answer, self.settings.noisy
-        )

@@ -6,7 +6,7 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QDoubleSpinBox, QLineEdit, QSpinBox, QWidget
 
 from inspector.gui.core.binding import Form
-from inspector.gui.widgets.basic import label, number_box, row
+from inspector.gui.widgets.basic import choice_box, label, number_box, row
 from inspector.models.decoding import MAX_SEED
 from inspector.tracing.results import TITLES
 from inspector.tracing.settings import MAX_NOISE, MAX_SAMPLES, MAX_WINDOW, TraceSettings
@@ -54,12 +54,14 @@ class TraceSettingsPanel(QWidget):
     @property
     def settings(self) -> TraceSettings:
         swap = self.swap.text().strip() or None
-        return replace(self.noisy, swap=swap, foil=(swap and self.foil.text().strip()) or None)
+        foil = self.foil.text().strip() or None
+        return replace(self.noisy, swap=swap, foil=foil) if swap else self.noisy
 
     @property
     def noisy(self) -> TraceSettings:
         """Without any swap."""
-        window, noise = self.layer_window.value() or None, self.noise.value() or None
+        window = self.layer_window.value() or None
+        noise = self.noise.value() or None
         return TraceSettings(self.samples.value(), window, noise, self.seed.value())
 
     def show_settings(self, settings: TraceSettings) -> None:
@@ -75,8 +77,4 @@ class TraceSettingsPanel(QWidget):
 
 
 def kind_box() -> QComboBox:
-    box = QComboBox()
-    box.setAccessibleName("Kind of state")
-    for kind, title in TITLES.items():
-        box.addItem(title, kind)
-    return box
+    return choice_box("Kind of state", TITLES)

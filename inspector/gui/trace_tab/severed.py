@@ -1,5 +1,6 @@
 """Severed traces, as the paper's three bars for each layer."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,10 +8,10 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QComboBox
 
+from inspector.engine.requests.tracing import SeveredRequest
 from inspector.gui.core.session import Session
-from inspector.gui.core.state import PromptAnalysis
 from inspector.gui.style import theme
-from inspector.gui.trace_tab.page import AutoRunPage, Call
+from inspector.gui.trace_tab.page import AutoRunPage
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
 from inspector.gui.widgets.basic import hint, label
 from inspector.gui.widgets.figure import remembered
@@ -21,6 +22,16 @@ from inspector.tracing.roles import token_labels
 from inspector.tracing.summary import describe_severed, unfinished
 from inspector.workspace import from_results
 from inspector.workspace.entries import Entry
+
+MAX_LAYER_LABELS = 24
+ROUND_STEPS = [digit * 10.0**power for power in range(-5, 1) for digit in (1, 2, 5)]
+
+
+def _percent_ticks(low: float, high: float) -> list[tuple[float, str]]:
+    """About six, at round values."""
+    step = next(step for step in ROUND_STEPS if 6 * step >= high - low)
+    ticks = np.arange(np.ceil(low / step), high / step + 0.5) * step
+    return [(tick, f"{100 * tick:zg}%") for tick in ticks]
 
 
 class PathBars(StaticPlot):
@@ -50,14 +61,12 @@ class PathBars(StaticPlot):
             self.bars[path] = pg.BarGraphItem(x=x, height=heights, **looks)
             self.addItem(self.bars[path])
         self.addItem(pg.ErrorBarItem(x=places.ravel(), y=values.ravel(), height=2 * spread.ravel(), pen=theme.now.text))
-        low, high = min((values - spread).min(), 0), max((values + spread).max(), 1e-4)
+        low = min((values - spread).min(), 0)
+        high = max((values + spread).max(), 1e-4)
         self.setRange(xRange=(-0.6, layers - 0.4), yRange=(low - 0.03 * high, 1.15 * high), padding=0)
-        self.getAxis("bottom").setTicks([[(at, str(at)) for at in range(0, layers, -(-layers // 24))]])
-        step = next(
-            size for power in range(-5, 1) for each in (1, 2, 5) if (size := each * 10.0**power) * 6 >= high - low
-        )
-        ticks = np.arange(np.ceil(low / step), high / step + 0.5) * step
-        self.getAxis("left").setTicks([[(tick, f"{100 * tick + 0:g}%") for tick in ticks]])
+        labelled = range(0, layers, math.ceil(layers / MAX_LAYER_LABELS))
+        self.getAxis("bottom").setTicks([[(layer, str(layer)) for layer in labelled]])
+        self.getAxis("left").setTicks([_percent_ticks(low, high)])
 
 
 class TokenBox(QComboBox):
@@ -88,19 +97,19 @@ class SeveredPage(AutoRunPage):
 
     def __init__(self, session: Session, settings: TraceSettingsPanel) -> None:
         super().__init__(session, settings)
-        self.token, self.bars = TokenBox(), PathBars()
+        self.token = TokenBox()
+        self.bars = PathBars()
         about = hint("and keep that token's attention, or MLPs, corrupted. Whiskers are standard errors.")
         self.arrange((label("Restore the hidden state at", "muted"), self.token, about), self.bars)
         self.token.activated.connect(self.restart)
 
-    def call(self, reading: PromptAnalysis) -> Call:
-        token = self.token.token_in(reading.prompt, reading.prompt.subject_span[1] - 1)
-        request = reading.prompt, self.session.answer, self.settings.settings, token
-        return lambda backend: backend.severed(*request)
+    def request(self) -> SeveredRequest:
+        prompt = self.analysis.prompt
+        return self.ask(SeveredRequest, token=self.token.token_in(prompt, default=prompt.subject_span[1] - 1))
 
     def show_result(self, result: Severed) -> None:
         self.bars.show_paths({path: (grid.effect, grid.standard_error) for path, grid in result.paths.items()})
         self.sentence.setText(unfinished(result.complete) + describe_severed(result))
 
-    def record(self) -> Entry:
-        return from_results.of_severed(self.session.weights, self.result, self.settings.settings)
+    def record(self, result: Severed) -> Entry:
+        return from_results.of_severed(result)

@@ -12,6 +12,7 @@ from inspector.gui.trace_tab.lens import LensPage
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
 from inspector.gui.trace_tab.severed import SeveredPage
 from inspector.gui.widgets.basic import Advanced, column, control, fill, row
+from inspector.gui.widgets.result_page import ResultPage
 from inspector.text.prompts import Prompt
 from inspector.workspace.entries import Entry
 
@@ -22,10 +23,13 @@ class TraceTab(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.settings = settings = TraceSettingsPanel(session.form)
+        settings = TraceSettingsPanel(session.form)
+        self.settings = settings
         self.main = GridsPage(session, settings, self.edit_requested.emit, self._pin)
-        self.severed, self.lens = SeveredPage(session, settings), LensPage(session, settings)
-        self.inside, self.compare = InsidePage(session, settings), ComparePage(session, settings)
+        self.severed = SeveredPage(session, settings)
+        self.lens = LensPage(session, settings)
+        self.inside = InsidePage(session, settings)
+        self.compare = ComparePage(session, settings)
         self.average = AveragePage(session, settings)
         self.enlarge = QToolButton()
         self.enlarge.setCheckable(True)
@@ -34,10 +38,15 @@ class TraceTab(QWidget):
         self._name_enlarge(False)
         self.pages = QTabWidget()
         self.pages.setObjectName("pages")
-        pages = self.main, self.severed, self.lens, self.inside, self.compare, self.average
-        for page, name in zip(
-            pages, ("Grids", "Severed", "Logit lens", "Inside a cell", "Compare", "Average"), strict=True
-        ):
+        pages = {
+            "Grids": self.main,
+            "Severed": self.severed,
+            "Logit lens": self.lens,
+            "Inside a cell": self.inside,
+            "Compare": self.compare,
+            "Average": self.average,
+        }
+        for name, page in pages.items():
             self.pages.addTab(page, name)
         self.pages.setCornerWidget(fill(QWidget(), row(control(self.enlarge), 8, Advanced(settings))))
         fill(self, column(settings, self.pages, stretch=self.pages)).setContentsMargins(14, 6, 14, 10)
@@ -48,7 +57,8 @@ class TraceTab(QWidget):
 
     @property
     def entry(self) -> Entry | None:
-        return getattr(self.pages.currentWidget(), "entry", None)
+        page = self.pages.currentWidget()
+        return page.entry if isinstance(page, ResultPage) else None
 
     def _name_enlarge(self, enlarged: bool) -> None:
         self.enlarge.setText("Show the prompt bar" if enlarged else "Enlarge")

@@ -1,16 +1,16 @@
 """Labels, buttons and layouts with this program's habits. Users' text is never read as HTML."""
 
-import html
 from collections.abc import Callable, Mapping
 
 from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtGui import QPainter, QPaintEvent
+from PySide6.QtGui import QAction, QKeySequence, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QBoxLayout,
     QComboBox,
     QHBoxLayout,
     QLabel,
     QLayout,
+    QLineEdit,
     QMenu,
     QPushButton,
     QScrollArea,
@@ -23,6 +23,7 @@ from PySide6.QtWidgets import (
 )
 
 from inspector.gui.style import theme
+from inspector.gui.widgets.markup import html
 
 STRETCH = None
 Part = QWidget | QLayout | int | None  # a number is a gap in pixels
@@ -75,12 +76,30 @@ def control[W: QWidget](widget: W) -> W:
     return widget
 
 
+def is_control(widget: QWidget) -> bool:
+    return bool(widget.property("control"))
+
+
 def button(text: str, on_click: Callable[[], object], role: str = "", tip: str = "") -> QPushButton:
     widget = QPushButton(text)
     widget.setProperty("role", role)
     widget.setToolTip(tip)
     widget.clicked.connect(lambda: on_click())
     return widget
+
+
+def add_action(
+    menu: QMenu, text: str, command: Callable[[], object], keys: str | QKeySequence.StandardKey = ""
+) -> QAction:
+    action = menu.addAction(text)
+    action.setShortcut(QKeySequence(keys))
+    action.triggered.connect(lambda: command())
+    return action
+
+
+def start_typing_in(field: QLineEdit) -> None:
+    field.setFocus()
+    field.selectAll()
 
 
 def menu_button(text: str, menu: QMenu) -> QPushButton:
@@ -131,7 +150,12 @@ def offer(box: QComboBox, texts: Mapping[str, str], chosen: str | None = None) -
 
 
 def as_tooltip(text: str) -> str:
-    return f'<p style="white-space: pre-wrap">{html.escape(text)}</p>'
+    return html(t'<p style="white-space: pre-wrap">{text}</p>')
+
+
+def without_mnemonics(text: str) -> str:
+    """For users' text on a button or in a menu, where & would underline the next letter."""
+    return text.replace("&", "&&")
 
 
 def _filled[Box: QBoxLayout](box: Box, parts: tuple[Part, ...], stretch: QWidget | QLayout | None) -> Box:
@@ -195,16 +219,17 @@ class Switch(QWidget):
     def __init__(self, texts: Mapping[str, str]) -> None:
         super().__init__()
         self.buttons = {value: button(text, self.chosen.emit) for value, text in texts.items()}
-        for each in self.buttons.values():
-            each.setCheckable(True)
-            each.setAutoExclusive(True)
-        self.setLayout(layout := row(*self.buttons.values()))
+        for choice in self.buttons.values():
+            choice.setCheckable(True)
+            choice.setAutoExclusive(True)
+        layout = row(*self.buttons.values())
         layout.setSpacing(2)
+        self.setLayout(layout)
         next(iter(self.buttons.values())).setChecked(True)
 
     @property
     def current(self) -> str:
-        return next(value for value, each in self.buttons.items() if each.isChecked())
+        return next(value for value, choice in self.buttons.items() if choice.isChecked())
 
     def choose(self, value: str) -> None:
         """The first button stands for a value that has none."""

@@ -1,14 +1,24 @@
-"""Asking for files."""
+"""Asking for files and decisions."""
 
 import re
 from pathlib import Path
 
+from PySide6.QtCore import QUrl
+from PySide6.QtGui import QDesktopServices
 from PySide6.QtWidgets import QComboBox, QFileDialog, QMessageBox, QWidget
 
 from inspector.gui.core.binding import Form
 from inspector.storage.tables import SUFFIXES
 
 TABLES = f"Tables ({' '.join('*' + suffix for suffix in SUFFIXES)});;All files (*)"
+
+
+def agrees(parent: QWidget, title: str, question: str) -> bool:
+    return QMessageBox.question(parent, title, question) == QMessageBox.StandardButton.Yes
+
+
+def show_on_desktop(path: Path) -> None:
+    QDesktopServices.openUrl(QUrl.fromLocalFile(path))
 
 
 def ask_where_to_save(parent: QWidget, title: str, suggestion: str, types: str, insist: bool = False) -> Path | None:
@@ -24,10 +34,9 @@ def ask_where_to_save(parent: QWidget, title: str, suggestion: str, types: str, 
     if path.suffix == ending or (path.suffix and not insist):
         return path
     path = path.with_name(path.name + ending)
-    if path.exists():  # the dialog has asked only about the name as it was typed
-        answer = QMessageBox.question(parent, title, f"{path.name} already exists. Replace it?")
-        if answer != QMessageBox.StandardButton.Yes:
-            return None
+    # The dialog has asked only about the name as it was typed.
+    if path.exists() and not agrees(parent, title, f"{path.name} already exists. Replace it?"):
+        return None
     return path
 
 

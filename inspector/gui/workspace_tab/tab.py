@@ -1,31 +1,36 @@
 """The Workspace tab: what was done, newest first, each with its stored result and a note. It needs no model."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QHideEvent, QShowEvent
-from PySide6.QtWidgets import QLineEdit, QMessageBox, QPlainTextEdit, QPushButton, QStackedWidget, QTableView, QWidget
+from PySide6.QtWidgets import QLineEdit, QPlainTextEdit, QPushButton, QStackedWidget, QTableView, QWidget
 
 from inspector.formatting import counted
 from inspector.gui.core.session import Session
 from inspector.gui.style import theme
 from inspector.gui.widgets.basic import STRETCH, button, column, controls, fill, halves, hint, label, row, scrolling
+from inspector.gui.widgets.dialogs import agrees
 from inspector.gui.widgets.figure import set_captions
 from inspector.gui.widgets.heatmaps import Sheets
 from inspector.gui.widgets.table import Column, Table
-from inspector.workspace.entries import Entry
+from inspector.workspace.entries import Entry, EntryKind
 from inspector.workspace.html_report import words_of
 
 INVITATION = (
     "Your prompts, traces, edits and comparisons will be listed here, saved as you go, each with room for a note."
 )
 NOTE_PAUSE_MS = 400
+
+
+def _kind_with_mark(entry: Entry) -> str:
+    kind = entry.kind.capitalize()
+    return f"{kind} ✎" if entry.note.strip() else kind
+
+
 COLUMNS = (
-    Column(
-        "Kind",
-        lambda entry: entry.kind.capitalize() + " ✎" * bool(entry.note.strip()),
-        details=lambda entry: f"{entry.when}\n{entry.note}".strip(),
-    ),
+    Column("Kind", _kind_with_mark, details=lambda entry: f"{entry.when}\n{entry.note}".strip()),
     Column("About", lambda entry: entry.title, stretch=True),
 )
 
@@ -49,7 +54,9 @@ class WorkspaceTab(QWidget):
         self.search.setAccessibleName("Search the workspace")
         self.table = Table("History", identity=lambda entry: entry.key)
         self.table.setSelectionMode(QTableView.SelectionMode.ExtendedSelection)
-        self.title, self.about, self.cell = label(role="heading"), hint(), hint()
+        self.title = label(role="heading")
+        self.about = hint()
+        self.cell = hint()
         self.words = label(wrap=True)
         self.words.setTextFormat(Qt.TextFormat.RichText)  # `words_of` escapes users' text
         self.words.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
@@ -63,7 +70,8 @@ class WorkspaceTab(QWidget):
             "primary",
             "Bring back its model, edits and prompt",
         )
-        self.copy, self.report = QPushButton("Copy as Python"), QPushButton("Export report…")
+        self.copy = QPushButton("Copy as Python")
+        self.report = QPushButton("Export report…")
         self.pin = button("Pin", self._pin, tip="Offer this trace under Trace › Compare")
         self.pin.setCheckable(True)
         self.delete = button("Delete…", self._delete)
@@ -90,11 +98,11 @@ class WorkspaceTab(QWidget):
         )
         buttons = controls(self.cell, self.pin, self.copy, self.revisit)
         self._detail = fill(QWidget(), column(row(self.title, self.about), area, buttons, stretch=area))
-        body = halves(fill(QWidget(), left), self._detail)
-        body.setSizes([1000, 1900])
+        self._body = halves(fill(QWidget(), left), self._detail)
+        self._body.setSizes([1000, 1900])
         self._states = QStackedWidget()
         self._states.addWidget(self.empty)
-        self._states.addWidget(body)
+        self._states.addWidget(self._body)
         fill(self, column(self._states, row(self.delete_damaged, STRETCH), stretch=self._states), margin=14)
 
     def showEvent(self, event: QShowEvent) -> None:
@@ -113,26 +121,26 @@ class WorkspaceTab(QWidget):
             self._workspace.amend(self.entry.key, note=self.note.toPlainText())
 
     def _list(self) -> None:
-        if self.isVisible():
-            wanted, entries = self.search.text().casefold(), reversed(self._workspace.entries.values())
-            self.delete_damaged.setVisible(bool(self._workspace.contents.damaged))
-            self._states.setCurrentIndex(bool(self._workspace.entries))
-            self.table.show_rows(
-                COLUMNS, [each for each in entries if wanted in f"{each.kind}\n{each.title}\n{each.note}".casefold()]
-            )
+        if not self.isVisible():
+            return
+        wanted = self.search.text().casefold()
+        entries = reversed(self._workspace.entries.values())
+        found = [entry for entry in entries if wanted in f"{entry.kind}\n{entry.title}\n{entry.note}".casefold()]
+        self.delete_damaged.setVisible(bool(self._workspace.contents.damaged))
+        self._states.setCurrentWidget(self._body if self._workspace.entries else self.empty)
+        self.table.show_rows(COLUMNS, found)
 
     def _show(self) -> None:
-        entry, shown = self.table.current, self.entry
+        entry = self.table.current
+        shown = self.entry
         if shown and (entry is None or entry.key != shown.key) and self._pause.isActive():
-            note, self.entry = self.note.toPlainText(), None
             self._pause.stop()
-            QTimer.singleShot(
-                0, self, lambda: self._workspace.amend(shown.key, note=note)
-            )  # not while the table changes
+            write_note = partial(self._workspace.amend, shown.key, note=self.note.toPlainText())
+            QTimer.singleShot(0, self, write_note)  # not while the table changes
         self.entry = entry
         self._detail.setVisible(entry is not None)
-        for each in self.delete, self.note:
-            each.setEnabled(entry is not None)
+        for widget in self.delete, self.note:
+            widget.setEnabled(entry is not None)
         if entry is None or entry is shown:
             return
         if not self._pause.isActive() and entry.note != self.note.toPlainText():
@@ -143,19 +151,20 @@ class WorkspaceTab(QWidget):
         self.words.setText(words_of(entry))
         self.pin.setVisible(entry.trace is not None)
         self.pin.setChecked(entry.pinned)
-        self.copy.setEnabled(entry.call is not None)
+        self.copy.setEnabled(entry.request is not None)
         self.revisit.setEnabled(bool(entry.typed.prompt))
         self._show_figures(entry)
 
     def _show_figures(self, entry: Entry) -> None:
         figures = entry.figures
         if figures and len(figures) not in self.grids:
-            self.grids[len(figures)] = grids = Sheets("Stored grids", len(figures))
+            grids = Sheets("Stored grids", len(figures))
+            self.grids[len(figures)] = grids
             grids.cell_changed.connect(lambda: self.cell.setText(grids.describe(grids.cell) if grids.cell else ""))
             self._figures.addWidget(grids)
-        for count, each in self.grids.items():
-            each.setVisible(count == len(figures))
-        self._result.setStretchFactor(self._figures, 100 * bool(figures))
+        for count, view in self.grids.items():
+            view.setVisible(count == len(figures))
+        self._result.setStretchFactor(self._figures, 100 if figures else 0)
         self.cell.clear()
         if figures:
             self.grids[len(figures)].show_sheets(figures)
@@ -169,9 +178,9 @@ class WorkspaceTab(QWidget):
         entries = self.table.selected
         question = f"Delete {counted(len(entries), 'result')}, with any notes, from the workspace for good?"
         stacked = self._form.state.digests
-        if any(entry.kind == "edit" and stacked.intersection(entry.weights.edits[-1:]) for entry in entries):
+        if any(entry.kind is EntryKind.EDIT and stacked.intersection(entry.weights.edits[-1:]) for entry in entries):
             question += " An edit that is still in the Edit tab's list stays, with its prompt, until you remove it."
-        if not entries or not self._agrees(question):
+        if not entries or not agrees(self, "Delete", question):
             return
         self._clear_fields(entries)
         self._workspace.remove([entry.key for entry in entries])
@@ -186,8 +195,6 @@ class WorkspaceTab(QWidget):
         self._workspace.keep_state(self._form.state)
 
     def _delete_damaged(self) -> None:
-        if self._agrees(f"{describe_damage(self._workspace.contents.damaged)} Delete what is damaged for good?"):
+        damage = describe_damage(self._workspace.contents.damaged)
+        if agrees(self, "Delete", f"{damage} Delete what is damaged for good?"):
             self._workspace.remove_damaged()
-
-    def _agrees(self, question: str) -> bool:
-        return QMessageBox.question(self, "Delete", question) == QMessageBox.StandardButton.Yes

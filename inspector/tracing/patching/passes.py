@@ -1,20 +1,20 @@
 """Two ways to read the answer in restored runs: the planned partial pass, and plain hooks."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from inspector.jobs import Steps
 from inspector.models import unembedding
-from inspector.models.hooks import changed_input, changed_output, only_at
+from inspector.models.hooks import changed_input, changed_output
 from inspector.models.model import LanguageModel
 from inspector.models.packed.forward import PackedPass, embed
 from inspector.models.packed.prefix_tree import Ints
-from inspector.tracing.patching.plan import LayerPlan, first_states
+from inspector.tracing.patching.plan import LayerPlan, Selection, first_states
 from inspector.tracing.patching.setup import CLEAN, CORRUPTED, RESTORED, Patch, PromptPair
 from inspector.tracing.results import Floats
 
@@ -47,6 +47,24 @@ def _restore_heads(model: LanguageModel, heads: Tensor, samples: int, mixed: Ten
     return by_head.view(mixed.shape)
 
 
+@contextmanager
+def _selected(model: LanguageModel, module: nn.Module, selection: Selection) -> Iterator[None]:
+    """Run a sublayer on some slots alone. This goes around any edit's hook on it, whose effect is restored too."""
+    computed = model.tensor(selection.computed)
+    source = model.tensor(selection.source)
+    shapes = []
+
+    def select(x: Tensor) -> Tensor:
+        shapes.append(x.shape[:-1])
+        return x.reshape(-1, len(source), x.shape[-1]).index_select(1, computed)  # [sample, computed slot, in]
+
+    def hand_out(_: Tensor, output: Tensor) -> Tensor:
+        return output.index_select(1, source).view(*shapes.pop(), -1)
+
+    with changed_input(module, select), changed_output(module, hand_out):
+        yield
+
+
 def planned_pass(model: LanguageModel, fact: PromptPair, plans: Iterable[LayerPlan], noise: Tensor) -> Steps[Floats]:
     """Compute each distinct state once. Returns [sample, run, reading]."""
     samples = len(noise)
@@ -54,13 +72,12 @@ def planned_pass(model: LanguageModel, fact: PromptPair, plans: Iterable[LayerPl
     for layer, plan in enumerate(plans):
         run = PackedPass(model, plan.packing, samples)
         with ExitStack() as stack:
-            for module, selection in (model.mlp(layer), plan.mlp), (model.attention_out(layer), plan.attention):
-                if selection:
-                    computed = model.tensor(selection.computed)
-                    stack.enter_context(only_at(module, computed, model.tensor(selection.source)))
             if len(plan.heads):
                 restore = partial(_restore_heads, model, model.tensor(plan.heads), samples)
                 stack.enter_context(changed_input(model.attention_out(layer), restore))
+            for module, selection in (model.mlp(layer), plan.mlp), (model.attention_out(layer), plan.attention):
+                if selection:
+                    stack.enter_context(_selected(model, module, selection))
             hidden, _ = run.block(layer, hidden.index_select(1, model.tensor(plan.inputs)))
         yield ((layer + 1) / (model.info.layers + 1)) ** 2  # higher layers have more distinct states
 

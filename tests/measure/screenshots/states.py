@@ -91,7 +91,7 @@ def main():
     workspace.table.selectRow(len(workspace.table.rows) - 1)
     workspace.note.setPlainText("Both sites are clear here. Use this one on Monday.")
     shoot("workspace-filled", workspace)
-    window.documents.open(Path(__file__))
+    window.opener.open(Path(__file__))
     workspace.table.selectRow(0)
     shoot("workspace-error", workspace)
     window.notice.say("")

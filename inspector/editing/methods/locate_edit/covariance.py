@@ -3,7 +3,6 @@
 They tell ROME which directions many other words use, so that an edit keeps clear of them.
 """
 
-import hashlib
 import unicodedata
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -23,11 +22,15 @@ from inspector.models.model import LanguageModel, per_model
 from inspector.models.packed.prefix_tree import Ints
 from inspector.models.runtime import hardware, kernels
 from inspector.storage import cache
+from inspector.storage.hashing import sha256
 from inspector.storage.text import Text, decode_file
 
+# These define the sources of statistics that an edit's settings name, and cached statistics depend on them.
 ROW_TOKENS = 32
 SAMPLED_ROWS = 512
-MIN_TEXT_TOKENS, MAX_TEXT_TOKENS = 4096, 100_000
+MAX_TEXT_TOKENS = 100_000
+
+MIN_TEXT_TOKENS = 4096
 MAX_TEXT_MB = 1000
 MEMORY = 500e6  # bytes of statistics that are held at once
 MAX_LOADED = 5  # layers whose statistics stay in memory: as many as MEMIT uses
@@ -61,11 +64,12 @@ def second_moments(model: LanguageModel, layers: Sequence[int], rows: Ints, batc
     totals = [torch.zeros(size, size, device=model.device) for _ in layers]
 
     def add(total: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        columns = keys.reshape(-1, size).float().T.contiguous()
-        total += kernels.linear(columns, columns)
+        columns = keys.reshape(-1, size).float().T.contiguous()  # [in, token]
+        total += kernels.linear(columns, columns)  # K Kᵀ
         return values
 
-    step = max(2 * batch_tokens // (1 + len(layers)) // rows.shape[1], 1)  # each layer adds to a step's time
+    step_tokens = 2 * batch_tokens // (1 + len(layers))  # each layer adds to a step's time
+    step = max(step_tokens // rows.shape[1], 1)
     for start in range(0, len(rows), step):
         run = partial(model.network.base_model, model.tensor(rows[start : start + step]), use_cache=False)
         with ExitStack() as hooks:
@@ -86,6 +90,7 @@ def _with_start_tokens(model: LanguageModel, rows: Ints) -> Ints:
 
 
 def _factor(moment: Tensor, ridge: float) -> Tensor:
+    """L, where L Lᵀ = C + ridge · median(diag C) · I."""
     moment = (moment if moment.is_cuda else moment.cpu()).double()  # MPS has no fp64
     moment.diagonal().add_(ridge * moment.diagonal().median())
     failed = moment.new_zeros((), dtype=torch.int32)
@@ -131,7 +136,7 @@ def key_statistics(
     `later`, which share the pass.
     """
     text = read_corpus(corpus).content if corpus else ""
-    origin = hashlib.sha256(text.encode()).hexdigest() if corpus else f"{SAMPLED_ROWS} sampled rows"
+    origin = sha256(text) if corpus else f"{SAMPLED_ROWS} sampled rows"
     fingerprint = model.info.fingerprint
 
     def key(own_layer: int) -> str:
@@ -140,7 +145,8 @@ def key_statistics(
     loaded = _in_memory(model)
     if key(layer) in loaded:
         return loaded[key(layer)]
-    room = max(int(MEMORY / 4 / key_width(model) ** 2), 1)  # in layers
+    factor_bytes = 4 * key_width(model) ** 2
+    room = max(int(MEMORY / factor_bytes), 1)  # in layers
     if (factor := cache.load(fingerprint, key(layer))) is None:
         hardware.release_memory()
         if corpus:
@@ -151,6 +157,6 @@ def key_statistics(
         missing = [layer, *(other for other in later if other != layer and not cache.has(fingerprint, key(other)))]
         factor = yield from _computed(model, layer, {own: key(own) for own in missing[:room]}, ridge, rows)
     while len(loaded) >= min(room, MAX_LOADED):
-        del loaded[next(iter(loaded))]
+        del loaded[next(iter(loaded))]  # the oldest
     loaded[key(layer)] = model.tensor(factor)
     return loaded[key(layer)]

@@ -12,32 +12,38 @@ from inspector.models.packed.forward import PackedPass, embed
 from inspector.models.packed.prefix_tree import pack, padded, prefix_tree
 from inspector.models.runtime import hardware
 
-Row = Sequence[int]
+type Row = Sequence[int]
 
 
-def _read(model: LanguageModel, rows: Sequence[Row], layer: int, last_layer: int) -> tuple[Tensor, Tensor]:
-    tree, keys = prefix_tree(padded(rows)), []
-    run, ends = PackedPass(model, pack(tree)), model.tensor(tree.node.max(axis=1))
+def _read(model: LanguageModel, rows: Sequence[Row], key_layer: int, last_layer: int) -> tuple[Tensor, Tensor]:
+    tree = prefix_tree(padded(rows))
+    run = PackedPass(model, pack(tree))
+    ends = model.tensor(tree.node.max(axis=1))  # [row]: the node of its last token
+    keys = []
 
     def note(inputs: Tensor, values: Tensor) -> Tensor:
         keys.append(inputs.flatten(0, -2)[ends])
         return values
 
     hidden = embed(model, tree.value[run.packing.nodes], run.packing.positions)[None]
-    with changed_output(model.mlp_out(layer), note):
-        for each in range(last_layer + 1):
-            hidden, _ = run.block(each, hidden)
+    with changed_output(model.mlp_out(key_layer), note):
+        for layer in range(last_layer + 1):
+            hidden, _ = run.block(layer, hidden)
     return keys[0].float(), hidden[0, ends].float()
 
 
 def read_ends(
     model: LanguageModel, rows: Sequence[Row], layer: int, last_layer: int | None = None
 ) -> Steps[tuple[Tensor, Tensor]]:
-    """At each row's last token, the key in `layer` and the hidden state after `last_layer`, by default the same."""
-    step, parts = max(hardware.chunk_tokens(model.device, model.info.width) // max(map(len, rows)), 1) * 2, []
-    for start in range(0, len(rows), step):
-        parts.append(_read(model, rows[start : start + step], layer, layer if last_layer is None else last_layer))
-        yield min((start + step) / len(rows), 1)
+    """At each row's last token, the key in `layer` and the hidden state after `last_layer`: [row, in], [row, out]."""
+    if last_layer is None:
+        last_layer = layer
+    fitting = max(hardware.chunk_tokens(model.device, model.info.width) // max(map(len, rows)), 1)
+    batch = 2 * fitting  # most rows are shorter than the longest, and share their beginnings
+    parts = []
+    for start in range(0, len(rows), batch):
+        parts.append(_read(model, rows[start : start + batch], layer, last_layer))
+        yield min((start + batch) / len(rows), 1)
     keys, states = map(torch.cat, zip(*parts, strict=True))
     return keys, states
 

@@ -29,10 +29,17 @@ def descend(
     """
     optimiser = torch.optim.Adam([parameter.requires_grad_()], lr=learning_rate, fused=not parameter.is_mps)
 
+    def gradient_of(loss: Tensor) -> Tensor:
+        return torch.autograd.grad(loss, parameter)[0]
+
     @torch.enable_grad()
     def evaluate() -> tuple[Tensor, Tensor]:
+        """The target's log-probabilities, and the loss on a CPU or its gradient on a GPU.
+
+        A GPU replays both passes as one graph. A CPU is spared the backward pass of the last step.
+        """
         loss, target = objective()
-        return target.detach(), loss if parameter.is_cpu else torch.autograd.grad(loss, parameter)[0]
+        return target.detach(), loss if parameter.is_cpu else gradient_of(loss)
 
     history = []
     for step, (target, pending) in enumerate(repeatedly(evaluate, model)):
@@ -42,10 +49,10 @@ def descend(
         mean = sum(per_context) / len(per_context)
         history.append(math.exp(mean * target.shape[1]))
         so_far = Optimisation(tuple(history), steps)
-        if step == steps or (step > 0 and -min(mean, per_context[0]) < stop_loss):
+        is_learnt = step > 0 and max(-mean, -per_context[0]) < stop_loss  # overall, and on the user's own prompt
+        if is_learnt or step == steps:
             break
-        # A GPU replays both passes as one graph. A CPU is spared the backward pass of the last step.
-        parameter.grad = torch.autograd.grad(pending, parameter)[0] if parameter.is_cpu else pending
+        parameter.grad = gradient_of(pending) if parameter.is_cpu else pending
         optimiser.step()
         constrain(parameter.data)
         yield Progress(f"Learning the new answer, step {step + 1}", (step + 1) / steps, so_far)

@@ -1,6 +1,9 @@
 """Finding the value to store: the change δ at the subject that makes the target likely in every context.
 
-L(δ) = −log P(target) + kl_weight · KL(P ‖ P₀ after the subject alone) + length_penalty · |δ| / |h|
+    L(δ) = −log P(o* | context + prompt) + kl_weight · KL(P(· | subject) ‖ P₀(· | subject)) + length_penalty · |δ| / |h|
+
+This is the ROME paper's equation 4, with a penalty on the length. o* is the target, P₀ is the model without δ, and h is
+the hidden state at the subject.
 """
 
 import itertools
@@ -31,6 +34,12 @@ class AuxiliaryLoss(NamedTuple):
     weakened_weight: float = 0
     weakened_rise: float = 0  # in log-probability
 
+    def added_to(self, loss: Tensor, log_p: Tensor, log_p0: Tensor) -> Tensor:
+        """`log_p` and `log_p0` are the target's, with and without δ: [auxiliary prompt, token]."""
+        loose_excess = -log_p[0].mean() - self.loose_loss
+        weakened_excess = log_p[1, 0] - log_p0[1, 0] - self.weakened_rise
+        return loss + self.loose_weight * loose_excess.relu() + self.weakened_weight * weakened_excess.relu()
+
 
 NO_AUXILIARY_LOSS = AuxiliaryLoss()
 
@@ -47,7 +56,7 @@ def optimise_value(
     Its length is limited together with any `earlier` change, or repeated edits to one subject would compound until they
     wreck the model.
     """
-    delta = torch.zeros_like(contexts.states[0])
+    delta = torch.zeros_like(contexts.states[0])  # [out]
     before = torch.zeros_like(delta) if earlier is None else earlier
     scale = float((contexts.states - before).norm(dim=1).median())  # |h|
     strength = 1 - (1 - auxiliary.weakened_share) * contexts.in_weakened  # [slot]
@@ -55,32 +64,33 @@ def optimise_value(
     steps_taken = itertools.count(1)
 
     def add_delta(keys: Tensor, values: Tensor) -> Tensor:
-        shares = share(keys.float()).flatten() * strength
+        shares = share(keys.float()).flatten() * strength  # [slot]
         return values + (shares.view(*keys.shape[:-1], 1) * delta).to(values.dtype)
 
     def objective() -> tuple[Tensor, Tensor]:
-        targets, essence = contexts.run(add_delta)  # [context, token], [vocabulary]
-        target = targets[: contexts.trained]
-        extra = targets[contexts.trained :]
+        log_p, log_essence = contexts.run(add_delta)  # [context, token], [vocabulary]
         if not unedited:
-            unedited.extend([essence.detach(), extra.detach()])
-        essence_before, extra_before = unedited
-        kl = (essence.exp() * (essence - essence_before)).sum()
+            unedited.extend([log_p.detach(), log_essence.detach()])
+        log_p0, log_essence0 = unedited
+        trained = contexts.trained
+        target = log_p[:trained]
+
+        kl = (log_essence.exp() * (log_essence - log_essence0)).sum()
         likelihood = (target.mean() + target[0].mean()) / 2  # the user's prompt counts as much as all contexts together
-        loss = -likelihood + editor.kl_weight * kl + editor.length_penalty * (before + delta).norm() / scale
-        if len(extra):
-            loose_excess = -extra[0].mean() - auxiliary.loose_loss
-            weakened_excess = extra[1, 0] - extra_before[1, 0] - auxiliary.weakened_rise
-            loss = loss + auxiliary.loose_weight * loose_excess.relu()
-            loss = loss + auxiliary.weakened_weight * weakened_excess.relu()
+        length = (before + delta).norm()
+        loss = -likelihood + editor.kl_weight * kl + editor.length_penalty * length / scale
+        if len(log_p) > trained:
+            loss = auxiliary.added_to(loss, log_p[trained:], log_p0[trained:])
         return loss, target
 
     def shorten(values: Tensor) -> None:
+        """Keep |earlier + δ| within limit · |h|."""
         overdue = max(next(steps_taken) - editor.patience, 0)
         limit = min(editor.first_limit + editor.easing * overdue, max(editor.last_limit, editor.first_limit))
         total = before + values
         values.copy_(total * (limit * scale / total.norm()).clamp(max=1) - before)
 
+    # Adam moves each coordinate by about the learning rate, so a step is about step_length · |h| long.
     learning_rate = editor.step_length * scale / math.sqrt(len(delta))
     descent = descend(contexts.model, delta, objective, shorten, learning_rate, editor.steps, editor.stop_loss)
     return delta, (yield from descent)
