@@ -1,10 +1,12 @@
 import gc
 import threading
+from functools import partial
 
 import pytest
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtWidgets import QFileDialog, QMessageBox
 
+from inspector.engine import requests
 from inspector.gui.app import open_window
 from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.jobs import Progress
@@ -59,8 +61,10 @@ class User:
         return generations.comparisons
 
     def in_worker(self, call):
+        """What `call` gives for the engine, between two steps of the jobs."""
         results = []
-        self.session.runner.submit(WorkerTask(Lane.COMMAND, call, on_done=results.append, on_error=pytest.fail))
+        work = partial(call, self.session.runner.worker.scheduler.engine)
+        self.session.runner.submit(WorkerTask(Lane.COMMAND, work, on_done=results.append, on_error=pytest.fail))
         self.wait(lambda: results)
         return results[0]
 
@@ -98,12 +102,12 @@ def user(start, folder):
 
 @pytest.fixture
 def hold(monkeypatch):
-    """Keeps one of the backend's jobs idling after its first partial result, until the returned event is set."""
+    """Keeps a request's job idling after its first partial result, until the returned event is set."""
 
     def patch(name):
-        from inspector.gui.core import backend
-
-        release, function = threading.Event(), getattr(backend, name)
+        module = requests.tracing if hasattr(requests.tracing, name) else requests.editing
+        function = getattr(module, name)
+        release = threading.Event()
 
         def held(*args, **kwargs):
             job = function(*args, **kwargs)
@@ -115,7 +119,7 @@ def hold(monkeypatch):
                 yield Progress("Held", 0.5)
             return (yield from job)
 
-        monkeypatch.setattr(backend, name, held)
+        monkeypatch.setattr(module, name, held)
         return release
 
     return patch

@@ -53,8 +53,8 @@ def run(user, tab):
 
 
 def weights(user):
-    return user.in_worker(lambda backend: tiny.weights(backend.stack.model))
+    return user.in_worker(lambda engine: tiny.weights(engine.stack.model))
 
 
 def changed(user, before):
-    return user.in_worker(lambda backend: [tiny.changed(backend.stack.model, before)])[0]
+    return user.in_worker(lambda engine: [tiny.changed(engine.stack.model, before)])[0]

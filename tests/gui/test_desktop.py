@@ -80,14 +80,14 @@ def test_the_theme_follows_the_system_unless_one_is_chosen(user, monkeypatch, st
         DARK.background,
         DARK.surface,
     )
-    user.window.choose_theme("light")
+    preferences.choose_theme("light")
     user.close()
     assert corner(start(folder).window.centralWidget()) == LIGHT.background
 
 
 def test_every_plot_is_saved_in_every_format_on_white(user, tmp_path, monkeypatch):
     window, bench = user.window, user.window.bench_tab
-    window.choose_theme("dark")
+    preferences.choose_theme("dark")
     user.edit("golf")
     bench.settings.sample.setValue(8)
     window.show_page(bench)
@@ -234,9 +234,9 @@ def test_the_gallery_marks_what_the_live_weights_know(user):
     for _ in "original", "edited":
         user.click(user.bar.examples)
         user.settle()
-        assert gallery.buttons[example].text().startswith("✓" if gallery.known[example][0] else "✗")
+        assert gallery.buttons[example].text().startswith("✓" if gallery.known[example].said else "✗")
         gallery.buttons[example].click()
-        assert gallery.known[example][1] == pytest.approx(user.edit(example.answer).p_target_before, rel=1e-3)
+        assert gallery.known[example].probability == pytest.approx(user.edit(example.answer).p_target_before, rel=1e-3)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux has desktop entries")

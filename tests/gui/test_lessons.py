@@ -50,7 +50,7 @@ def test_each_lessons_claims_are_what_gpt2_shows(start, run, monkeypatch):
         assert not bar.isVisible()
     user.click(user.bar.examples)
     user.wait(lambda: user.bar.gallery.known)
-    assert all(known for known, _ in user.bar.gallery.known.values())
+    assert all(recall.said for recall in user.bar.gallery.known.values())
     user.bar.gallery.hide()
 
 
@@ -59,7 +59,7 @@ def test_a_teachers_lesson_runs_on_clean_weights_says_where_it_is_wrong_and_give
     before, text = user.session.state.live, user.bar.text.text()
     files.own_folder().mkdir()
     (files.own_folder() / "mine.toml").write_text(OWN.format(model=folder))
-    (menu := user.window.menus["Lessons"]).aboutToShow.emit()
+    (menu := user.window.lessons_menu).aboutToShow.emit()
     menu.actions()[5].trigger()
     bar = measured(user)
     assert user.session.state.edits == ()

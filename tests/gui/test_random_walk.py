@@ -30,7 +30,7 @@ class Walk:
         self.window, self.tab = self.user.window, self.user.edit_tab
         self.user.trace_tab.settings.samples.setValue(2)
         self.tab.generations.length.setValue(5)
-        self.tab.settings.steps.setValue(2)
+        self.user.session.form.set("edit.choices.options", {"rome": {"steps": 2}, "ft+l": {"steps": 2}})
         self.tab.settings.keep_harmful.setChecked(True)
 
     def type(self):
@@ -130,4 +130,4 @@ def test_a_random_walk_shows_nothing_stale_and_loses_nothing(start, qapp, tmp_pa
         walk.tab.stack.remove.trigger()
         walk.settle()
     original = tiny.network(walk.user.session.state.info.model_type).state_dict()
-    assert walk.user.in_worker(lambda backend: tiny.changed(backend.stack.model, original)) == []
+    assert walk.user.in_worker(lambda engine: tiny.changed(engine.stack.model, original)) == []

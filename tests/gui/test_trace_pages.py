@@ -53,7 +53,7 @@ def test_a_cell_says_words_and_opens_on_its_heads(user, tab, lm, qtbot):
     assert tab.main.card.says.text().startswith(f"It says: {lens.sayings['mlp'].words[7, 2, 0].strip()}")
     qtbot.keyClick(grids, Qt.Key.Key_Return)
     assert tab.inside.isVisible()
-    _, heads = shown(user, tab.inside)
+    heads = shown(user, tab.inside)
     np.testing.assert_allclose(heads.effects.effect, lm.heads(trace, token=7, layer=2).effects.effect, atol=1e-9)
     assert (tab.inside.table.model().rowCount(), tab.inside.table.model().columnCount()) == (4, 9)
 
@@ -61,15 +61,15 @@ def test_a_cell_says_words_and_opens_on_its_heads(user, tab, lm, qtbot):
     index = tab.lens.table.model().index(6, 1)
     assert index.data() == visible(lens.sayings["hidden"].words[6, 1, 0])
     tab.lens.table.activated.emit(index)
-    assert (shown(user, tab.inside)[1].token, tab.inside.layer.value()) == (6, 1)
+    assert (shown(user, tab.inside).token, tab.inside.layer.value()) == (6, 1)
 
 
 def test_a_swap_is_read_in_probability_or_logits_on_a_signed_scale(user, tab, lm):
     user.type(tab.settings.swap, "Rome")
     trace, main = user.traced(), tab.main
     assert "aligned at their ends" in main.sentence.text()
-    main.reading.setCurrentIndex(1)
-    main.reading.activated.emit(1)
+    main.values.setCurrentIndex(1)
+    main.values.activated.emit(1)
     sheet = main.grids.sheets["mlp"]
     np.testing.assert_allclose(sheet.values, lm.trace(tiny.PROMPT, swap="Rome").logits.effects["mlp"], atol=1e-5)
     assert (sheet.lowest, f"{trace.logits.clean:+.2f}" in main.figures.text()) == (-sheet.top, True)
@@ -111,14 +111,14 @@ def test_an_average_stops_and_goes_on(user, tab, lm, hold, tmp_path, monkeypatch
     tab.pages.setCurrentWidget(page)
     page.source.activated.emit(1)
     user.click(page.run)
-    user.wait(lambda: page.average)
+    user.wait(lambda: page.result)
     user.click(page.run)
     user.settle()
     assert "1 of 3" in page.headline.text()
     release.set()
     user.click(page.run)
     user.settle()
-    assert (page.average.facts, page.average.resumed, page.shown.itemText(2)) == (3, 1, "Unknown facts (1)")
+    assert (page.result.facts, page.result.resumed, page.shown.itemText(2)) == (3, 1, "Unknown facts (1)")
     np.testing.assert_allclose(page.grids.sheets["mlp"].values, lm.trace_average(path).grids["mlp"].value, atol=1e-9)
 
 

@@ -1,6 +1,6 @@
 import json
 
-from inspector.gui.core.backend import Backend
+from inspector.engine.state import StateKeeper
 from inspector.gui.core.worker import Lane
 from tests import tiny
 from tests.support.tracing import known_facts
@@ -10,7 +10,7 @@ def test_an_error_after_a_job_is_told_and_the_worker_goes_on(user, monkeypatch):
     def refuse(_):
         raise PermissionError("The folder is locked")
 
-    monkeypatch.setattr(Backend, "settle", refuse)
+    monkeypatch.setattr(StateKeeper, "settle", refuse)
     user.start_edit("golf")
     user.wait(lambda: not user.session.runner.is_busy() or user.session.runner.worker.isFinished())
     assert "The folder is locked" in user.window.notice.text()

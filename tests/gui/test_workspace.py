@@ -12,6 +12,7 @@ from PySide6.QtWidgets import QApplication, QMessageBox
 import inspector
 from inspector import InspectorError
 from inspector.engine.provenance import Weights
+from inspector.engine.requests.stack import AmendEditRequest, RemoveEditRequest
 from inspector.gui.core.worker import Lane
 from inspector.workspace import files
 from inspector.workspace.state import SavedStack, WindowState
@@ -27,14 +28,15 @@ def test_the_morning_after_has_the_model_edits_fields_and_notes_and_traces_nothi
     user.edit("golf")
     user.edit("Paris")
     user.compared()
-    user.in_worker(lambda backend: backend.amend(backend.stack.edits[0].digest, on=False))
+    user.session.command(AmendEditRequest(digest=user.session.state.edits[0].digest, on=False))
+    user.settle()
     user.window.show_page(user.trace_tab)
     trace, state = user.traced(), user.session.state
     user.qtbot.keyClicks(select(user, "edit").note, "Ask <i>Ada</i>")
     user.window.show_page(user.trace_tab)
     user.close()
 
-    monkeypatch.setattr("inspector.gui.core.backend.trace", pytest.fail)
+    monkeypatch.setattr("inspector.engine.requests.tracing.trace", pytest.fail)
     later = start(None)
     assert np.array_equal(later.traced().grids["mlp"].effect, trace.grids["mlp"].effect)
     assert "from the workspace" in later.trace_tab.main.sampling.text()
@@ -177,7 +179,7 @@ def test_copied_python_gives_the_same_traces_and_edits(user, tmp_path):
     select(user, "before and after")
     assert copied(user)["comparisons"][0].after == user.edit_tab.generations.comparisons[0].after
 
-    user.in_worker(lambda backend: backend.stack.remove(backend.stack.edits[0].digest))  # now it cannot be replayed
+    user.session.command(RemoveEditRequest(digest=user.session.state.edits[0].digest))  # now it cannot be replayed
     user.window.show_page(user.trace_tab.main)
     user.settle()
     for answer in user.bar.answers.buttons[:3]:
@@ -189,7 +191,7 @@ def test_copied_python_gives_the_same_traces_and_edits(user, tmp_path):
     pages = {
         tab.severed: lambda names: (names["severed"].paths["mlp"].effect, tab.severed.result.paths["mlp"].effect),
         tab.lens: lambda names: (names["lens"].sayings["mlp"].answer, tab.lens.result.sayings["mlp"].answer),
-        tab.inside: lambda names: (names["heads"].looks, tab.inside.result[1].looks),
+        tab.inside: lambda names: (names["heads"].looks, tab.inside.result.looks),
         tab.compare: lambda names: (names["difference"].effects["mlp"], tab.compare.difference.effects["mlp"]),
     }
     for page, both in pages.items():
