@@ -199,7 +199,7 @@ def test_dropped_files_go_where_they_belong_and_become_recent(user, tmp_path):
     user.window.opener.question.close()
     user.settle()
     assert (user.session.state.info.identity, len(user.session.state.edits)) == (other.info.identity, 1)
-    assert [each.paths for each in user.window.bench_tab.tasks.selections] == [(str(tmp_path / "news.txt"),)]
+    assert [each.paths for each in user.window.bench_tab.tasks.specs] == [(str(tmp_path / "news.txt"),)]
     assert [fact.target for fact in user.edit_tab.many.facts] == ["Asia"]
     drop(user, tmp_path / "photo.jpg")
     assert "cannot be opened" in user.window.notice.text()

@@ -99,7 +99,7 @@ def test_many_facts_use_the_settings_of_their_own_editor(user, form):
 
 
 def test_a_compared_edit_is_applied_with_the_settings_that_it_was_tried_with(user, form):
-    page = user.edit_tab.contest
+    page = user.edit_tab.comparison
     user.window.show_page(page)
     user.type(user.edit_tab.target, "golf")
     for method, check in page.methods.items():
@@ -110,7 +110,7 @@ def test_a_compared_edit_is_applied_with_the_settings_that_it_was_tried_with(use
     user.click(form.reset)
     page.view.anchorClicked.emit(QUrl("rome"))
     user.settle()
-    assert user.edit_tab.result.edit.digest == page.contest.attempts[0].card.edit.digest
+    assert user.edit_tab.result.edit.digest == page.result.attempts[0].card.edit.digest
 
 
 def test_a_sweep_takes_all_settings_but_the_layer(user, form):
@@ -124,6 +124,6 @@ def test_a_sweep_takes_all_settings_but_the_layer(user, form):
     for steps in 1, 4:
         form.controls["steps"].setValue(steps)
         run(user, page)
-        assert page.sweep.layers == (0,)
-        efficacies.append(page.sweep.grids["efficacy"][0, 0])
+        assert page.result.layers == (0,)
+        efficacies.append(page.result.grids["efficacy"][0, 0])
     assert efficacies[0] < efficacies[1]

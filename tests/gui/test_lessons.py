@@ -139,7 +139,7 @@ def test_a_lesson_shows_only_its_own_results_and_ends_on_a_closing_step(user, ta
     user.click(bar.end)
     user.settle()
     assert own <= set(tab.stored.summaries)
-    assert [selection.paths for selection in tab.tasks.selections] == [(str(diary),)]
+    assert [selection.paths for selection in tab.tasks.specs] == [(str(diary),)]
 
 
 def test_a_lesson_without_a_prompt_does_not_show_the_teachers(user, folder, tmp_path):

@@ -71,13 +71,13 @@ def test_its_edit_and_its_setting_are_there_next_time(user, start):
 
 
 def test_it_is_compared_with_the_others(user):
-    page = user.edit_tab.contest
+    page = user.edit_tab.comparison
     user.window.show_page(page)
     user.type(user.edit_tab.target, "golf")
     for method, check in page.methods.items():
         check.setChecked(method == "nudge")
     run(user, page)
-    assert [(trial.title, trial.problem) for trial in page.contest.attempts] == [("Nudge", "")]
+    assert [(trial.title, trial.problem) for trial in page.result.attempts] == [("Nudge", "")]
 
 
 def test_it_is_benchmarked_with_its_setting(user, tab, lm):

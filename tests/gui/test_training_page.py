@@ -30,7 +30,7 @@ def test_an_untrained_editor_is_offered_trained_stopped_resumed_and_used(user, m
     user.click(page.settle)
     user.settle()
     assert (page.training.finished, page.training.step, tab.offer.isVisible()) == (True, steps, False)
-    assert tab.contest.methods["mend"].isChecked()
+    assert tab.comparison.methods["mend"].isChecked()
     assert user.edit("golf").edit.how == "MEND at layers 1–3"
     assert tab.reports.card.fluency
 

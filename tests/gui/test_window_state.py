@@ -88,7 +88,7 @@ def test_facts_probes_an_old_answer_data_and_models_come_back(user, start, tmp_p
     later.settle()
     assert [(fact.prompt, fact.target) for fact in edit.many.facts] == [("So Rome is in", "Asia")]
     assert (edit.probes.table.text(0, 1), edit.probes.true.text()) == ("My own wording", "Europe")
-    assert (bench.tasks.selections, bench.models.names) == ([mine], [other])
+    assert (bench.tasks.specs, bench.models.names) == ([mine], [other])
 
     later.window.documents.new()
     assert edit.many.facts == []

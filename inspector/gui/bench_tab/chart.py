@@ -1,6 +1,6 @@
 """Model by language by task: a bar with its interval for each, and its gap in words beside it."""
 
-import math
+from dataclasses import astuple
 
 import numpy as np
 import pyqtgraph as pg
@@ -12,7 +12,7 @@ from inspector.benchmarks import wording
 from inspector.benchmarks.comparisons import Bar, Panel
 from inspector.benchmarks.results import STARTER_NOTE
 from inspector.gui.bench_tab.page import StoredResultsPage
-from inspector.gui.bench_tab.results_model import Stored
+from inspector.gui.bench_tab.results_model import StoredResults
 from inspector.gui.style import theme
 from inspector.gui.widgets.basic import STRETCH, Notice, column, control, fill, label, row, scrolling
 from inspector.gui.widgets.figure import remembered
@@ -71,14 +71,16 @@ class Bars(StaticPlot):
         ]
         total = self._label(panel)
         y = np.array(self._rows)
-        values, lows, highs = np.array([list(vars(bar.estimate).values()) for bar in panel.bars]).T
+        values, lows, highs = np.array([astuple(bar.estimate) for bar in panel.bars]).T
         colours = [theme.now.language(bar.result.about.language) for bar in panel.bars]
         self.addItem(pg.BarGraphItem(x0=0, y=y, width=values, height=0.7, brushes=colours, pen=pg.mkPen(None)))
         reach = {"left": np.nan_to_num(values - lows), "right": np.nan_to_num(highs - values)}
         self.addItem(pg.ErrorBarItem(x=values, y=y, beam=0.3, pen=theme.now.text, **reach))
         if chance:
             self.addItem(pg.InfiniteLine(chance, pen=pg.mkPen(theme.now.muted, style=Qt.PenStyle.DashLine)))
-        largest = min(max(np.nanmax([*values, *highs]), chance or 0), 1 if chance else math.inf)
+        largest = np.nanmax([*values, *highs])
+        if chance:
+            largest = min(max(largest, chance), 1)
         step = next((step for step in (0.1, 0.25, 0.5, 1, 2, 5) if largest <= 5 * step), 10)
         ticks = np.arange(0, largest + step * 0.999, step)
         self.getAxis("bottom").setTicks([[(tick, f"{tick:.0%}" if chance else f"{tick:g}") for tick in ticks]])
@@ -141,7 +143,7 @@ class PanelView(QWidget):
 class ChartPage(StoredResultsPage):
     chosen = Signal(str)
 
-    def __init__(self, stored: Stored) -> None:
+    def __init__(self, stored: StoredResults) -> None:
         super().__init__(stored, INVITATION)
         self.views: list[PanelView] = []
         self._stack = column(STRETCH)

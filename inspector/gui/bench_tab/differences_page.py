@@ -1,10 +1,12 @@
 """Every comparison with its interval, and the items that changed."""
 
+from typing import NamedTuple
+
 from inspector.benchmarks import wording
 from inspector.benchmarks.comparisons import Difference
 from inspector.gui.bench_tab.item_view import ItemView
 from inspector.gui.bench_tab.page import StoredResultsPage
-from inspector.gui.bench_tab.results_model import Stored
+from inspector.gui.bench_tab.results_model import StoredResults
 from inspector.gui.widgets.basic import column, halves, label
 from inspector.gui.widgets.table import Column, Table
 
@@ -22,16 +24,21 @@ COLUMNS = (
 )
 
 
+class ItemChange(NamedTuple):
+    key: str
+    change: float  # in bits per byte for a text; otherwise below 0 where the answer became wrong
+
+
 def _identity(difference: Difference) -> tuple[str, str]:
     return difference.before.run.key, difference.after.run.key
 
 
 class DifferencesPage(StoredResultsPage):
-    def __init__(self, stored: Stored) -> None:
+    def __init__(self, stored: StoredResults) -> None:
         super().__init__(stored, INVITATION)
         self.differences = Table("Differences", _identity)
         self.summary = label(role="muted", wrap=True)
-        self.changes = Table("Items that changed", identity=lambda entry: entry[0])
+        self.changes = Table("Items that changed", identity=lambda item: item.key)
         self.view = ItemView()
         body = halves(self.changes, self.view)
         self.differences.setMaximumHeight(185)
@@ -52,23 +59,23 @@ class DifferencesPage(StoredResultsPage):
         difference: Difference | None = self.differences.current
         if difference is None:
             return
-        changes = difference.changes
+        changes = [ItemChange(*pair) for pair in difference.changes]
         after = difference.after
         items = dict(zip(after.columns.keys, after.items, strict=True))
         if after.about.is_text:
-            first = Column("Bits/byte", lambda entry: f"{entry[1]:+.3f}", lambda entry: entry[1])
+            first = Column("Bits/byte", lambda item: f"{item.change:+.3f}", lambda item: item.change)
             what = "The items are listed worst first." if changes else "The texts are not parallel."
         else:
-            first = Column("Flipped", lambda entry: "✗ now wrong" if entry[1] < 0 else "✓ now right")
-            lost = sum(change < 0 for _, change in changes)
+            first = Column("Flipped", lambda item: "✗ now wrong" if item.change < 0 else "✓ now right")
+            lost = sum(item.change < 0 for item in changes)
             what = f"{lost:,} went from right to wrong, and {len(changes) - lost:,} from wrong to right."
         self.summary.setText(f"{after.run.title}, {after.about.edition}: n = {wording.basis(difference)}. {what}")
-        second = Column("Item", lambda entry: items[entry[0]].title, stretch=True)
+        second = Column("Item", lambda item: items[item.key].title, stretch=True)
         keep = self._listed == _identity(difference)
         self._listed = _identity(difference)
         self.changes.show_rows((first, second), changes, keep)
 
     def _show_item(self) -> None:
         difference = self.differences.current
-        key, _ = self.changes.current or (None, 0)
+        key = self.changes.current.key if self.changes.current else None
         self.view.show_item([difference.before, difference.after] if difference else [], key)

@@ -19,8 +19,8 @@ from inspector.gui.widgets.train_offer import TrainOffer
 COLUMNS = 3
 
 
-def makes_edits(selection: TaskSpec) -> bool:
-    return TASKS[selection.task].kind == "edits"
+def makes_edits(spec: TaskSpec) -> bool:
+    return TASKS[spec.task].kind == "edits"
 
 
 class EditorPicker(QWidget):

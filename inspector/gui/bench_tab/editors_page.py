@@ -8,7 +8,7 @@ from inspector.benchmarks.editors.results import EditingResult, RecordOutcome
 from inspector.benchmarks.editors.table import METRICS, EditorTable, Line, editor_tables
 from inspector.formatting import percent, signed_percent
 from inspector.gui.bench_tab.page import StoredResultsPage
-from inspector.gui.bench_tab.results_model import Stored
+from inspector.gui.bench_tab.results_model import StoredResults
 from inspector.gui.widgets.basic import column, label
 from inspector.gui.widgets.table import Column, Table
 
@@ -65,7 +65,7 @@ def _record_columns(result: EditingResult) -> list[Column]:
 
 
 class EditorsPage(StoredResultsPage):
-    def __init__(self, stored: Stored) -> None:
+    def __init__(self, stored: StoredResults) -> None:
         super().__init__(stored, INVITATION)
         self.picker = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.picker.setAccessibleName("Model and records")

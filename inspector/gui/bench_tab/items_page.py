@@ -11,7 +11,7 @@ from inspector.benchmarks import wording
 from inspector.benchmarks.results import Result
 from inspector.gui.bench_tab.item_view import ItemView
 from inspector.gui.bench_tab.page import StoredResultsPage
-from inspector.gui.bench_tab.results_model import Stored
+from inspector.gui.bench_tab.results_model import StoredResults
 from inspector.gui.style import theme
 from inspector.gui.widgets.basic import column, fill, halves, label, offer, row
 from inspector.gui.widgets.figure import remembered
@@ -80,7 +80,7 @@ class Histogram(StaticPlot):
 
 
 class ItemsPage(StoredResultsPage):
-    def __init__(self, stored: Stored) -> None:
+    def __init__(self, stored: StoredResults) -> None:
         super().__init__(stored, "Each run's items will appear here, with the model's score for every choice or token.")
         self.picker = QComboBox(sizeAdjustPolicy=QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.picker.setAccessibleName("Run")
@@ -113,7 +113,8 @@ class ItemsPage(StoredResultsPage):
             return False
         offer(self.picker, {result.run.key: _title(result) for result in results})
         same_run = self.result is not None and self.result.run.key == self._wanted
-        self.result = result = self.stored.results.get(self._wanted or "", results[0])
+        result = self.stored.results.get(self._wanted or "", results[0])
+        self.result = result
         self._wanted = result.run.key
         self.stored.open(self._wanted)
         self.picker.setCurrentIndex(self.picker.findData(result.run.key))

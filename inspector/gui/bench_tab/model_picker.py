@@ -13,7 +13,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from inspector.gui.bench_tab.results_model import Stored
+from inspector.gui.bench_tab.results_model import StoredResults
 from inspector.gui.core.session import Session
 from inspector.gui.widgets.basic import STRETCH, column, fill, label, menu_button, row
 from inspector.models.catalog import SUGGESTIONS, canonical_name, display_name
@@ -22,10 +22,10 @@ from inspector.workspace.state import ListedModel
 NAME = Qt.ItemDataRole.UserRole
 
 
-class ModelQueue(QWidget):
+class ModelPicker(QWidget):
     changed = Signal()
 
-    def __init__(self, session: Session, stored: Stored) -> None:
+    def __init__(self, session: Session, stored: StoredResults) -> None:
         super().__init__()
         self._session = session
         self._stored = stored

@@ -4,14 +4,14 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QLayout, QStackedWidget, QWidget
 
-from inspector.gui.bench_tab.results_model import Stored
+from inspector.gui.bench_tab.results_model import StoredResults
 from inspector.gui.widgets.basic import column, fill, label
 
 
 class StoredResultsPage(QWidget):
     needs_items = True
 
-    def __init__(self, stored: Stored, invitation: str, *above: QLayout) -> None:
+    def __init__(self, stored: StoredResults, invitation: str, *above: QLayout) -> None:
         """What is `above` also shows while the page is empty."""
         super().__init__()
         self.stored = stored

@@ -39,7 +39,7 @@ def _read_items(store: Store, runs: Sequence[Run]) -> Job[list[AnyResult]]:
     return results
 
 
-class Stored(QObject):
+class StoredResults(QObject):
     changed = Signal()
     bases_changed = Signal()
     failed = Signal(str)

@@ -16,7 +16,7 @@ from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.store.summaries import RunSummary
 from inspector.formatting import counted
 from inspector.gui.bench_tab.page import StoredResultsPage
-from inspector.gui.bench_tab.results_model import Stored
+from inspector.gui.bench_tab.results_model import StoredResults
 from inspector.gui.core.runner import Runner
 from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.widgets.basic import STRETCH, button, column, label, menu_button, row
@@ -88,7 +88,7 @@ class RunsPage(StoredResultsPage):
     resume_requested = Signal(object)  # a Run
     said = Signal(str)
 
-    def __init__(self, stored: Stored, runner: Runner) -> None:
+    def __init__(self, stored: StoredResults, runner: Runner) -> None:
         self.items = button("Show items", lambda: self.chosen.emit(self.table.current.run.key))
         self.resume = button("Resume", lambda: self.resume_requested.emit(self.table.current.run))
         self.delete = button("Delete…", self._delete, tip="Delete the selected results")

@@ -90,19 +90,19 @@ class BenchSettingsPanel(QWidget):
         form.link("bench.language", self.language.code, self.language.show_code, self.language.currentTextChanged)
         form.link("bench.references", lambda: self._references, self._show_references, self.references_chosen)
 
-    def applied_to(self, selection: TaskSpec) -> TaskSpec:
-        kind, own = TASKS[selection.task].kind, bool(selection.paths or selection.text)
-        has_columns = kind == "edits" and selection.task != "edit-records"
+    def applied_to(self, spec: TaskSpec) -> TaskSpec:
+        kind, own = TASKS[spec.task].kind, bool(spec.paths or spec.text)
+        has_columns = kind == "edits" and spec.task != "edit-records"
         return replace(
-            selection,
+            spec,
             shots=self.shots.value() if kind == "questions" else 0,
-            sample=(selection.task != "bank" and self.sample.value()) or None,
+            sample=(spec.task != "bank" and self.sample.value()) or None,
             seed=self.seed.value(),
-            language=(self.language.code() or None) if own else selection.language,
+            language=(self.language.code() or None) if own else spec.language,
             split=self.split.currentData(),
             stride=self.stride.value() or None,
             generations=self.generations.value(),
-            references=self._references if selection.task == "counterfact" else None,
+            references=self._references if spec.task == "counterfact" else None,
             target_column=(self.target_column.text().strip() or None) if has_columns else None,
         )
 

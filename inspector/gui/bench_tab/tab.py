@@ -18,8 +18,8 @@ from inspector.gui.bench_tab.items_page import ItemsPage
 from inspector.gui.bench_tab.ledger.bank_page import BankPage
 from inspector.gui.bench_tab.ledger.checkpoints_page import CheckpointsPage
 from inspector.gui.bench_tab.ledger.ledger_page import LedgerPage
-from inspector.gui.bench_tab.model_picker import ModelQueue
-from inspector.gui.bench_tab.results_model import Stored
+from inspector.gui.bench_tab.model_picker import ModelPicker
+from inspector.gui.bench_tab.results_model import StoredResults
 from inspector.gui.bench_tab.runs_page import RunsPage
 from inspector.gui.bench_tab.settings import BenchSettingsPanel
 from inspector.gui.bench_tab.task_picker import TaskPicker
@@ -35,9 +35,10 @@ class BenchTab(QWidget):
     def __init__(self, session: Session) -> None:
         super().__init__()
         self._session = session
-        self.stored = stored = Stored(session.runner, self)
+        stored = StoredResults(session.runner, self)
+        self.stored = stored
         self.tasks = TaskPicker(session.form)
-        self.models = ModelQueue(session, stored)
+        self.models = ModelPicker(session, stored)
         self.settings = BenchSettingsPanel(session)
         self.editors = EditorPicker(session)
         self.editing = EditorsPage(stored)
@@ -128,7 +129,7 @@ class BenchTab(QWidget):
 
     def _specs(self, with_editors: bool = True) -> list[TaskSpec] | None:
         """The ticked tasks. None if a setting cannot be used, which is then said."""
-        ticked = [spec for spec in self.tasks.selections if with_editors or not makes_edits(spec)]
+        ticked = [spec for spec in self.tasks.specs if with_editors or not makes_edits(spec)]
         try:
             tasks = dict.fromkeys(map(self.settings.applied_to, ticked))
             return [spec for task in tasks for spec in self.editors.applied_to(task)]
@@ -138,7 +139,7 @@ class BenchTab(QWidget):
 
     def _offer_editors(self) -> None:
         for part in self.editors, self.settings.editor:
-            part.setVisible(any(map(makes_edits, self.tasks.selections)))
+            part.setVisible(any(map(makes_edits, self.tasks.specs)))
 
     def _run_or_stop(self) -> None:
         if self._session.runner.is_busy(Lane.BENCHMARK):
@@ -150,7 +151,7 @@ class BenchTab(QWidget):
         if not self.models.names:
             self.notice.say("Tick at least one model.", "warning")
         elif not specs:
-            self.notice.say(f"Tick at least one {'editor' if self.tasks.selections else 'task'}.", "warning")
+            self.notice.say(f"Tick at least one {'editor' if self.tasks.specs else 'task'}.", "warning")
         else:
             if any(map(makes_edits, specs)):
                 self.pages.setCurrentWidget(self.editing)

@@ -73,16 +73,16 @@ class TaskPicker(QWidget):
         form.link("bench.tasks", self._chosen, self._show_listed, self.changed)
 
     @property
-    def selections(self) -> list[TaskSpec]:
-        return [selection for item, selection in self.leaves if _is_ticked(item)]
+    def specs(self) -> list[TaskSpec]:
+        return [spec for item, spec in self.leaves if _is_ticked(item)]
 
     def add_bank(self, path: Path, bank: Bank) -> None:
         """It takes the place of the tasks that were ticked to make it."""
-        selection = TaskSpec("bank", (str(path),))
-        if selection not in (listed for _, listed in self.leaves):
-            self.add(selection, bank.name)
+        spec = TaskSpec("bank", (str(path),))
+        if spec not in (listed for _, listed in self.leaves):
+            self.add(spec, bank.name)
         for item, listed in self.leaves:
-            _tick(item, listed == selection)
+            _tick(item, listed == spec)
 
     def add_evaluation(self, folder: str) -> None:
         """Every task in a BabyLM evaluation folder, with the axes ticked."""
@@ -94,12 +94,12 @@ class TaskPicker(QWidget):
         for task in found:
             self.add(TaskSpec(task, (folder,)), Path(folder).name, task in SIX_AXES)
 
-    def add(self, selection: TaskSpec, name: str, ticked: bool = True) -> None:
+    def add(self, spec: TaskSpec, name: str, ticked: bool = True) -> None:
         if self._own.isHidden():  # whoever brings data means to run that, not the starter pack
             for item, listed in self.leaves:
                 if TASKS[listed.task].starter:
                     _tick(item, False)
-        self.tree.scrollToItem(self._add_own(ListedTask(selection, ticked, name or "untitled")))
+        self.tree.scrollToItem(self._add_own(ListedTask(spec, ticked, name or "untitled")))
         self.changed.emit()
 
     def _list_starter_pack(self) -> None:
@@ -132,15 +132,15 @@ class TaskPicker(QWidget):
             copies.addAction("Folder…", partial(self._add_folder, name))
 
     def _add_own(self, task: ListedTask) -> QTreeWidgetItem:
-        selection = task.selection
+        spec = task.selection
         self._own.setHidden(False)
-        item = self._leaf(self._own, f"{TASKS[selection.task].family}: {task.name}", selection, task.ticked)
+        item = self._leaf(self._own, f"{TASKS[spec.task].family}: {task.name}", spec, task.ticked)
         item.setData(0, NAME, task.name)
-        item.setToolTip(0, as_tooltip("\n".join(selection.paths[:10]) or task.name))
+        item.setToolTip(0, as_tooltip("\n".join(spec.paths[:10]) or task.name))
         return item
 
     def _listed(self) -> tuple[ListedTask, ...]:
-        tasks = (ListedTask(selection, _is_ticked(item), item.data(0, NAME) or "") for item, selection in self.leaves)
+        tasks = (ListedTask(spec, _is_ticked(item), item.data(0, NAME) or "") for item, spec in self.leaves)
         return tuple(task for task in tasks if task.ticked or task.name)
 
     def _chosen(self) -> tuple[ListedTask, ...] | None:
@@ -150,12 +150,12 @@ class TaskPicker(QWidget):
     def _show_listed(self, tasks: tuple[ListedTask, ...] | None) -> None:
         if tasks is None:
             tasks = self._at_first
-        self.leaves = [(item, selection) for item, selection in self.leaves if not item.data(0, NAME)]
+        self.leaves = [(item, spec) for item, spec in self.leaves if not item.data(0, NAME)]
         self._own.takeChildren()
         self._own.setHidden(True)
         ticked = {task.selection for task in tasks if not task.name}
-        for item, selection in self.leaves:
-            _tick(item, selection in ticked)
+        for item, spec in self.leaves:
+            _tick(item, spec in ticked)
         for task in tasks:
             if task.name and task.selection.task in TASKS:
                 self._add_own(task)
@@ -207,11 +207,11 @@ class TaskPicker(QWidget):
         if len(editions) > 1:
             parent = QTreeWidgetItem(parent, [name])
             parent.setFlags(parent.flags() | Qt.ItemFlag.ItemIsAutoTristate)
-        for edition, selection in editions.items():
-            self._leaf(parent, edition if len(editions) > 1 else name, selection, checked)
+        for edition, spec in editions.items():
+            self._leaf(parent, edition if len(editions) > 1 else name, spec, checked)
 
-    def _leaf(self, parent: QTreeWidgetItem, text: str, selection: TaskSpec, checked: bool) -> QTreeWidgetItem:
+    def _leaf(self, parent: QTreeWidgetItem, text: str, spec: TaskSpec, checked: bool) -> QTreeWidgetItem:
         item = QTreeWidgetItem(parent, [text])
         _tick(item, checked)
-        self.leaves.append((item, selection))
+        self.leaves.append((item, spec))
         return item

@@ -148,8 +148,10 @@ class FactsPanel(QWidget):
     def _show_states(self) -> None:
         card = self._reports.card
         edit = self._reports.selected  # the card's own is graded as if it were switched on
-        pairs = zip(card.edit.facts, card.held, strict=True) if card and edit and edit.on else ()
-        states = {(fact.prompt, fact.target.strip()): "✓ holds" if held else "✗ does not hold" for fact, held in pairs}
+        states = {}
+        if card and edit and edit.on:
+            for fact, held in zip(card.edit.facts, card.held, strict=True):
+                states[fact.prompt, fact.target.strip()] = "✓ holds" if held else "✗ does not hold"
         for at, fact in enumerate(self._facts):
             state = states.get((fact.prompt, fact.target), "")
             if self.table.item(at, STATE) is None or self.table.text(at, STATE) != state:

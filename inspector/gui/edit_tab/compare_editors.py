@@ -1,9 +1,10 @@
 """Several editors on one fact: their report cards and generations, side by side."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from string.templatelib import Template
 
-from PySide6.QtCore import Qt, QUrl
+from PySide6.QtCore import Qt, QUrl, Signal
 from PySide6.QtWidgets import QTextBrowser
 
 from inspector.editing.evaluation.report_card_results import TITLES, EditorComparison, EditorTrial, Grade
@@ -62,17 +63,17 @@ def _table(rows: Iterable[Template], padding: int) -> Template:
     return t'<table width="100%" cellpadding="{padding}" cellspacing="2">{body}</table>'
 
 
-def as_html(contest: EditorComparison) -> Html:
-    trials = contest.attempts
-    target = contest.fact.target.strip()
+def as_html(comparison: EditorComparison) -> Html:
+    trials = comparison.attempts
+    target = comparison.fact.target.strip()
     muted = t'style="color: {theme.now.muted}"'
     titles = [t'<td width="14%" {muted}>{title}</td>' for title in TITLES]
     header = t'<td width="12%"></td>{titles}<td {muted}>Time</td><td></td>'
-    parts = [t"<p><b>{contest.fact}</b></p>", _table([header, *map(_card, trials)], 4)]
+    parts = [t"<p><b>{comparison.fact}</b></p>", _table([header, *map(_card, trials)], 4)]
     if changes := "".join(map(_changes, trials)):
         parts.append(t"<p {muted}>{changes}</p>")
-    sides = {"Unedited": contest.unedited} | {trial.title: trial.texts for trial in trials}
-    for index, prompt in enumerate(contest.prompts):
+    sides = {"Unedited": comparison.unedited} | {trial.title: trial.texts for trial in trials}
+    for index, prompt in enumerate(comparison.prompts):
         lines = (
             t'<td width="12%" {muted}>{name}</td><td>{_text(texts[index], target)}</td>'
             for name, texts in sides.items()
@@ -82,19 +83,23 @@ def as_html(contest: EditorComparison) -> Html:
     return html(t"{parts}")
 
 
-class ContestPage(OnDemandPage):
+class EditorComparisonPage(OnDemandPage):
+    picked = Signal(str)  # the editor that the user just ticked
+
+    result: EditorComparison | None
+
     def __init__(self, session: Session, fact: Callable[[], Fact], apply: Callable[[Fact, Editor], None]) -> None:
         super().__init__(session, Lane.CONTEST, "Compare", INVITATION)
         self._fact = fact
         self._apply = apply
         self._ready = {method for method, editor in EDITORS.items() if not editor.needs_training}
-        self.contest: EditorComparison | None = None
         self.methods = editor_checks()
         self.offer = TrainOffer(session, lambda: ticked(self.methods))
         self.changed_settings = ChangedSettings(session, lambda: ticked(self.methods))
         session.form.bind("edit.compared_methods", self.methods)
-        for check in self.methods.values():
+        for method, check in self.methods.items():
             check.toggled.connect(self.offer.refresh)
+            check.clicked.connect(partial(self._follow_click, method))
         session.model_opened.connect(self._keep_saved_ticks)
         session.state_changed.connect(self._tick_trained)
         self.view = QTextBrowser(openLinks=False)
@@ -102,7 +107,7 @@ class ContestPage(OnDemandPage):
         self.view.anchorClicked.connect(self._apply_trial)
         self.view.setAccessibleName("The editors' report cards and texts")
         self.arrange(tuple(self.methods.values()), column(self.view), self.offer, self.changed_settings)
-        follow_theme(self, self._restyle)
+        follow_theme(self, self.redraw)
 
     def request(self) -> CompareEditorsRequest:
         editors = map(self._session.form.state.edit.choices.editor, ticked(self.methods))
@@ -113,16 +118,20 @@ class ContestPage(OnDemandPage):
         for method, check in self.methods.items():
             check.setChecked(method in methods)
         request = CompareEditorsRequest(fact=fact, editors=tuple(map(editor_named, methods)), edits=())
-        if not (self.entry and self.contest and self.contest.provenance.request == request):
+        if not (self.entry and self.result and self.result.provenance.request == request):
             self.start(request)
 
     def record(self, result: EditorComparison) -> Entry:
         return from_results.of_editor_comparison(result)
 
     def _apply_trial(self, link: QUrl) -> None:
-        if self.contest:
-            compared = {editor.name: editor for editor in self.contest.provenance.request.editors}
-            self._apply(self.contest.fact, compared[link.toString()])
+        if self.result:
+            compared = {editor.name: editor for editor in self.result.provenance.request.editors}
+            self._apply(self.result.fact, compared[link.toString()])
+
+    def _follow_click(self, method: str, is_ticked: bool) -> None:
+        if is_ticked:
+            self.picked.emit(method)
 
     def _keep_saved_ticks(self) -> None:
         if self._session.has_saved_model:
@@ -135,12 +144,7 @@ class ContestPage(OnDemandPage):
                 self.methods[method].setChecked(method in ready)
             self._ready = ready
 
-    def _restyle(self) -> None:
-        if self.contest:
-            self.show_result(self.contest)
-
     def show_result(self, result: EditorComparison) -> None:
-        self.contest = result
         scrolled = self.view.verticalScrollBar().value()
         self.view.setHtml(as_html(result))
         self.view.verticalScrollBar().setValue(scrolled)

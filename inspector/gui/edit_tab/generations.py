@@ -58,6 +58,7 @@ class Generations(QWidget):
         self._session = session
         self.comparisons: tuple[Comparison, ...] = ()
         self._asked: object = None  # everything that the shown or running comparison depends on
+        self._requested = CompareRequest(prompts=())
         self._pause = QTimer(self, singleShot=True, interval=TYPING_PAUSE_MS)
         self._pause.timeout.connect(self._start)
 

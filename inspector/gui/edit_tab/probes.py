@@ -16,6 +16,7 @@ from inspector.gui.widgets.basic import STRETCH, Notice, button, column, label, 
 from inspector.gui.widgets.editable_table import EditableTable
 
 KIND, PROMPT, ANSWER, MOVED, VERDICT = range(5)
+INVITATION = "Type a prompt and select its subject, and its probes will appear here."
 HELP = (
     "Paraphrases should give the new answer, neighbours should keep their own, and generations test fluency. "
     "Double-click a cell to change it."
@@ -81,9 +82,7 @@ class ProbesPanel(QWidget):
         self._asked = fact
         runner.discard(Lane.PROBES)
         self._show(fact if fact and fact.probes is not None else None)
-        self.notice.say(
-            "" if fact else "Type a prompt and select its subject, and its probes will appear here.", "warning"
-        )
+        self.notice.say("" if fact else INVITATION, "warning")
         if fact and fact.probes is None:
             request = SuggestProbesRequest(fact=fact)
             runner.submit(WorkerTask(Lane.PROBES, request, "Suggesting probes", self._show, on_error=self.notice.say))
@@ -93,8 +92,9 @@ class ProbesPanel(QWidget):
         self.true.setText(fact.true if fact else "")
         self.table.setRowCount(0)
         self._row_kinds = []
-        for probe in fact.probes or () if fact else ():
-            self._append(probe)
+        if fact and fact.probes:
+            for probe in fact.probes:
+                self._append(probe)
         for control in self._controls:
             control.setEnabled(fact is not None)
         self._show_results()
@@ -119,7 +119,9 @@ class ProbesPanel(QWidget):
             results = {result.probe: result for result in card.probes or () if same_fact(result.fact, self.fact)}
         for at in range(self.table.rowCount()):
             probe = self._probe(at)
-            moved = verdict = text = ""
+            moved = ""
+            verdict = ""
+            text = ""
             if result := results.get(probe):
                 moved = f"{percent(result.before)} → {percent(result.after)}"
                 verdict = _verdict(result)

@@ -33,6 +33,7 @@ from inspector.gui.widgets.basic import (
     label,
     menu_button,
     row,
+    without_mnemonics,
 )
 from inspector.gui.widgets.dialogs import ask_where_to_save
 
@@ -151,7 +152,7 @@ class StackPanel(QWidget):
         self.earlier.clear()
         for kept in self._session.state.earlier:
             text = self.fontMetrics().elidedText(kept.description, Qt.TextElideMode.ElideMiddle, 600)
-            self.earlier.addAction(text.replace("&", "&&"), partial(self.open_file, kept.path))
+            self.earlier.addAction(without_mnemonics(text), partial(self.open_file, kept.path))
         self._enable()
 
     def _enable(self) -> None:

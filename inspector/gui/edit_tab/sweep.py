@@ -24,13 +24,21 @@ INVITATION = (
 HINT = "Point at a cell for its values. * marks the subject."
 
 
+def _title(sweep: Sweep) -> str:
+    asked = sweep.provenance.request.facts
+    if len(asked) == 1:
+        return str(asked[0])
+    title = f"The mean of {sweep.facts:,} facts"
+    return title if sweep.complete else f"{title}, {sweep.facts_done:,} done"
+
+
 class SweepPage(OnDemandPage):
+    result: Sweep | None
+
     def __init__(self, session: Session, fact: Callable[[], Fact], facts: Callable[[], Sequence[Fact]]) -> None:
         super().__init__(session, Lane.SWEEP, "Sweep", INVITATION)
         self._fact = fact
         self._facts = facts
-        self._about = ""  # the fact that is swept, if there is only one
-        self.sweep: Sweep | None = None
         self.source = choice_box("Facts to sweep", {"one": "This fact", "many": "The table of many facts"})
         self.trace = choice_box("Trace to show", dict(reversed(TRACES.items())))
         self.every = number_box(0, 100, 0, "Try every layer, or every second, and so on")
@@ -47,7 +55,7 @@ class SweepPage(OnDemandPage):
         self.arrange(
             (self.source, 4, label("Layers", "muted"), self.every, 4, self.trace), content, self.changed_settings
         )
-        self.trace.activated.connect(lambda: self.sweep and self.show_result(self.sweep))
+        self.trace.activated.connect(self.redraw)
         self.grids.cell_changed.connect(self._describe)
         session.form.bind("edit.sweep_facts", self.source)
         session.form.bind("edit.sweep_every", self.every)
@@ -60,28 +68,26 @@ class SweepPage(OnDemandPage):
         info = self._session.state.info
         layers = tuple(range(0, info.layers, self.every.value())) if info and self.every.value() else None
         editor = self._session.form.state.edit.choices.editor(SweepRequest.swept.name)
-        self._about = str(facts[0]) if len(facts) == 1 else ""
         return SweepRequest(facts=facts, layers=layers, editor=editor)
 
     def show_result(self, result: Sweep) -> None:
-        self.sweep = result
-        title = f"The mean of {result.facts:,} facts"
         sentence = result.sentence
-        if not result.complete:
-            title += f", {result.facts_done:,} done"
-            sentence = f"So far: {sentence}" if sentence else ""
-        self.title.setText(self._about or title)
+        if sentence and not result.complete:
+            sentence = f"So far: {sentence}"
+        self.title.setText(_title(result))
         self.grids.show_sheets(result.sheets(self.trace.currentData()))
         self.sentence.setText(f"{sentence} {skipped_rows(result.skipped)}")
 
     def record(self, result: Sweep) -> Entry:
-        return from_results.of_sweep(result, self.title.text(), self.trace.currentData())
+        return from_results.of_sweep(result, _title(result), self.trace.currentData())
 
     def _describe(self) -> None:
-        cell = self.grids.cell and self.grids.cell[1:]
-        if self.sweep is None or cell is None:
+        sweep = self.result
+        if sweep is None or self.grids.cell is None:
             self.cell.setText(HINT)
             return
-        values = {(TRACES | SCORES)[name]: self.sweep.grids[name][cell] for name in (self.trace.currentData(), *SCORES)}
-        figures = " · ".join(f"{name} {percent(value)}" for name, value in values.items() if not math.isnan(value))
-        self.cell.setText(f"{self.sweep.rows[cell[0]]}, layer {self.sweep.layers[cell[1]]}: {figures}")
+        _, row, place = self.grids.cell
+        titles = TRACES | SCORES
+        values = {titles[name]: sweep.grids[name][row, place] for name in (self.trace.currentData(), *SCORES)}
+        figures = " · ".join(f"{title} {percent(value)}" for title, value in values.items() if not math.isnan(value))
+        self.cell.setText(f"{sweep.rows[row]}, layer {sweep.layers[place]}: {figures}")

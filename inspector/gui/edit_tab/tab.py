@@ -18,7 +18,7 @@ from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.edit_tab.batch import FactsPanel
 from inspector.gui.edit_tab.card import CardView
-from inspector.gui.edit_tab.compare_editors import ContestPage
+from inspector.gui.edit_tab.compare_editors import EditorComparisonPage
 from inspector.gui.edit_tab.curve import LearningCurve
 from inspector.gui.edit_tab.generations import Generations
 from inspector.gui.edit_tab.neurons import NeuronPlot
@@ -60,7 +60,8 @@ class EditTab(QWidget):
         self.result: EditResult | BatchResult | None = None
         self._reported: tuple[str, ...] = ()  # the edits that the notice and the curve are about
         self._warnings: list[str] = []  # of the running edit
-        self.reports = reports = Reports(session, self)
+        reports = Reports(session, self)
+        self.reports = reports
         self.target = QLineEdit(maxLength=500)
         self.target.setAccessibleName("New answer")
         self.method = editor_box()
@@ -78,7 +79,7 @@ class EditTab(QWidget):
         self.generations = Generations(session)
         self.probes = ProbesPanel(session, reports)
         self.many = FactsPanel(session, reports)
-        self.contest = ContestPage(session, self._fact, self._apply_trial)
+        self.comparison = EditorComparisonPage(session, self._fact, self._apply_trial)
         self.sweep = SweepPage(session, self._fact, lambda: self.many.facts)
         self.training = TrainingPage(session)
         self.offer = TrainOffer(session, lambda: [self.method.currentData()])
@@ -98,6 +99,7 @@ class EditTab(QWidget):
         self.method.currentIndexChanged.connect(lambda: self.settings.editor.show_editor(self.method.currentData()))
         for signal in self.many.method.currentIndexChanged, self.pages.currentChanged:
             signal.connect(self._show_settings_in_use)
+        self.comparison.picked.connect(self.settings.editor.show_editor)
         self.reports.changed.connect(self._keep_card)
         self.many.changed.connect(self._enable)
         self.many.applied.connect(self._apply_many)
@@ -157,14 +159,15 @@ class EditTab(QWidget):
             2,
             self.stack,
         )
-        self.controls = controls = scrolling(fill(QWidget(), column(*parts, stretch=self.stack)))
+        controls = scrolling(fill(QWidget(), column(*parts, stretch=self.stack)))
+        self.controls = controls
         follow_theme(self, lambda: controls.setFixedWidth(260 + theme.scaled(120)))
         self.pages.setObjectName("pages")
         for name, *widgets in (
             ("Before and after", self.card, self.generations),
             ("Probes", CardView(self.reports), self.probes),
             ("Many facts", CardView(self.reports), self.many),
-            ("Editors", self.contest),
+            ("Editors", self.comparison),
             ("Where edits work", self.sweep),
             ("Training", self.training),
         ):
@@ -191,8 +194,8 @@ class EditTab(QWidget):
     def _suggest(self) -> None:
         if isinstance(self.result, EditResult) and self.result.fact.prompt != self._session.text:
             self._report("")  # the verdict was about another fact
-        known = (example.new_answer for example in examples() if example.prompt == self._session.text)
-        self.target.setPlaceholderText(next((f"such as “{word}”" for word in known), "What should follow"))
+        known = [example.new_answer for example in examples() if example.prompt == self._session.text]
+        self.target.setPlaceholderText(f"such as “{known[0]}”" if known else "What should follow")
         self._enable()
 
     def _enable(self) -> None:
@@ -207,8 +210,11 @@ class EditTab(QWidget):
     def _show_fact(self, fact: Fact) -> None:
         place = fact.subject_place
         self.target.setText(fact.target.strip())
-        subject = place if isinstance(place, tuple) else next(iter(occurrences(fact.prompt, place or "")), None)
-        self._session.put(fact.prompt, subject)
+        if isinstance(place, tuple):
+            self._session.put(fact.prompt, place)
+        else:
+            spans = occurrences(fact.prompt, place or "")
+            self._session.put(fact.prompt, spans[0] if spans else None)
 
     def _fact(self) -> Fact:
         """The prompt bar's fact, with the new answer."""
@@ -285,7 +291,8 @@ class EditTab(QWidget):
     def _done(self, result: EditResult | BatchResult) -> None:
         self._session.workspace.add(from_results.of_edit(result))
         problems = " ".join(dict.fromkeys([*self._warnings, self._session.state.problem])).strip()
-        self._report(f"{result.summary} {problems}".strip(), "success" if result.took and not problems else "warning")
+        kind = "success" if result.took and not problems else "warning"
+        self._report(f"{result.summary} {problems}".strip(), kind)
         self.result = result
         if isinstance(result, EditResult):
             self._show_learning(result.optimisation)

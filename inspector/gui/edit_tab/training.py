@@ -39,10 +39,10 @@ class LossCurve(StaticPlot):
         self._legend.setLabelTextColor(theme.now.text)
         self.records = [validation._asdict() for validation in training.validations]
         size = max(training.step // MAX_POINTS, 5)  # single steps are too noisy to read
-        means = np.reshape(training.losses[: training.step // size * size], (-1, size)).mean(axis=1)
-        self.plot(
-            (np.arange(len(means)) + 0.5) * size, means, pen=theme.now.accent_soft, name="training", antialias=True
-        )
+        whole_groups = training.losses[: training.step // size * size]
+        means = np.reshape(whole_groups, (-1, size)).mean(axis=1)
+        middles = (np.arange(len(means)) + 0.5) * size
+        self.plot(middles, means, pen=theme.now.accent_soft, name="training", antialias=True)
         steps = [validation.step for validation in training.validations]
         losses = [validation.loss for validation in training.validations]
         dots = {"symbol": "o", "symbolSize": 6, "symbolPen": None, "symbolBrush": theme.now.accent}

@@ -24,7 +24,7 @@ class LessonPages:
             "severed": (tabs.trace.severed, claims.of_severed),
             "lens": (tabs.trace.lens, claims.of_lens),
             "compare": (tabs.trace.compare, claims.of_difference),
-            "editors": (tabs.edit.contest, claims.of_editor_comparison),
+            "editors": (tabs.edit.comparison, claims.of_editor_comparison),
         }
 
     def show(self, step: Step) -> None:
@@ -49,7 +49,7 @@ class LessonPages:
         if step.edit and not self.edits_for(step):
             self._tabs.edit.apply_fact(step.fact, step.edit)
         if step.show == "editors":
-            self._tabs.edit.contest.compare(step.fact, step.editors)
+            self._tabs.edit.comparison.compare(step.fact, step.editors)
         if step.show == "benchmark":
             self._tabs.bench.score(step.selections)
 

@@ -50,7 +50,7 @@ class MainTabs(QTabWidget):
             EntryKind.DIFFERENCE: self.trace.compare,
             EntryKind.EDIT: self.edit.generations,
             EntryKind.GENERATIONS: self.edit.generations,
-            EntryKind.EDITORS: self.edit.contest,
+            EntryKind.EDITORS: self.edit.comparison,
         }
         self.show_page(pages.get(entry.kind, self.trace.main))
 

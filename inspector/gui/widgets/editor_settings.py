@@ -176,7 +176,8 @@ class EditorSettings(QWidget):
     def _add_row(self, grid: QGridLayout, at: int, name: str, setting: Setting, default: Scalar) -> None:
         title = setting.label[0].upper() + setting.label[1:]
         self._labels[name] = label(title, "muted", wrap=True)
-        self._fields[name] = field = _field(setting, default)
+        field = _field(setting, default)
+        self._fields[name] = field
         field.control.setAccessibleName(title)
         field.control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         field.changed.connect(partial(self._take, name, default))
@@ -214,7 +215,8 @@ class EditorSettings(QWidget):
             self._show_options()
 
     def _show_options(self) -> None:
-        self._shown = options = self._options
+        options = self._options
+        self._shown = options
         for name, default in self._editor().settings.items():
             field = self._fields[name]
             value = options.get(name, default)

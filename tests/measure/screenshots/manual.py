@@ -75,7 +75,7 @@ def main():
         edit.training.offer(method)
         edit.training.run.click()
         shoot("training")
-    for name, page in ("editors", edit.contest), ("sweep", edit.sweep):
+    for name, page in ("editors", edit.comparison), ("sweep", edit.sweep):
         edit.show_page(page)
         page.run.click()
         shoot(name)

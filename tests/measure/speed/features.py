@@ -166,7 +166,7 @@ def features(data):
             "Comparing all editors",
             lambda lm: lm.compare_editors(lm.fact(*fact)),
             ("editors", SHORT, "--subject", SHORT_SUBJECT, "--target", TARGET),
-            partial(_page, lambda window: window.edit_tab.contest),
+            partial(_page, lambda window: window.edit_tab.comparison),
             "CONTEST",
         ),
         _bench("100 sentences", "perplexity", data / "ntrex/newstest2019-ref.deu.txt", sample=100),

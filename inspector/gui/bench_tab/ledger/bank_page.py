@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
@@ -25,9 +26,14 @@ INVITATION = (
     "clear. Tick tasks on the left to begin; Advanced › Items takes a sample of each."
 )
 COLUMNS = (
-    Column("Source", lambda pair: pair[0]),
-    Column("Questions", lambda pair: f"{pair[1]:,}", lambda pair: pair[1]),
+    Column("Source", lambda source: source.name),
+    Column("Questions", lambda source: f"{source.questions:,}", lambda source: source.questions),
 )
+
+
+class SourceRow(NamedTuple):
+    name: str
+    questions: int
 
 
 class BankPage(QWidget):
@@ -61,17 +67,11 @@ class BankPage(QWidget):
         self.open_file(name)
 
     def _freeze(self) -> None:
-        selections = [spec for spec in self._ticked() if TASKS[spec.task].has_questions]
-        if not selections:
+        specs = [spec for spec in self._ticked() if TASKS[spec.task].has_questions]
+        if not specs:
             self.notice.say("Tick at least one task with questions.", "warning")
         elif path := ask_where_to_save(self, "Freeze a bank", "candidates", BANKS):
-
-            def job() -> Job[Bank]:
-                bank = yield from review.freeze(path.stem, selections)
-                bank.save(path)
-                return bank
-
-            self._start(job(), partial(self._show, path))
+            self._start(_freeze_to(path, specs), partial(self._show, path))
 
     def _export(self) -> None:
         if self.bank and (path := ask_where_to_save(self, "Export candidates", "review", "CSV (*.csv)")):
@@ -118,7 +118,7 @@ class BankPage(QWidget):
         self.bank = bank
         state = "reviewed" if bank.reviewed else "not reviewed"
         self.title.setText(f"{bank.name}: {len(bank.items):,} questions, {state}. Hash {bank.hash[:16]}.")
-        self.table.show_rows(COLUMNS, list(bank.counts.items()))
+        self.table.show_rows(COLUMNS, [SourceRow(*pair) for pair in bank.counts.items()])
         self.history.setText("\n".join(bank.history[-4:]))
         self.opened.emit(path, bank)
 
@@ -128,6 +128,12 @@ class BankPage(QWidget):
             step.setEnabled(idle)
         for step in self.export, self.verdicts:
             step.setEnabled(idle and self.bank is not None)
+
+
+def _freeze_to(path: Path, specs: Sequence[TaskSpec]) -> Job[Bank]:
+    bank = yield from review.freeze(path.stem, specs)
+    bank.save(path)
+    return bank
 
 
 def _waiting(call: Callable[[], object]) -> Job[object]:

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu, QMessageBox, QTa
 
 from inspector.formatting import counted
 from inspector.gui.bench_tab.page import StoredResultsPage
-from inspector.gui.bench_tab.results_model import Stored
+from inspector.gui.bench_tab.results_model import StoredResults
 from inspector.gui.core.runner import Runner
 from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.widgets.basic import STRETCH, button, column, label, menu_button, row
@@ -35,7 +35,7 @@ class CheckpointsPage(StoredResultsPage):
     score_requested = Signal(object)  # the checkpoints' names
     said = Signal(str)
 
-    def __init__(self, stored: Stored, runner: Runner) -> None:
+    def __init__(self, stored: StoredResults, runner: Runner) -> None:
         menu = QMenu()
         self.add = menu_button("Add checkpoints", menu)
         self.steps = button(

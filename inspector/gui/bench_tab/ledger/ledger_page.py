@@ -9,10 +9,22 @@ from PySide6.QtWidgets import QComboBox, QMenu, QStackedWidget, QTextBrowser, QW
 
 from inspector.gui.bench_tab.ledger.curves import Curves
 from inspector.gui.bench_tab.page import StoredResultsPage
-from inspector.gui.bench_tab.results_model import Stored
+from inspector.gui.bench_tab.results_model import StoredResults
 from inspector.gui.core.binding import Form
 from inspector.gui.style import theme
-from inspector.gui.widgets.basic import STRETCH, Notice, Switch, button, column, fill, label, menu_button, offer, row
+from inspector.gui.widgets.basic import (
+    STRETCH,
+    Notice,
+    Switch,
+    button,
+    column,
+    fill,
+    label,
+    menu_button,
+    offer,
+    row,
+    without_mnemonics,
+)
 from inspector.gui.widgets.markup import Html, html
 from inspector.gui.widgets.table import Column, Table
 from inspector.ledger import views
@@ -68,7 +80,7 @@ class LedgerPage(StoredResultsPage):
     needs_items = False
     chosen = Signal(str)  # the key of a run whose items are wanted
 
-    def __init__(self, stored: Stored, form: Form) -> None:
+    def __init__(self, stored: StoredResults, form: Form) -> None:
         super().__init__(stored, INVITATION)
         self._form = form
         self.view = Switch({name: name.capitalize() for name in views.ABOUT})
@@ -123,7 +135,8 @@ class LedgerPage(StoredResultsPage):
         offer(self.cohort, {name: f"Cohort: {name}" for name in register.cohorts}, chosen.cohort)
         known = {edition.id for stored in register.editions.values() for edition in stored}
         data = known & {edition for _, edition in chosen.editions}
-        self.standings = standings = register.standings(self.measure.currentData(), self.cohort.currentData(), data)
+        standings = register.standings(self.measure.currentData(), self.cohort.currentData(), data)
+        self.standings = standings
         sets = {views.seed_list(seeds): seeds for seeds in standings.seed_sets}
         offer(self.seeds, {text: f"Seeds {text}" for text in sets}, chosen.seeds or next(iter(sets), None))
         name = self.view.current
@@ -168,7 +181,7 @@ class LedgerPage(StoredResultsPage):
         for task, stored in measure.choices.items():
             group = QActionGroup(self.editions)
             for edition in stored:
-                action = self.editions.addAction(edition.title.replace("&", "&&"), partial(self._use, task, edition.id))
+                action = self.editions.addAction(without_mnemonics(edition.title), partial(self._use, task, edition.id))
                 action.setCheckable(True)
                 action.setChecked(edition is measure.axes[task])
                 group.addAction(action)
