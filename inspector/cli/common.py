@@ -22,6 +22,7 @@ from inspector.storage.paths import user_path
 from inspector.storage.serialization import plain
 lazy from inspector.api.inspector import Inspector, load
 lazy from inspector.api.ledger import Ledger
+lazy from inspector.engine.provenance import Response
 
 LOG_SECONDS = 30  # between lines of progress where there is no terminal, so that a short command prints none
 _CONTROL_CODES = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\n\t"}
@@ -143,7 +144,9 @@ def timed[T](call: Callable[[], T]) -> tuple[T, float]:
     return call(), time.perf_counter() - start
 
 
-def print_json(inspector: Inspector, seconds: float, result: JobResult | None = None, /, **fields: Any) -> None:
+def print_json(
+    inspector: Inspector, seconds: float, result: JobResult | Response[Any] | None = None, /, **fields: Any
+) -> None:
     """With a `result`, it also says which weights and which request made it."""
     info = inspector.info
     about = {"model": info.name, "device": info.device, "precision": info.precision, "seconds": seconds}

@@ -13,7 +13,7 @@ from inspector.storage.files import check_new_folder
 from inspector.text.subjects import check_prompt
 lazy from inspector.cli.output.edits import Report, print_edit_result
 lazy from inspector.editing.files import check_edit_destination
-lazy from inspector.engine.requests.editing import EditManyRequest, EditRequest
+lazy from inspector.engine.requests.editing import EditManyRequest, EditRequest, ExportRequest
 
 Method = Annotated[str, Option(help=f"The editor: {', '.join(EDITORS)}.")]
 Layer = Annotated[int | None, Option(help="MEMIT's last. Default: the editor's own for the model.")]
@@ -160,7 +160,7 @@ def card(
         require_range("The edit's number", number, 1, len(lm.edits))
         report, seconds = common.timed(lambda: Report(lm, lm.edits[number - 1]))
     if as_json:
-        common.print_json(lm, seconds, **report.record)
+        common.print_json(lm, seconds, report.card, **report.record)
     else:
         common.console().print(str(lm.edits[number - 1]), style="bold")
         report.print()
@@ -178,8 +178,8 @@ def export(
         raise InspectorError("Give the edit file with --edits.")
     check_new_folder(folder)
     with common.opened(model, device, edits) as lm:
-        summary, seconds = common.timed(lambda: lm.export(folder))
+        response, seconds = common.timed(lambda: lm.respond(ExportRequest(folder=str(folder))))
     if as_json:
-        common.print_json(lm, seconds, folder=str(folder.resolve()), summary=summary)
+        common.print_json(lm, seconds, response, folder=str(folder.resolve()), summary=response.result)
     else:
-        common.console().print(summary)
+        common.console().print(response.result)

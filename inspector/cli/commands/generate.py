@@ -8,6 +8,7 @@ from typer import Option
 from inspector.cli import common
 from inspector.models.decoding import Decoding
 from inspector.text.subjects import tidy
+lazy from inspector.engine.requests.prompting import GenerateRequest
 
 
 def generate(
@@ -24,10 +25,11 @@ def generate(
     as_json: common.AsJson = False,
 ) -> None:
     """Continue a prompt."""
-    prompt, decoding = tidy(prompt), Decoding(max_tokens, sample, temperature, top_k, seed)
+    decoding = Decoding(max_tokens, sample, temperature, top_k, seed)
+    request = GenerateRequest(prompt=tidy(prompt), subject=subject, decoding=decoding)
     with common.opened(model, device, edits) as lm:
-        text, seconds = common.timed(lambda: lm.generate(prompt, decoding, subject=subject))
+        response, seconds = common.timed(lambda: lm.respond(request))
     if as_json:
-        common.print_json(lm, seconds, text=text)
+        common.print_json(lm, seconds, response, text=response.result)
     else:
-        common.console().print(Text.assemble((prompt, "dim"), text), soft_wrap=True)
+        common.console().print(Text.assemble((request.prompt, "dim"), response.result), soft_wrap=True)

@@ -65,7 +65,7 @@ class Report:
     """An edit's card, and the state of all edits. Without an edit, it is empty."""
 
     def __init__(self, lm: Inspector, edit: Edit | None) -> None:
-        self._card = edit and lm.card(edit)
+        self.card = edit and lm.card(edit)
         states = {status.digest: str(status) for status in lm.recheck()} if edit else {}
         self._edits = [
             {"edit": str(made), "how": made.how, "state": states.get(made.digest, "off")} for made in lm.edits
@@ -73,12 +73,12 @@ class Report:
 
     @property
     def record(self) -> dict[str, Any]:
-        return {"card": card_record(self._card), "edits": self._edits} if self._card else {}
+        return {"card": card_record(self.card), "edits": self._edits} if self.card else {}
 
     def print(self) -> None:
-        if self._card:
-            print_card(console(), self._card)
-        if self._card and len(self._edits) > 1:
+        if self.card:
+            print_card(console(), self.card)
+        if self.card and len(self._edits) > 1:
             rows = ((str(number), *row.values()) for number, row in enumerate(self._edits, 1))
             console().print("", table(("", "Edit", "", "Now"), rows))
 

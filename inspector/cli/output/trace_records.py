@@ -10,14 +10,14 @@ from inspector.tracing.average_results import Average, Means
 from inspector.tracing.results import Floats, Heads, Lens, Severed, Trace
 from inspector.tracing.roles import ROLES, TraceDifference
 
-Record = dict[str, Any]
+type Record = dict[str, Any]
 
 
 def listed(values: Floats | float) -> Any:
     return np.where(np.isnan(values), np.array(None), values).tolist()  # JSON has no NaN
 
 
-def _each(grids: Mapping[str, Floats]) -> Record:
+def _listed_by_name(grids: Mapping[str, Floats]) -> Record:
     return {name: listed(grid) for name, grid in grids.items()}
 
 
@@ -38,7 +38,7 @@ def trace_record(trace: Trace) -> Record:
     }
     if trace.swap and trace.logits:
         record["swap"] = {"tokens": trace.swap.prompt.tokens, "foil": trace.swap.foil.text}
-        record["logit_difference"] = vars(trace.logits) | {"effects": _each(trace.logits.effects)}
+        record["logit_difference"] = vars(trace.logits) | {"effects": _listed_by_name(trace.logits.effects)}
     return record
 
 
@@ -48,7 +48,7 @@ def severed_record(severed: Severed) -> Record:
 
 def lens_record(lens: Lens) -> Record:
     return {
-        kind: {name: each.tolist() for name, each in vars(sayings).items()} for kind, sayings in lens.sayings.items()
+        kind: {name: array.tolist() for name, array in vars(readout).items()} for kind, readout in lens.sayings.items()
     }
 
 
@@ -64,12 +64,12 @@ def inside_record(lens: Lens, heads: Heads) -> Record:
 
 
 def difference_record(difference: TraceDifference) -> Record:
-    change = {"rows": difference.rows, "effects": _each(difference.effects), "note": difference.note}
+    change = {"rows": difference.rows, "effects": _listed_by_name(difference.effects), "note": difference.note}
     return {"against": trace_record(difference.before), "difference": change}
 
 
 def _with_intervals(named: Mapping[str, Means]) -> Record:
-    return {name: _each(means._asdict()) for name, means in named.items()}
+    return {name: _listed_by_name(means._asdict()) for name, means in named.items()}
 
 
 def average_record(average: Average) -> Record:
@@ -80,7 +80,7 @@ def average_record(average: Average) -> Record:
         "grids": _with_intervals(average.grids),
         "severed": _with_intervals(average.paths),
         "window": average.window,
-        "unknown": [each._asdict() for each in average.unknown],
+        "unknown": [fact._asdict() for fact in average.unknown],
         "skipped": average.skipped,
         "resumed": average.resumed,
         "summary": f"{average.sentence} {average.notes}".strip(),

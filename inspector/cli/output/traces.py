@@ -22,10 +22,10 @@ LENS_COLUMNS = 8
 SHOWN_UNKNOWN = 10
 
 
-def _cells(sheet: Heatmap, values: Floats, width: int, coloured: bool) -> Text:
+def _cells(heatmap: Heatmap, values: Floats, width: int, coloured: bool) -> Text:
     cells = Text()
-    for value, rgb in zip(values, sheet.colours(values), strict=True):
-        share = float(np.clip(value, sheet.lowest, sheet.top)) / sheet.top
+    for value, rgb in zip(values, heatmap.colours(values), strict=True):
+        share = float(np.clip(value, heatmap.lowest, heatmap.top)) / heatmap.top
         if np.isnan(share):
             cells.append(" " * width)
         elif coloured:
@@ -35,22 +35,23 @@ def _cells(sheet: Heatmap, values: Floats, width: int, coloured: bool) -> Text:
     return cells
 
 
-def _grid(sheet: Heatmap, console: Console) -> Text:
-    margin, layers = max(map(cell_len, sheet.rows)) + 1, len(sheet.columns)
+def _grid(heatmap: Heatmap, console: Console) -> Text:
+    margin = max(map(cell_len, heatmap.rows)) + 1
+    layers = len(heatmap.columns)
     width = 2 if margin + 2 * layers <= console.width else 1
     coloured = console.color_system in ("256", "truecolor") and not console.no_color
-    lines = [Text(" " * margin + sheet.title, "bold")]
-    for label, row in zip(sheet.rows, sheet.values, strict=True):
-        lines.append(Text(" " * (margin - 1 - cell_len(label)) + label + " ") + _cells(sheet, row, width, coloured))
-    ticks = "".join(str(layer).ljust(4 * width) for layer in sheet.columns[::4]).rstrip()
+    lines = [Text(" " * margin + heatmap.title, "bold")]
+    for label, row in zip(heatmap.rows, heatmap.values, strict=True):
+        lines.append(Text(" " * (margin - 1 - cell_len(label)) + label + " ") + _cells(heatmap, row, width, coloured))
+    ticks = "".join(str(layer).ljust(4 * width) for layer in heatmap.columns[::4]).rstrip()
     lines.append(Text("layer".rjust(margin - 1)[: margin - 1] + " " + ticks, "dim"))
-    scale = _cells(sheet, np.linspace(sheet.lowest, sheet.top, 10), 1, coloured)
-    lines.append(Text(f"{' ' * margin}{sheet.number(sheet.lowest)} ") + scale + f" {sheet.number(sheet.top)}\n")
+    scale = _cells(heatmap, np.linspace(heatmap.lowest, heatmap.top, 10), 1, coloured)
+    lines.append(Text(f"{' ' * margin}{heatmap.number(heatmap.lowest)} ") + scale + f" {heatmap.number(heatmap.top)}\n")
     return Text("\n", no_wrap=True).join(lines)
 
 
-def _print_sheets(console: Console, sheets: Sequence[Heatmap]) -> None:
-    console.print(Columns([_grid(sheet, console) for sheet in sheets], padding=(0, 3)))
+def _print_heatmaps(console: Console, heatmaps: Sequence[Heatmap]) -> None:
+    console.print(Columns([_grid(heatmap, console) for heatmap in heatmaps], padding=(0, 3)))
 
 
 def print_trace(console: Console, trace: Trace) -> None:
@@ -58,7 +59,7 @@ def print_trace(console: Console, trace: Trace) -> None:
     console.print(f"Subject  {trace.prompt.subject}{guessed}")
     for in_logits in (False, True) if trace.logits else (False,):
         console.print(summary.figures(trace, in_logits) + "\n")
-        _print_sheets(console, trace_heatmaps(trace, in_logits))
+        _print_heatmaps(console, trace_heatmaps(trace, in_logits))
     console.print("Darker cells bring back more of the answer. * marks the subject.", style="dim")
     console.print(f"{summary.summarise(trace).sentence} {summary.alignment(trace)}".strip())
 
@@ -100,13 +101,13 @@ def print_inside(console: Console, lens: Lens, heads: Heads) -> None:
 def print_difference(console: Console, difference: TraceDifference, names: tuple[str, str]) -> None:
     for kind in KINDS:
         console.print(TITLES[kind], style="bold underline")
-        _print_sheets(console, difference_heatmaps(difference, kind, names))
+        _print_heatmaps(console, difference_heatmaps(difference, kind, names))
     console.print(summary.describe_difference(difference, "hidden"))
 
 
 def print_average(console: Console, average: Average) -> None:
     console.print(f"{average.headline}\n", style="bold")
-    _print_sheets(console, average.sheets)
+    _print_heatmaps(console, average.sheets)
     console.print("With paths severed at the last subject token:", end="")
     _print_paths(console, {path: means.value for path, means in average.paths.items()})
     if average.unknown:
