@@ -1,6 +1,5 @@
 """A copy of the window's edits on disk, so that closing it or switching models loses none."""
 
-import hashlib
 import json
 from collections.abc import Collection, Sequence
 from contextlib import suppress
@@ -15,6 +14,7 @@ from inspector.editing.edit import Edit
 from inspector.editing.files import describe, edits_from, load_edits, save_edits
 from inspector.errors import InspectorError
 from inspector.models.info import ModelInfo
+from inspector.storage.hashing import sha256
 from inspector.storage.paths import data_folder
 from inspector.storage.serialization import MISSHAPEN
 
@@ -33,7 +33,7 @@ def _folder(identity: str) -> Path:
 
 
 def _path_for(identity: str, edits: Sequence[Edit]) -> Path:
-    name = hashlib.sha256("".join([describe(edits), *(edit.digest for edit in edits)]).encode()).hexdigest()[:16]
+    name = sha256(describe(edits) + "".join(edit.digest for edit in edits))[:16]
     return _folder(identity) / f"{name}.safetensors"
 
 
@@ -71,7 +71,7 @@ class Recovery:
         for time, path in sorted(dated, reverse=True)[:MAX_OFFERED]:
             with suppress(InspectorError, IndexError):
                 edits = load_edits(path, model)
-                more = f" and {len(edits) - 1} more" * (len(edits) > 1)
+                more = f" and {len(edits) - 1} more" if len(edits) > 1 else ""
                 description = f"{datetime.fromtimestamp(time):%d %b %H:%M}   {edits[-1]}{more}"
                 self._found.append(RecoveryCopy(path, description, frozenset(edit.digest for edit in edits)))
 

@@ -10,6 +10,9 @@ from inspector.storage.files import check_destination, write_atomically
 from inspector.tracing.heatmaps import Heatmap
 from inspector.workspace.entries import Entry
 
+MAX_LAYER_LABELS = 12
+CELLS_PERCENT = 80  # of a grid's width; its rows' labels get the rest
+_LEGEND = "Made with LM Inspector. * marks the subject; point at a cell for its value."
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2030; background: #fff; }
 body { max-width: 1100px; margin: 2em auto; padding: 0 1em; }
@@ -25,42 +28,46 @@ figure th[scope=row] { width: 1%; padding-right: 6px; text-align: right; color: 
 """
 
 
-def _grid(sheet: Heatmap) -> str:
-    lines, width = [], 100 / len(sheet.columns) * 0.8
-    for label, values, colours in zip(sheet.rows, sheet.values.tolist(), sheet.colours(sheet.values), strict=True):
-        cells = (
-            "<td></td>"
-            if math.isnan(value)
-            else f'<td style="background:#{bytes(colour).hex()}" title="layer {layer}: {sheet.number(value)}"></td>'
-            for layer, value, colour in zip(sheet.columns, values, colours, strict=True)
-        )
-        lines.append(f'<tr><th scope="row">{escape(label)}</th>{"".join(cells)}</tr>')
-    every = math.ceil(len(sheet.columns) / 12)
-    layers = "".join(
-        f'<th style="width:{width:.2f}%">{"" if at % every else layer}</th>' for at, layer in enumerate(sheet.columns)
-    )
-    scale = f"{escape(sheet.unit)}, from {sheet.number(sheet.lowest)} to {sheet.number(sheet.top)}"
-    scale += " (blue to red)" if sheet.lowest else " (darkest)"
-    return (
-        f"<figure><b>{escape(sheet.title)}</b> <small>{escape(sheet.detail)}</small><table>{''.join(lines)}"
-        f'<tr><th scope="row"><small>layer</small></th>{layers}</tr></table><figcaption>{scale}</figcaption></figure>'
-    )
+def _grid_row(heatmap: Heatmap, label: str, values: Sequence[float], colours: Iterable[Iterable[int]]) -> str:
+    cells = []
+    for layer, value, colour in zip(heatmap.columns, values, colours, strict=True):
+        if math.isnan(value):
+            cells.append("<td></td>")
+        else:
+            tip = f"layer {layer}: {heatmap.number(value)}"
+            cells.append(f'<td style="background:#{bytes(colour).hex()}" title="{tip}"></td>')
+    return f'<tr><th scope="row">{escape(label)}</th>{"".join(cells)}</tr>'
 
 
-def _row(tag: str, cells: Iterable[str]) -> str:
-    return (
-        "<tr>"
-        + "".join(f'<{tag} align="left" style="white-space: pre-wrap">{escape(cell)}</{tag}>' for cell in cells)
-        + "</tr>"
-    )
+def _layer_row(layers: Sequence[int]) -> str:
+    every = math.ceil(len(layers) / MAX_LAYER_LABELS)
+    width = CELLS_PERCENT / len(layers)
+    cells = [f'<th style="width:{width:.2f}%">{"" if at % every else layer}</th>' for at, layer in enumerate(layers)]
+    return f'<tr><th scope="row"><small>layer</small></th>{"".join(cells)}</tr>'
+
+
+def _grid(heatmap: Heatmap) -> str:
+    rows = zip(heatmap.rows, heatmap.values.tolist(), heatmap.colours(heatmap.values), strict=True)
+    table = "".join(_grid_row(heatmap, *row) for row in rows) + _layer_row(heatmap.columns)
+    title = f"<b>{escape(heatmap.title)}</b> <small>{escape(heatmap.detail)}</small>"
+    scale = f"{escape(heatmap.unit)}, from {heatmap.number(heatmap.lowest)} to {heatmap.number(heatmap.top)}"
+    ramp = "blue to red" if heatmap.lowest else "darkest"
+    return f"<figure>{title}<table>{table}</table><figcaption>{scale} ({ramp})</figcaption></figure>"
+
+
+def _row(tag: str, texts: Iterable[str]) -> str:
+    cells = [f'<{tag} align="left" style="white-space: pre-wrap">{escape(text)}</{tag}>' for text in texts]
+    return f"<tr>{''.join(cells)}</tr>"
 
 
 def words_of(entry: Entry) -> str:
     """An entry's paragraphs and its table, as HTML that the window shows too."""
-    rows = "".join(_row("td" if at else "th", row) for at, row in enumerate(entry.table))
-    return "".join(f"<p>{escape(text)}</p>" for text in entry.text) + f'<table cellpadding="5">{rows}</table>' * bool(
-        rows
-    )
+    paragraphs = "".join(f"<p>{escape(text)}</p>" for text in entry.text)
+    if not entry.table:
+        return paragraphs
+    headings, *rows = entry.table
+    table = _row("th", headings) + "".join(_row("td", row) for row in rows)
+    return f'{paragraphs}<table cellpadding="5">{table}</table>'
 
 
 def _section(entry: Entry) -> str:
@@ -79,7 +86,6 @@ def write_report(path: Path, title: str, entries: Sequence[Entry], *, replace: b
     if not entries:
         raise InspectorError("This workspace is empty, so there is nothing to report.")
     head = f'<!doctype html><html lang="en"><meta charset="utf-8"><title>{escape(title)}</title><style>{_STYLE}</style>'
-    body = (
-        f"<h1>{escape(title)}</h1><p>Made with LM Inspector. * marks the subject; point at a cell for its value.</p>\n"
-    )
-    write_atomically(path, (head + body + "".join(map(_section, entries)) + "</html>\n").encode(errors="replace"))
+    heading = f"<h1>{escape(title)}</h1><p>{_LEGEND}</p>\n"
+    sections = "".join(map(_section, entries))
+    write_atomically(path, f"{head}{heading}{sections}</html>\n".encode(errors="replace"))

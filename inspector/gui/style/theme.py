@@ -113,13 +113,16 @@ def mark(widget: QWidget, kind: str) -> None:
 
 
 def _palette() -> QPalette:
-    palette, role = QPalette(QColor(now.surface), QColor(now.background)), QPalette.ColorRole
-    for each in role.WindowText, role.Text, role.ButtonText:
-        palette.setColor(each, now.text)
-        palette.setColor(QPalette.ColorGroup.Disabled, each, now.disabled)
-    colours = {role.Base: now.surface, role.HighlightedText: now.surface, role.PlaceholderText: now.muted}
-    for each, colour in (colours | dict.fromkeys((role.Highlight, role.Link, role.Accent), now.accent)).items():
-        palette.setColor(each, colour)
+    roles = QPalette.ColorRole
+    palette = QPalette(QColor(now.surface), QColor(now.background))
+    for role in roles.WindowText, roles.Text, roles.ButtonText:
+        palette.setColor(role, now.text)
+        palette.setColor(QPalette.ColorGroup.Disabled, role, now.disabled)
+    for role in roles.Base, roles.HighlightedText:
+        palette.setColor(role, now.surface)
+    for role in roles.Highlight, roles.Link, roles.Accent:
+        palette.setColor(role, now.accent)
+    palette.setColor(roles.PlaceholderText, now.muted)
     return palette
 
 
@@ -128,12 +131,14 @@ def apply(chosen: str | None = None, large: bool | None = None) -> None:
     global now, scale, choice, _points
     application = QApplication.instance()
     assert isinstance(application, QApplication)
-    hints, font = application.styleHints(), application.font()
+    font = application.font()
     if not _points:
         _points = max(font.pointSizeF(), 10)
         application.setStyle("Fusion")
-        hints.colorSchemeChanged.connect(lambda: apply())
-    choice, scale = chosen or choice, scale if large is None else LARGE if large else 1
+        application.styleHints().colorSchemeChanged.connect(lambda: apply())
+    choice = chosen or choice
+    if large is not None:
+        scale = LARGE if large else 1
     now = DARK if choice == "dark" or (choice == "system" and system_is_dark()) else LIGHT
     if (style := _style()) != application.styleSheet():
         application.setStyleSheet("")  # under a style sheet, widgets keep the font and the palette that they had
@@ -165,7 +170,8 @@ def styled_afterwards() -> Iterator[None]:
 def on_paper() -> Iterator[None]:
     """What is drawn inside has the light colours, whatever the window's."""
     global now
-    shown, now = now, LIGHT
+    shown = now
+    now = LIGHT
     try:
         yield
     finally:

@@ -57,7 +57,7 @@ class AveragePage(OnDemandPage):
         content = column(row(self.headline, STRETCH, self.cell), views, self.sentence, self.notes, stretch=views)
         self.arrange((self.source, label("Known facts", "muted"), self.count, 4, self.shown), content)
         self.shown.currentIndexChanged.connect(views.setCurrentIndex)
-        self.shown.currentIndexChanged.connect(lambda index: self.cell.setVisible(not index))
+        self.shown.currentIndexChanged.connect(lambda: self.cell.setVisible(self.shown.currentData() == "grids"))
         self.grids.cell_changed.connect(self._describe)
         self.source.bind(session.form, "trace.average_file")
         session.form.bind("trace.average_count", self.count)

@@ -26,7 +26,7 @@ from inspector.gui.style import theme
 from inspector.gui.widgets.markup import html
 
 STRETCH = None
-Part = QWidget | QLayout | int | None  # a number is a gap in pixels
+type Part = QWidget | QLayout | int | None  # a number is a gap in pixels
 
 
 class _Hint(QLabel):
@@ -167,7 +167,8 @@ def _filled[Box: QBoxLayout](box: Box, parts: tuple[Part, ...], stretch: QWidget
         elif isinstance(part, int):
             box.addSpacing(part)
         elif isinstance(part, QWidget):
-            box.addWidget(part, int(part is stretch or (isinstance(part, _Hint) and isinstance(box, QHBoxLayout))))
+            is_hint_in_row = isinstance(part, _Hint) and isinstance(box, QHBoxLayout)
+            box.addWidget(part, int(part is stretch or is_hint_in_row))
         else:
             box.addLayout(part, int(part is stretch))
     return box

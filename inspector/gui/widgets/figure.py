@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import wraps
-from html import escape
 from pathlib import Path
 from typing import Any, Concatenate
 
@@ -23,13 +22,18 @@ from PySide6.QtWidgets import QWidget
 
 from inspector.errors import InspectorError
 from inspector.gui.style import theme
+from inspector.gui.widgets.markup import html
 from inspector.storage.files import write_atomically, write_csv
 
 TYPES = "PDF (*.pdf);;SVG (*.svg);;PNG (*.png);;Its numbers (*.csv)"
-DPI, SHARPNESS, MARGIN = 96, 3, 8  # a PNG has SHARPNESS pixels for each of the window's
+DPI = 96
+METRES_PER_INCH = 0.0254
+SHARPNESS = 3  # a PNG's pixels for each of the window's
+MARGIN = 8
 MAX_PIXELS = 100e6
 WRAPPED = Qt.TextFlag.TextWordWrap
-Numbers = Sequence[Mapping[str, object]]
+
+type Numbers = Sequence[Mapping[str, object]]
 
 
 class Figure:
@@ -61,8 +65,10 @@ class Figure:
             self.restyle()
 
     def _caption_height(self) -> int:
-        room, metrics = QRect(0, 0, self.extent().width(), 0), QFontMetrics(QGuiApplication.font())
-        return metrics.boundingRect(room, WRAPPED, self.caption).height() if self.caption else 0
+        if not self.caption:
+            return 0
+        room = QRect(0, 0, self.extent().width(), 0)
+        return QFontMetrics(QGuiApplication.font()).boundingRect(room, WRAPPED, self.caption).height()
 
     def _paint(self, device: QPaintDevice, size: QSize) -> None:
         with QPainter(device) as painter:
@@ -70,8 +76,9 @@ class Figure:
             painter.fillRect(QRect(0, 0, size.width(), size.height()), theme.now.surface)
             painter.translate(MARGIN, MARGIN)
             painter.setPen(theme.now.text)
-            painter.drawText(QRect(0, 0, self.extent().width(), top := self._caption_height()), WRAPPED, self.caption)
-            painter.translate(0, top)
+            caption_height = self._caption_height()
+            painter.drawText(QRect(0, 0, self.extent().width(), caption_height), WRAPPED, self.caption)
+            painter.translate(0, caption_height)
             self.draw(painter)
 
     def as_image(self) -> QImage:
@@ -81,7 +88,8 @@ class Figure:
             image.setDevicePixelRatio(sharpness)
             self._paint(image, size)
         image.setDevicePixelRatio(1)
-        image.setDotsPerMeterX(dots := round(DPI * sharpness / 0.0254))
+        dots = round(DPI * sharpness / METRES_PER_INCH)
+        image.setDotsPerMeterX(dots)
         image.setDotsPerMeterY(dots)
         return image
 
@@ -92,12 +100,14 @@ class Figure:
             self.as_image().save(buffer, "PNG")  # type: ignore[call-overload]
         else:
             with self._on_paper() as size:
-                self._paint({".svg": _svg, ".pdf": _pdf}[suffix](buffer, size), size)
+                device = _svg(buffer, size) if suffix == ".svg" else _pdf(buffer, size)
+                self._paint(device, size)
         content = bytes(buffer.data().data())
         return _with_real_font(content) if suffix == ".svg" else content
 
     def save(self, path: Path) -> None:
-        if (suffix := path.suffix.lower()) == ".csv":
+        suffix = path.suffix.lower()
+        if suffix == ".csv":
             write_csv(path, self.numbers())
         elif suffix in (".png", ".svg", ".pdf"):
             write_atomically(path, self.as_bytes(suffix))
@@ -106,9 +116,9 @@ class Figure:
 
 
 def set_captions(page: QWidget, text: str) -> None:
-    for each in page.findChildren(QWidget):
-        if isinstance(each, Figure):
-            each.caption = text
+    for widget in page.findChildren(QWidget):
+        if isinstance(widget, Figure):
+            widget.caption = text
 
 
 def _svg(buffer: QBuffer, size: QSize) -> QPaintDevice:
@@ -125,7 +135,7 @@ def _svg(buffer: QBuffer, size: QSize) -> QPaintDevice:
 def _with_real_font(svg: bytes) -> bytes:
     """Qt writes its own alias, such as "Sans Serif", which viewers do not know and replace by a serif."""
     font = QGuiApplication.font()
-    families = f"'{escape(QFontInfo(font).family())}', Helvetica, Arial, sans-serif"
+    families = html(t"'{QFontInfo(font).family()}', Helvetica, Arial, sans-serif")
     return svg.replace(f'font-family="{font.family()}"'.encode(), f'font-family="{families}"'.encode())
 
 
@@ -147,9 +157,8 @@ class SceneFigure(Figure):
     def draw(self: Any, painter: QPainter) -> None:
         self.centralWidget.layout.activate()
         self.scene().prepareForPaint()
-        self.scene().render(
-            painter, QRectF(self.viewport().rect()), self.mapToScene(self.viewport().rect()).boundingRect()
-        )
+        area = self.viewport().rect()
+        self.scene().render(painter, QRectF(area), self.mapToScene(area).boundingRect())
 
 
 def remembered[F: Figure, **P](show: Callable[Concatenate[F, P], None]) -> Callable[Concatenate[F, P], None]:

@@ -1,7 +1,6 @@
 """Several grids of rows by layers, side by side with their colour bars, and a cell that the user points at."""
 
-import html
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,11 +11,16 @@ from PySide6.QtWidgets import QApplication, QGraphicsRectItem
 
 from inspector.gui.style import theme
 from inspector.gui.widgets.figure import Numbers, SceneFigure, remembered
+from inspector.gui.widgets.markup import html
 from inspector.tracing.heatmaps import Heatmap
 
-MAX_ROW, FURNITURE = 56, 118  # pixels: for each row, and for titles, axes and colour bars
+MAX_ROW = 56  # pixels
+FURNITURE = 118  # the height of the titles, axes and colour bars
 SMALLEST_FONT = 9  # and so the lowest row: where they do not fit, the grids scroll
 GAP = 16
+RAMP_STEPS = 128  # of a colour bar
+MAX_LAYER_LABELS = 8
+MOVES = {Qt.Key.Key_Left: (0, -1), Qt.Key.Key_Right: (0, 1), Qt.Key.Key_Up: (-1, 0), Qt.Key.Key_Down: (1, 0)}
 
 
 class Cell(NamedTuple):
@@ -31,6 +35,15 @@ def _axis(side: str, view: Any) -> Any:
     return axis
 
 
+def _frames(sheets: Iterable[Heatmap]) -> list[object]:
+    """While these stay the same, so does the chosen cell."""
+    return [(sheet.key, sheet.rows, sheet.values.shape) for sheet in sheets]
+
+
+def _clamped(index: int, count: int) -> int:
+    return min(max(index, 0), count - 1)
+
+
 class _Cells(pg.ImageItem):  # type: ignore[misc]
     """An image on screen. In a PDF or an SVG it is rectangles, because viewers blur small images."""
 
@@ -43,8 +56,9 @@ class _Cells(pg.ImageItem):  # type: ignore[misc]
             super().paint(painter, *others)
             return
         height, width, _ = self.image.shape
-        for row, column in np.ndindex(height, width):  # each reaches under the next, so that no seam shows
-            cell = QRectF(column, row, 1 + 0.5 * (column < width - 1), 1 + 0.5 * (row < height - 1))
+        whole = QRectF(0, 0, width, height)
+        for row, column in np.ndindex(height, width):
+            cell = QRectF(column, row, 1.5, 1.5).intersected(whole)  # it reaches under the next, so no seam shows
             painter.fillRect(cell, QColor(*self.image[row, column].tolist()))
 
 
@@ -58,42 +72,54 @@ class _Panel:
         self.title.setMinimumWidth(0)
         options = {"enableMouse": False, "enableMenu": False, "defaultPadding": 0}
         self.view = layout.addViewBox(row=1, col=column, invertY=True, **options)
-        self.image, self._ramp = _Cells(), _Cells()
+        self.image = _Cells()
         self.marker = QGraphicsRectItem()
         self.view.addItem(self.image)
         self.view.addItem(self.marker, ignoreBounds=True)
-        self.rows, self.layers = _axis("left", self.view), _axis("bottom", self.view)
+        self.rows = _axis("left", self.view)
+        self.layers = _axis("bottom", self.view)
         self.layers.setLabel("layer")
         layout.addItem(self.rows, row=1, col=column - 1)
         layout.addItem(self.layers, row=2, col=column)
 
-        self._bar = bar = layout.addViewBox(row=3, col=column, **options)
-        bar.setFixedHeight(10)
-        bar.addItem(self._ramp)
-        bar.setRange(QRectF(0, 0, 128, 1))
-        self.scale = _axis("bottom", bar)
+        self._ramp = _Cells()
+        self._bar = layout.addViewBox(row=3, col=column, **options)
+        self._bar.setFixedHeight(10)
+        self._bar.addItem(self._ramp)
+        self._bar.setRange(QRectF(0, 0, RAMP_STEPS, 1))
+        self.scale = _axis("bottom", self._bar)
         layout.addItem(self.scale, row=4, col=column)
 
     def show(self, sheet: Heatmap) -> None:
         self._restyle()
-        pixels, layers = sheet.colours(sheet.values, theme.now.is_dark), sheet.columns
+        self._show_cells(sheet)
+        self._show_scale(sheet)
+        title = t'<b>{sheet.title}</b> <span style="color: {theme.now.muted}">{sheet.detail}</span>'
+        self.title.setText(html(title), color=theme.now.text)
+
+    def _show_cells(self, sheet: Heatmap) -> None:
+        pixels = sheet.colours(sheet.values, theme.now.is_dark)
         pixels[np.isnan(sheet.values)] = bytearray.fromhex(theme.now.pending[1:])
         self.image.setImage(pixels, levels=(0, 255))
-        self._ramp.setImage(
-            sheet.colours(np.linspace(sheet.lowest, sheet.top, 128)[None], theme.now.is_dark), levels=(0, 255)
-        )
+        layers = sheet.columns
         self.view.setRange(QRectF(0, 0, len(layers), len(sheet.rows)))
-        every = next(step for step in (1, 2, 5, 10, 20, len(layers)) if len(layers) / step <= 8)
+        every = next(step for step in (1, 2, 5, 10, 20, len(layers)) if len(layers) / step <= MAX_LAYER_LABELS)
         self.layers.setTicks([[(at + 0.5, str(layers[at])) for at in range(0, len(layers), every)]])
-        low, top = sheet.number(sheet.lowest) if sheet.lowest else "0", sheet.number(sheet.top)
-        self.scale.setTicks([[(3 * len(low), low), (64, sheet.unit), (128 - 3 * len(top), top)]])  # ends stay inside
-        detail = f' <span style="color: {theme.now.muted}">{html.escape(sheet.detail)}</span>'
-        self.title.setText(f"<b>{html.escape(sheet.title)}</b>{detail}", color=theme.now.text)
+
+    def _show_scale(self, sheet: Heatmap) -> None:
+        ramp = np.linspace(sheet.lowest, sheet.top, RAMP_STEPS)[None]
+        self._ramp.setImage(sheet.colours(ramp, theme.now.is_dark), levels=(0, 255))
+        low = sheet.number(sheet.lowest) if sheet.lowest else "0"
+        top = sheet.number(sheet.top)
+        # The ends' labels move in by about half their width, to stay under the bar.
+        self.scale.setTicks([[(3 * len(low), low), (RAMP_STEPS / 2, sheet.unit), (RAMP_STEPS - 3 * len(top), top)]])
 
     def _restyle(self) -> None:
-        if self._looks == (looks := (theme.now, theme.scale)):
+        looks = theme.now, theme.scale
+        if looks == self._looks:
             return
-        self._looks, font = looks, QApplication.font()
+        self._looks = looks
+        font = QApplication.font()
         self.marker.setPen(pg.mkPen(theme.now.text, width=2))
         self.title.item.setFont(font)
         for view in self.view, self._bar:
@@ -151,13 +177,12 @@ class Sheets(SceneFigure, pg.GraphicsLayoutWidget):  # type: ignore[misc]
 
     @remembered
     def show_sheets(self, sheets: Sequence[Heatmap], default: Cell | None = None) -> None:
-        def frame(these: Sequence[Heatmap]) -> list[object]:
-            return [(sheet.key, sheet.rows, sheet.values.shape) for sheet in these]
-
-        if frame(sheets) != frame(list(self.sheets.values())):
-            self.hovered = self.selected = None
+        if _frames(sheets) != _frames(self.sheets.values()):
+            self.hovered = None
+            self.selected = None
         self.setBackground(theme.now.surface)
-        self.sheets, self.default = {sheet.key: sheet for sheet in sheets}, default
+        self.sheets = {sheet.key: sheet for sheet in sheets}
+        self.default = default
         for panel, sheet in zip(self.panels, sheets, strict=True):
             panel.show(sheet)
         rows = max(len(sheet.rows) for sheet in sheets)
@@ -178,16 +203,34 @@ class Sheets(SceneFigure, pg.GraphicsLayoutWidget):  # type: ignore[misc]
 
     def _fit(self) -> None:
         """Label every row, but only once where neighbouring grids have the same."""
-        taken, previous = 0, None
+        taken = 0
+        previous = None
         for panel, sheet in zip(self.panels, self.sheets.values(), strict=False):
-            row, font = (self.height() - theme.scaled(FURNITURE)) / len(sheet.rows), self.font()
-            if row < self.fontMetrics().height():
-                font.setPixelSize(max(min(int(row) - 2, self.fontInfo().pixelSize()), SMALLEST_FONT))
-            taken += panel.label_rows(() if sheet.rows == previous else sheet.rows, font)
+            labels = () if sheet.rows == previous else sheet.rows
+            taken += panel.label_rows(labels, self._font_for(len(sheet.rows)))
             previous = sheet.rows
         width = (self.width() - taken - 12 + GAP) / len(self.panels) - GAP
         for index in range(len(self.sheets)):
             self.ci.layout.setColumnFixedWidth(2 * index + 1, max(width, 10))
+
+    def _font_for(self, rows: int) -> QFont:
+        font = self.font()
+        row_height = (self.height() - theme.scaled(FURNITURE)) / rows
+        if row_height < self.fontMetrics().height():
+            fitting = min(int(row_height) - 2, self.fontInfo().pixelSize())
+            font.setPixelSize(max(fitting, SMALLEST_FONT))
+        return font
+
+    def _move(self, down: int, right: int) -> None:
+        """The grids are one long row, so the arrows pass from one into the next."""
+        columns = [(key, layer) for key, sheet in self.sheets.items() for layer in range(len(sheet.columns))]
+        cell = self.cell or Cell(next(iter(self.sheets)), 0, 0)
+        column = columns.index((cell.kind, cell.layer))
+        key, layer = columns[_clamped(column + right, len(columns))]
+        row = _clamped(cell.token + down, len(self.sheets[key].rows))
+        self.hovered = None
+        self.selected = Cell(key, row, layer)
+        self._mark()
 
     def _mark(self) -> None:
         cell = self.cell
@@ -232,16 +275,9 @@ class Sheets(SceneFigure, pg.GraphicsLayoutWidget):  # type: ignore[misc]
         event.ignore()  # the scroll area around a long prompt's grids takes it
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        moves = {Qt.Key.Key_Left: (0, -1), Qt.Key.Key_Right: (0, 1), Qt.Key.Key_Up: (-1, 0), Qt.Key.Key_Down: (1, 0)}
         if self.cell and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self.opened.emit()
-        elif self.sheets and event.key() in moves:
-            # The grids are one long row, so the arrows pass from one into the next.
-            columns = [(key, layer) for key, sheet in self.sheets.items() for layer in range(len(sheet.columns))]
-            cell, (down, right) = self.cell or Cell(columns[0][0], 0, 0), moves[Qt.Key(event.key())]
-            key, layer = columns[min(max(columns.index((cell.kind, cell.layer)) + right, 0), len(columns) - 1)]
-            row = min(max(cell.token + down, 0), len(self.sheets[key].rows) - 1)
-            self.hovered, self.selected = None, Cell(key, row, layer)
-            self._mark()
+        elif self.sheets and event.key() in MOVES:
+            self._move(*MOVES[Qt.Key(event.key())])
         else:
             event.ignore()

@@ -1,6 +1,7 @@
 """A read-only table whose cells are shaded by a value."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -31,17 +32,32 @@ class Shaded(NamedTuple):
 
     @property
     def ink(self) -> QColor:
-        paper, inks = self.paper, (QColor(theme.now.text), QColor(theme.now.surface))
-        return max(inks, key=lambda ink: _contrast(ink, paper))
+        inks = QColor(theme.now.text), QColor(theme.now.surface)
+        return max(inks, key=partial(_contrast, self.paper))
+
+
+def _luminance(colour: QColor) -> float:
+    """With a plain gamma."""
+    return float(0.2126 * colour.redF() ** 2.2 + 0.7152 * colour.greenF() ** 2.2 + 0.0722 * colour.blueF() ** 2.2)
 
 
 def _contrast(one: QColor, other: QColor) -> float:
-    """WCAG's ratio, with a plain gamma."""
-    dark, light = sorted(
-        0.05 + 0.2126 * each.redF() ** 2.2 + 0.7152 * each.greenF() ** 2.2 + 0.0722 * each.blueF() ** 2.2
-        for each in (one, other)
-    )
-    return float(light / dark)
+    """WCAG's ratio."""
+    dark, light = sorted(map(_luminance, (one, other)))
+    return (light + 0.05) / (dark + 0.05)
+
+
+def _sections(header: QHeaderView, offset: int) -> list[tuple[int, int]]:
+    """Where each starts, and its size."""
+    return [(offset + header.sectionPosition(at), header.sectionSize(at)) for at in range(header.count())]
+
+
+_READERS: dict[int, Callable[[Shaded], object]] = {
+    Role.DisplayRole: lambda cell: cell.text,
+    Role.ToolTipRole: lambda cell: as_tooltip(cell.tip or cell.text),
+    Role.BackgroundRole: lambda cell: cell.paper,
+    Role.ForegroundRole: lambda cell: cell.ink,
+}
 
 
 class _Model(QAbstractTableModel):
@@ -60,12 +76,8 @@ class _Model(QAbstractTableModel):
     def data(self, index: Index, role: int = Role.DisplayRole) -> object:
         if role == Role.TextAlignmentRole:
             return Qt.AlignmentFlag.AlignCenter
-        if role not in (Role.DisplayRole, Role.ToolTipRole, Role.BackgroundRole, Role.ForegroundRole):
-            return None
-        cell = self.cell(index.row(), index.column())
-        if role in (Role.BackgroundRole, Role.ForegroundRole):
-            return cell.paper if role == Role.BackgroundRole else cell.ink
-        return cell.text if role == Role.DisplayRole else as_tooltip(cell.tip or cell.text)
+        read = _READERS.get(role)
+        return read(self.cell(index.row(), index.column())) if read else None
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = Role.DisplayRole) -> str | None:
         labels = self.columns if orientation == Qt.Orientation.Horizontal else self.rows
@@ -76,8 +88,8 @@ class ShadedTable(Figure, QTableView):
     def __init__(self, name: str) -> None:
         super().__init__(showGrid=False, wordWrap=False, cornerButtonEnabled=False)
         self.setAccessibleName(name)
-        self.setModel(model := _Model(self))
-        self._model = model
+        self._model = _Model(self)
+        self.setModel(self._model)
         self.setSelectionMode(QTableView.SelectionMode.SingleSelection)
         self.setTabKeyNavigation(False)
         self.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
@@ -88,47 +100,45 @@ class ShadedTable(Figure, QTableView):
             header.setSectionResizeMode(QHeaderView.ResizeMode.Stretch)
             header.setHighlightSections(False)
 
-    def numbers(self) -> Numbers:
-        model = self._model
-        return [
-            {"row": row, "label": name, "column": title, "text": cell.text, "value": cell.value}
-            for row, name in enumerate(model.rows)
-            for column, title in enumerate(model.columns)
-            for cell in [model.cell(row, column)]
-        ]
-
-    def extent(self) -> QSize:
-        """The whole table, however much of it is scrolled out of view."""
-        across, down = self.horizontalHeader(), self.verticalHeader()
-        return QSize(down.width() + across.length(), across.height() + down.length())
-
-    def draw(self, painter: QPainter) -> None:
-        model, across, down = self._model, self.horizontalHeader(), self.verticalHeader()
-        xs = [
-            (0, down.width()),
-            *((down.width() + across.sectionPosition(at), across.sectionSize(at)) for at in range(across.count())),
-        ]
-        ys = [
-            (0, across.height()),
-            *((across.height() + down.sectionPosition(at), down.sectionSize(at)) for at in range(down.count())),
-        ]
-        painter.setFont(self.font())
-        for (row, (y, height)), (column, (x, width)) in product(enumerate(ys, -1), enumerate(xs, -1)):
-            box = QRect(x, y, width, height)
-            text = "" if row == column == -1 else model.columns[column] if row < 0 else model.rows[row]
-            painter.setPen(theme.now.muted)
-            if min(row, column) >= 0:
-                text = (cell := model.cell(row, column)).text
-                painter.fillRect(box, cell.paper)
-                painter.setPen(cell.ink)
-            painter.drawText(
-                box,
-                Qt.AlignmentFlag.AlignCenter,
-                self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, width),
-            )
-
     def show_cells(self, rows: Sequence[str], columns: Sequence[str], cell: Callable[[int, int], Shaded]) -> None:
         self.shown = self.viewport().update
         self._model.beginResetModel()
-        self._model.rows, self._model.columns, self._model.cell = rows, columns, cell
+        self._model.rows = rows
+        self._model.columns = columns
+        self._model.cell = cell
         self._model.endResetModel()
+
+    def numbers(self) -> Numbers:
+        records = []
+        for (row, name), (column, title) in product(enumerate(self._model.rows), enumerate(self._model.columns)):
+            cell = self._model.cell(row, column)
+            records.append({"row": row, "label": name, "column": title, "text": cell.text, "value": cell.value})
+        return records
+
+    def extent(self) -> QSize:
+        """The whole table, however much of it is scrolled out of view."""
+        across = self.horizontalHeader()
+        down = self.verticalHeader()
+        return QSize(down.width() + across.length(), across.height() + down.length())
+
+    def draw(self, painter: QPainter) -> None:
+        left = self.verticalHeader().width()
+        top = self.horizontalHeader().height()
+        columns = _sections(self.horizontalHeader(), left)
+        rows = _sections(self.verticalHeader(), top)
+        painter.setFont(self.font())
+        painter.setPen(theme.now.muted)
+        for title, (x, width) in zip(self._model.columns, columns, strict=True):
+            self._write(painter, QRect(x, 0, width, top), title)
+        for name, (y, height) in zip(self._model.rows, rows, strict=True):
+            self._write(painter, QRect(0, y, left, height), name)
+        for (row, (y, height)), (column, (x, width)) in product(enumerate(rows), enumerate(columns)):
+            cell = self._model.cell(row, column)
+            box = QRect(x, y, width, height)
+            painter.fillRect(box, cell.paper)
+            painter.setPen(cell.ink)
+            self._write(painter, box, cell.text)
+
+    def _write(self, painter: QPainter, box: QRect, text: str) -> None:
+        shortened = self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, box.width())
+        painter.drawText(box, Qt.AlignmentFlag.AlignCenter, shortened)

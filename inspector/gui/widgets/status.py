@@ -2,6 +2,7 @@
 
 import math
 import time
+from typing import NamedTuple
 
 from PySide6.QtWidgets import QProgressBar, QWidget
 
@@ -10,13 +11,19 @@ from inspector.gui.style import theme
 from inspector.gui.widgets.basic import button, follow_theme, hint, label, row
 
 STEPS = 1000
+SETTLING_SECONDS = 0.7  # a stage's speed is not told before
+
+
+class _Sighting(NamedTuple):
+    time: float
+    fraction: float
 
 
 class JobStatus(QWidget):
     def __init__(self, runner: Runner) -> None:
         super().__init__()
         self._runner = runner
-        self._stage: tuple[float, float] | None = None  # when the stage was first seen, and how far it was
+        self._first: _Sighting | None = None  # of the present stage
         self._fraction = 0.0
         self.message = hint()
         self.bar = QProgressBar(textVisible=False)
@@ -42,11 +49,16 @@ class JobStatus(QWidget):
         self.time_left.setText(self._estimate(fraction))
 
     def _estimate(self, fraction: float | None) -> str:
-        now = time.monotonic()
-        if fraction is None or fraction < self._fraction or self._stage is None:
-            self._stage = None if fraction is None else (now, fraction)
-        self._fraction = fraction or 0.0
-        if self._stage is None or now - self._stage[0] < 0.7 or self._fraction <= self._stage[1]:
+        if fraction is None:
+            self._first = None
             return ""
-        seconds = (now - self._stage[0]) / (self._fraction - self._stage[1]) * (1 - self._fraction)
+        now = time.monotonic()
+        if self._first is None or fraction < self._fraction:  # a new stage has begun
+            self._first = _Sighting(now, fraction)
+        self._fraction = fraction
+        elapsed = now - self._first.time
+        gained = fraction - self._first.fraction
+        if elapsed < SETTLING_SECONDS or gained <= 0:
+            return ""
+        seconds = elapsed / gained * (1 - fraction)
         return f"{math.ceil(seconds)} s left" if seconds < 90 else f"{round(seconds / 60)} min left"

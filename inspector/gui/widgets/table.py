@@ -11,7 +11,9 @@ from PySide6.QtWidgets import QApplication, QHeaderView, QTableView
 from inspector.gui.style import theme
 from inspector.gui.widgets.basic import as_tooltip, follow_theme
 
-Index = QModelIndex | QPersistentModelIndex
+MAX_COLUMN_WIDTH = 260
+
+type Index = QModelIndex | QPersistentModelIndex
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ class _Model(QAbstractTableModel):
         return len(self.columns)
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> str | None:
-        column, row = self.columns[index.column()], self.rows[index.row()]
+        column = self.columns[index.column()]
+        row = self.rows[index.row()]
         if role == Qt.ItemDataRole.ToolTipRole:
             return as_tooltip((column.details or column.text)(row))
         return column.text(row) if role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole) else None
@@ -65,16 +68,18 @@ class _Model(QAbstractTableModel):
 
 def set_up(table: QTableView, name: str, lines: int = 1) -> None:
     """The looks and habits of all tables."""
+
+    def fit_rows() -> None:
+        line_height = QFontMetrics(QApplication.font()).height()
+        table.verticalHeader().setDefaultSectionSize(lines * line_height + 8)
+
     table.setAccessibleName(name)
     table.setShowGrid(False)
     table.setWordWrap(False)
     table.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
     table.setHorizontalScrollMode(QTableView.ScrollMode.ScrollPerPixel)
     table.verticalHeader().hide()
-    follow_theme(
-        table,
-        lambda: table.verticalHeader().setDefaultSectionSize(lines * QFontMetrics(QApplication.font()).height() + 8),
-    )
+    follow_theme(table, fit_rows)
     table.horizontalHeader().setDefaultAlignment(Qt.AlignmentFlag.AlignLeft | Qt.AlignmentFlag.AlignVCenter)
     table.horizontalHeader().setHighlightSections(False)
 
@@ -84,7 +89,8 @@ class Table(QTableView):
 
     def __init__(self, name: str, identity: Callable[[Any], Hashable] = lambda row: row, lines: int = 1) -> None:
         super().__init__()
-        self._identity, self._model = identity, _Model(self)
+        self._identity = identity
+        self._model = _Model(self)
         self._given: Sequence[Any] = ()
         self.setModel(self._model)
         set_up(self, name, lines)
@@ -124,15 +130,18 @@ class Table(QTableView):
 
     def show_rows(self, columns: Sequence[Column], rows: Sequence[Any], keep: bool = True) -> None:
         """With `keep`, the same row stays selected and the view does not scroll."""
-        header, scrolled = self.horizontalHeader(), self.verticalScrollBar().value()
+        header = self.horizontalHeader()
+        scrolled = self.verticalScrollBar().value()
         selected = self._identity(self.current) if keep and self.current is not None else None
         self._given = rows
-        if 0 <= (section := header.sortIndicatorSection()) < len(columns):
+        section = header.sortIndicatorSection()
+        if 0 <= section < len(columns):
             descending = header.sortIndicatorOrder() == Qt.SortOrder.DescendingOrder
             rows = sorted(rows, key=columns[section].order or columns[section].text, reverse=descending)
         header.setSortIndicatorShown(section >= 0)
         self._model.beginResetModel()
-        self._model.columns, self._model.rows = columns, rows
+        self._model.columns = columns
+        self._model.rows = rows
         self._model.endResetModel()
         self._fit_columns()
         if rows:
@@ -142,14 +151,13 @@ class Table(QTableView):
         self.verticalScrollBar().setValue(scrolled if keep else 0)
 
     def _fit_columns(self) -> None:
-        header, columns = self.horizontalHeader(), self._model.columns
+        header = self.horizontalHeader()
+        columns = self._model.columns
         for index, column in enumerate(columns):
-            header.setSectionResizeMode(
-                index, QHeaderView.ResizeMode.Stretch if column.stretch else QHeaderView.ResizeMode.Interactive
-            )
-            if not column.stretch:
-                self.setColumnWidth(
-                    index,
-                    min(max(self.sizeHintForColumn(index), header.sectionSizeHint(index)) + 10, theme.scaled(260)),
-                )
+            if column.stretch:
+                header.setSectionResizeMode(index, QHeaderView.ResizeMode.Stretch)
+            else:
+                header.setSectionResizeMode(index, QHeaderView.ResizeMode.Interactive)
+                needed = max(self.sizeHintForColumn(index), header.sectionSizeHint(index)) + 10
+                self.setColumnWidth(index, min(needed, theme.scaled(MAX_COLUMN_WIDTH)))
         header.setStretchLastSection(not any(column.stretch for column in columns))
