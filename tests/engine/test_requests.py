@@ -3,9 +3,7 @@
 import dataclasses
 import json
 import shutil
-from collections.abc import Mapping
 
-import numpy as np
 import pytest
 
 import inspector
@@ -15,12 +13,12 @@ from inspector.jobs import finish
 from inspector.storage.serialization import plain, typed
 from tests import tiny
 from tests.support.editing import FACT
+from tests.support.results import contents
 
 ABOUT = {"prompt": tiny.PROMPT, "subject": tiny.SUBJECT}
 TRACED = ABOUT | {"answer": "New York", "settings": TraceSettings(samples=2, window=2, seed=7)}
 FACTS = (FACT, Fact("So France is in", "Asia", "France"))
 ROME = editor("rome", layer=1, steps=3, statistics="none")
-CLOCKS = {"seconds", "started", "date"}  # the fields that differ from one run to the next
 
 
 def train_a_little(lm):
@@ -81,20 +79,6 @@ EXAMPLES = {
         "specs": (TaskSpec("pairs", limit=2),),
     },
 }
-
-
-def contents(value):
-    """Everything in a result, as values that can be compared exactly."""
-    if dataclasses.is_dataclass(value):
-        names = [field.name for field in dataclasses.fields(value) if field.name not in CLOCKS]
-        return type(value), {name: contents(getattr(value, name)) for name in names}
-    if isinstance(value, np.ndarray):
-        return value.shape, value.tolist() if value.dtype.kind in "OU" else value.tobytes()
-    if isinstance(value, Mapping):
-        return {key: contents(part) for key, part in value.items()}
-    if isinstance(value, list | tuple):
-        return [contents(part) for part in value]
-    return repr(value)  # so that NaN equals NaN
 
 
 def through_json(request):

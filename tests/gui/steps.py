@@ -1,13 +1,9 @@
 """Things that several tests do in the window."""
 
-import contextlib
-import io
-import sqlite3
-
 from PySide6.QtWidgets import QApplication
 
 from tests import tiny
-from tests.conftest import RELEASED
+from tests.support.workspaces import run_script
 
 
 def kinds(user):
@@ -26,21 +22,7 @@ def copied(user):
     user.window.exports.copy_code.trigger()
     code = QApplication.clipboard().text()
     assert code, user.window.notice.text()
-    with contextlib.redirect_stdout(io.StringIO()) as printed:
-        exec(code, names := {})
-    assert printed.getvalue()
-    return names
-
-
-def sql(path, statement):
-    with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as database:
-        return database.execute(statement).fetchall()
-
-
-def version_1_workspace(path):
-    with contextlib.closing(sqlite3.connect(path)) as database:
-        database.executescript((RELEASED / "workspace_v1.sql").read_text(encoding="utf-8"))
-    return path
+    return run_script(code)
 
 
 def choose(menu, text):

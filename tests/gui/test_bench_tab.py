@@ -10,7 +10,8 @@ from inspector.gui.core.worker import Lane
 from inspector.jobs import Progress
 from inspector.models.runtime import hardware
 from tests import tiny
-from tests.gui.steps import choose, run, sql
+from tests.gui.steps import choose, run
+from tests.support.workspaces import sql
 
 
 def tick_only(tab, *tasks):

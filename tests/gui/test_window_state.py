@@ -8,7 +8,7 @@ import inspector
 from inspector.benchmarks.spec import TaskSpec
 from inspector.facts.fact import Fact
 from tests import tiny
-from tests.gui.steps import sql, version_1_workspace
+from tests.support.workspaces import sql, version_1_workspace
 
 # These point into a result or a prompt, or are kept with the results.
 NOT_SETTINGS = {"Token", "Run", "Model and records", "Adapted from", "Measure", "Cohort", "Seeds", "Old answer"}

@@ -1,28 +1,15 @@
 """What is damaged is kept, what is deleted is gone, and nothing is replaced unasked."""
 
-from pathlib import Path
-
 import pytest
 
 import inspector
-from inspector import InspectorError
-from inspector.workspace.html_report import write_report
 from tests import tiny
-from tests.gui.steps import copied, kinds, select, sql, version_1_workspace
+from tests.gui.steps import copied, kinds, select
+from tests.support.workspaces import sql, version_1_workspace
 
 
 def holders(folder, text):
     return [path.name for path in folder.rglob("*") if path.is_file() and text.encode() in path.read_bytes()]
-
-
-@pytest.mark.parametrize(
-    "damage", ["'{}'", "substr(entry, 1, 99)", "replace(entry, 'mlp', 'x')", "CAST(x'ff' || entry AS TEXT)"]
-)
-def test_a_damaged_entry_is_named_and_the_rest_is_read(tmp_path, damage):
-    path = version_1_workspace(tmp_path / "old.lmspace")
-    sql(path, f"UPDATE entries SET entry = {damage} WHERE rowid = 1")
-    contents = inspector.read_workspace(path)
-    assert (len(contents.entries), [name[:7] for name in contents.damaged]) == (4, ["Entry 1"])
 
 
 def test_a_damaged_entry_outlasts_the_same_work_and_a_copy_until_it_is_deleted(user, start, name, answer):
@@ -119,12 +106,6 @@ def test_an_edit_without_an_entry_is_saved_again_after_undo_and_redo(user, start
     assert later.session.state.live == (digest,)
 
 
-def test_a_workspace_on_a_network_drive_opens(tmp_path, monkeypatch):
-    path = version_1_workspace(tmp_path / "old.lmspace")
-    monkeypatch.setattr(Path, "as_uri", lambda path: f"file://server{path.as_posix()}")  # as on Windows
-    assert len(inspector.read_workspace(path).entries) == 5
-
-
 @pytest.mark.parametrize(("typed", "command"), [("paper.v2", "save_as"), ("paper", "save_as"), ("paper", "report")])
 def test_a_name_that_gains_its_ending_replaces_a_file_only_after_asking(user, name, answer, tmp_path, typed, command):
     name(typed)
@@ -135,16 +116,6 @@ def test_a_name_that_gains_its_ending_replaces_a_file_only_after_asking(user, na
         getattr(user.window.documents, command)()
         assert asked == [f"{existing.name} already exists. Replace it?"]
         assert (existing.read_bytes() != before) == yes
-
-
-def test_a_report_replaces_a_file_only_when_told_to(tmp_path):
-    entries = list(inspector.read_workspace(version_1_workspace(tmp_path / "old.lmspace")).entries.values())
-    (path := tmp_path / "report.html").write_text("Mine")
-    with pytest.raises(InspectorError, match="left alone"):
-        write_report(path, "Report", entries)
-    assert path.read_text() == "Mine"
-    write_report(path, "Report", entries, replace=True)
-    assert "So Rome is in" in path.read_text()
 
 
 @pytest.mark.parametrize("many", [False, True])

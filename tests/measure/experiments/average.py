@@ -1,13 +1,28 @@
 """The average trace over known facts, as the window draws it. Needs a display."""
 
 import argparse
-import gc
 from pathlib import Path
 
-from PySide6.QtWidgets import QApplication
+from tests.measure.window import opened, wait
 
-from inspector.gui.app import open_window
-from tests.measure.screenshots.manual import wait
+
+def take_pictures(window, options):
+    tab = window.trace_tab
+    page = tab.average
+    window.show_page(page)
+    tab.settings.samples.setValue(options.samples)
+    page.source.choose(str(options.data))
+    page.count.setValue(options.count)
+    wait(window)
+    page.run.click()
+    wait(window)
+    if page.entry is None:
+        raise SystemExit(page.notice.text() or window.prompt_bar.notice.text())
+    for view, name in ("grids", "average"), ("paths", "average-severed"):
+        page.shown.setCurrentIndex(page.shown.findData(view))
+        wait(window)
+        tab.pages.grab().save(str(options.out / f"{name}.png"))
+    return page.result
 
 
 def main():
@@ -18,29 +33,12 @@ def main():
     parser.add_argument("--samples", type=int, default=10)
     parser.add_argument("--out", type=Path, default=Path("docs"))
     options = parser.parse_args()
-    gc.disable()
-    QApplication([])
-    window = open_window(options.model, "cpu")
-    tab, page = window.trace_tab, window.trace_tab.average
-    tab.pages.setCurrentWidget(page)
-    tab.settings.samples.setValue(options.samples)
-    page.source.insertItem(0, options.data.name, str(options.data))
-    page.source.setCurrentIndex(0)
-    page.count.setValue(options.count)
-    wait(window, lambda: window.session.is_ready)
-    page.run.click()
-    for index, name in enumerate(["average", "average-severed"]):
-        page.shown.setCurrentIndex(index)
-        wait(window, lambda: page.average or page.notice.text())
-        tab.pages.grab().save(str(options.out / f"{name}.png"))
-    average = page.average
+    with opened(options.model) as window:
+        average = take_pictures(window, options)
     print(average.headline, f"{len(average.unknown)} unknown", average.sentence, sep="\n")
-    layer = int(average.paths["intact"].value.argmax())
-    print(
-        {path: f"{means.value[: layer + 1].mean():.2%}" for path, means in average.paths.items()}, "up to layer", layer
-    )
-    window.close()
-    window.session.runner.worker.wait()
+    peak = int(average.paths["intact"].value.argmax())
+    lower = {path: f"{means.value[: peak + 1].mean():.2%}" for path, means in average.paths.items()}
+    print(lower, "up to layer", peak)
 
 
 if __name__ == "__main__":

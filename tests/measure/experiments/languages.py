@@ -12,6 +12,7 @@ from inspector.benchmarks.store.store import Store
 from inspector.gui.bench_tab.chart import PanelView
 from inspector.gui.style import theme
 from inspector.gui.widgets.basic import column, fill
+from tests.measure.window import application
 
 RUNS = (
     ("arc", "arc_challenge/ARC-Challenge-Test.jsonl"),
@@ -31,11 +32,12 @@ def main():
         lm = load(name)
         for task, path in RUNS:
             result = lm.bench(task, options.data / path)
-            print(name, path, {name: wording.score(name, each) for name, each in result.metrics.items()}, flush=True)
+            scores = {metric: wording.score(metric, estimate) for metric, estimate in result.metrics.items()}
+            print(name, path, scores, flush=True)
 
     results = list(Store().results())
-    charts = panels(results, {}) + [each for each in panels(results, {}, True) if each.metric == "accuracy_norm"]
-    QApplication([])
+    charts = panels(results, {}) + [panel for panel in panels(results, {}, True) if panel.metric == "accuracy_norm"]
+    application()
     theme.apply("light")
     views = [PanelView() for _ in charts]
     page = fill(QWidget(), column(*views), margin=14)

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from pathlib import Path
 from typing import NamedTuple
 
-SHORT, SHORT_SUBJECT, TARGET = "Ada Lovelace was born in the city of", "Ada Lovelace", "Madrid"
+from inspector import TaskSpec, requests
+
+SHORT = "Ada Lovelace was born in the city of"
+SHORT_SUBJECT = "Ada Lovelace"
+TARGET = "Madrid"
 LONG = "According to the guidebook that we bought at the station, the Brandenburg Gate still stands in the middle of"
 LONG_SUBJECT = "the Brandenburg Gate"
 TRAINING_STEPS = 20
@@ -33,15 +36,16 @@ def _type(window):
 
 
 def _trace(name, prompt, subject, **settings):
+    def python(lm):
+        lm.traced = lm.trace(prompt, subject, **settings)  # for the closer looks that follow
+
     def window(window):
         window.trace_tab.settings.swap.setText(settings.get("swap", ""))
         window.trace_tab.settings.changed.emit()
         yield from _fill(window, window.trace_tab.main, prompt, subject)
 
     command = "trace", prompt, "--subject", subject, *(f"--{key}={value}" for key, value in settings.items())
-    return Feature(
-        name, lambda lm: vars(lm).update(traced=lm.trace(prompt, subject, **settings)), command, window, "TRACE"
-    )
+    return Feature(name, python, command, window, "TRACE")
 
 
 def _detail(name, python, page):
@@ -51,7 +55,8 @@ def _detail(name, python, page):
 
 def _undo_all(window):
     window.show_page(window.workspace_tab)
-    window.session.command(lambda backend: backend.arrange((), afresh=True))
+    for edit in window.session.state.edits:
+        window.session.command(requests.RemoveEditRequest(digest=edit.digest))
     window.edit_tab.target.setText(TARGET)
 
 
@@ -62,7 +67,8 @@ def _edit(name, method, once=False):
 
     def window(window):
         _undo_all(window)
-        yield from _fill(window, (tab := window.edit_tab).generations)
+        tab = window.edit_tab
+        yield from _fill(window, tab.generations)
         yield
         tab.settings.keep_harmful.setChecked(True)
         tab.method.setCurrentIndex(tab.method.findData(method))
@@ -84,7 +90,8 @@ def _generate(tokens):
 
 def _train(method):
     def window(window):
-        window.show_page(page := window.edit_tab.training)
+        page = window.edit_tab.training
+        window.show_page(page)
         page.offer(method)
         yield
         page.run.click()
@@ -100,8 +107,6 @@ def _bench(name, task, path, **options):
         lm.bench(task, path, **options)
 
     def window(window):
-        from inspector.benchmarks.spec import TaskSpec
-
         _undo_all(window)
         window.show_page(window.bench_tab)
         yield
@@ -111,17 +116,18 @@ def _bench(name, task, path, **options):
     return Feature(name, python, command, window, "BENCHMARK")
 
 
-def _file(name, python, command, call):
+def _file(name, python, command, request):
     def window(window):
         yield
-        window.session.command(call)
+        window.session.command(request)
 
     return Feature(name, python, command, window, "COMMAND")
 
 
-def _page(page, window, before=lambda page: None):
+def _page(find_page, window, before=lambda page: None):
     _undo_all(window)
-    yield from _fill(window, page := page(window))
+    page = find_page(window)
+    yield from _fill(window, page)
     before(page)
     yield
     page.run.click()
@@ -151,16 +157,17 @@ def features(data):
         *(_edit(method.upper(), method) for method in ("memit", "ft", "ft+l", "kn", "ke", "mend", "rome")),
         *map(_generate, (20, 200)),
         _file(
-            "Saving edits", lambda lm: lm.save_edits("edits"), None, lambda backend: backend.save_edits(Path("edits"))
+            "Saving edits",
+            lambda lm: lm.save_edits("edits", replace=True),
+            None,
+            requests.SaveEditsRequest(path="edits", replace=True),
         ),
-        _file(
-            "Opening edits", lambda lm: lm.load_edits("edits"), None, lambda backend: backend.open_edits(Path("edits"))
-        ),
+        _file("Opening edits", lambda lm: lm.load_edits("edits"), None, requests.LoadEditsRequest(path="edits")),
         _file(
             "Exporting the model",
             lambda lm: lm.export("model"),
             ("export", "model", "--edits", "edits"),
-            lambda backend: backend.export(Path("model")),
+            requests.ExportRequest(folder="model"),
         ),
         Feature(
             "Comparing all editors",

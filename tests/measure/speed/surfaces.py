@@ -6,7 +6,6 @@ STARTED = time.perf_counter()  # before the imports, which are most of the start
 
 # ruff: noqa: E402
 import argparse
-import itertools
 import json
 import os
 import re
@@ -15,12 +14,12 @@ import statistics
 import subprocess
 import sys
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
-from tests.measure.speed.features import TRAINING_STEPS, features
+from tests.measure.speed.features import features
 
-PAUSE = 0.45  # longer than the window waits for typing to stop
+REPOSITORY = Path(__file__).parents[3]
+STARTS = "--help", "A wrong argument", "Showing the window", "Starting and loading"
 
 
 def note(name, seconds, **more):
@@ -40,72 +39,30 @@ def in_python(model, chosen):
         note(feature.name, time.perf_counter() - start)
 
 
-def on_the_command_line(model, chosen):
-    def run(*arguments):
-        start, words = time.perf_counter(), [sys.executable, "-m", "inspector", *map(str, arguments)]
-        output = subprocess.run(words, capture_output=True, text=True).stdout
-        return time.perf_counter() - start, output
+def command(*arguments):
+    """Its seconds, and the process."""
+    start = time.perf_counter()
+    done = subprocess.run([sys.executable, "-m", "inspector", *map(str, arguments)], capture_output=True, text=True)
+    return time.perf_counter() - start, done
 
+
+def on_the_command_line(model, chosen):
     for name, arguments in ("--help", ["--help"]), ("A wrong argument", ["trace", "So", "--samples", "0"]):
-        note(name, min(run(*arguments)[0] for _ in range(3)))
-    note("Starting and loading", run("generate", "So", "--max-tokens", 1, "--model", model)[0])
-    for feature in (each for each in chosen if each.command):
-        note(feature.name, json.loads(run(*feature.command, "--model", model, "--json")[1])["seconds"])
+        note(name, min(command(*arguments)[0] for _ in range(3)))
+    note("Starting and loading", command("generate", "So", "--max-tokens", 1, "--model", model)[0])
+    for feature in chosen:
+        if feature.command:
+            _, done = command(*feature.command, "--model", model, "--json")
+            if done.returncode:
+                sys.exit(f"{feature.name}: {done.stderr}")
+            note(feature.name, json.loads(done.stdout)["seconds"])
 
 
 def in_the_window(model, chosen):
-    from PySide6.QtCore import QTimer
-
     import inspector.cli.main  # noqa: F401 - the command imports this first
-    from inspector.editing.methods.hypernetworks.recipes import RECIPES
-    from inspector.gui import app
-    from inspector.gui.core.worker import Lane, Worker
+    from tests.measure.speed.window_clock import WindowClock
 
-    RECIPES.update({key: replace(recipe, steps=TRAINING_STEPS) for key, recipe in RECIPES.items()})
-    ticks, steps, busy = [], [], []
-
-    def timed_step(*arguments, step=Worker._step):
-        """Cancel takes effect when the step that is running ends."""
-        start, outcome = time.perf_counter(), step(*arguments)
-        steps.append(time.perf_counter() - start)
-        return outcome
-
-    def settled(runner):
-        quiet = time.perf_counter()
-        while time.perf_counter() - quiet < PAUSE:
-            quiet = time.perf_counter() if runner.is_busy() else quiet
-            yield
-
-    def report(name, seconds):
-        note(name, seconds, stall=max(b - a for a, b in itertools.pairwise(ticks)), step=max(steps, default=0))
-
-    def script(window):
-        runner, lane = window.session.runner, Lane.MODEL
-        runner.changed.connect(lambda: busy.append((time.perf_counter(), runner.is_busy(lane))))
-        window.show_page(window.workspace_tab)
-        while not window.session.reading:
-            yield
-        report("Starting and loading", time.perf_counter() - STARTED)
-        for feature in chosen:
-            lane = Lane[feature.lane]
-            for _ in feature.window(window):
-                yield from settled(runner)
-                ticks[:], steps[:], busy[:] = [time.perf_counter()], [], [(time.perf_counter(), False)]
-            yield from settled(runner)  # with all that follows from it, such as a report card
-            report(feature.name, sum(end - start for (start, on), (end, _) in itertools.pairwise(busy) if on))
-        window.close()
-
-    def open_window(*arguments, real=app.open_window):
-        window = real(*arguments)
-        note("Showing the window", time.perf_counter() - STARTED)
-        acting = script(window)
-        ticks.append(time.perf_counter())
-        sys.excepthook = lambda *error: (sys.__excepthook__(*error), os._exit(1))
-        QTimer(window, interval=10, timeout=lambda: (ticks.append(time.perf_counter()), next(acting, None))).start()
-        return window
-
-    app.open_window, Worker._step = open_window, timed_step
-    app.run(model)
+    WindowClock(chosen, STARTED, note).run(model)
 
 
 SIDES = {"python": in_python, "command": on_the_command_line, "window": in_the_window}
@@ -113,14 +70,15 @@ SIDES = {"python": in_python, "command": on_the_command_line, "window": in_the_w
 
 def measure(side, options):
     """In an empty home, but for the cache if one is given."""
+    words = [sys.executable, "-m", "tests.measure.speed.surfaces", options.data.resolve(), "--inside", side]
+    words += ["--model", options.model, "--only", options.only]
     with tempfile.TemporaryDirectory() as home:
         if options.cache:
             (Path(home) / "cache").symlink_to(options.cache.resolve())
-        words = [sys.executable, "-m", "tests.measure.speed.surfaces", options.data.resolve(), "--inside", side]
-        words += ["--model", options.model, "--only", options.only, *["--cache", "."] * bool(options.cache)]
-        environment = os.environ | {"LM_INSPECTOR_HOME": home, "PYTHONPATH": str(Path(__file__).parents[2])}
-        output = subprocess.run(words, cwd=home, env=environment, stdout=subprocess.PIPE, text=True).stdout
-    return {each["name"]: each for each in map(json.loads, output.splitlines())}
+            words += ["--cache", "cache"]
+        environment = os.environ | {"LM_INSPECTOR_HOME": home, "PYTHONPATH": str(REPOSITORY)}
+        done = subprocess.run(words, cwd=home, env=environment, stdout=subprocess.PIPE, text=True, check=True)
+    return {figures["name"]: figures for figures in map(json.loads, done.stdout.splitlines())}
 
 
 def medians(runs):
@@ -128,6 +86,14 @@ def medians(runs):
         name: {key: statistics.median(run[name][key] for run in runs) for key in figures if key != "name"}
         for name, figures in runs[0].items()
     }
+
+
+def table_row(name, python, command_line, window):
+    seconds = [side.get("seconds") for side in (python, command_line, window)]
+    seconds += [window.get("stall"), window.get("step")]
+    cells = ["" if value is None else f"{value:.2f}" for value in seconds]
+    peaks = ", ".join(f"{side['peak']:.2f}" for side in (python, window) if side)
+    return f"| {' | '.join([name, *cells, peaks])} |"
 
 
 def main():
@@ -142,20 +108,17 @@ def main():
     parser.add_argument("--repeats", type=int, default=1, help="the sides take turns, and the median is shown")
     parser.add_argument("--inside", choices=SIDES, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    chosen = [each for each in features(options.data) if re.search(options.only, each.name)]
-    chosen = [each for each in chosen if not (each.once and options.cache)]
+    chosen = [feature for feature in features(options.data) if re.search(options.only, feature.name)]
+    if options.cache:
+        chosen = [feature for feature in chosen if not feature.once]
     if options.inside:
         SIDES[options.inside](options.model, chosen)
         return
     rounds = [{side: measure(side, options) for side in options.sides} for _ in range(options.repeats)]
-    found = {side: medians([each.get(side, {}) for each in rounds]) for side in SIDES}
+    found = [medians([one_round.get(side, {}) for one_round in rounds]) for side in SIDES]
     print("| Seconds | Python | Command | Window | Longest stall | Longest step | Peak GB: Python, window |")
-    starts = "--help", "A wrong argument", "Showing the window", "Starting and loading"
-    for name in *starts, *(each.name for each in chosen):
-        python, command, window = (found[side].get(name, {}) for side in SIDES)
-        cells = [each.get("seconds") for each in (python, command, window)] + [window.get("stall"), window.get("step")]
-        peaks = ", ".join(f"{each['peak']:.2f}" for each in (python, window) if each)
-        print("|", " | ".join([name, *("" if each is None else f"{each:.2f}" for each in cells), peaks]), "|")
+    for name in *STARTS, *(feature.name for feature in chosen):
+        print(table_row(name, *(side.get(name, {}) for side in found)))
 
 
 if __name__ == "__main__":
