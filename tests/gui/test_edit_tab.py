@@ -60,7 +60,7 @@ def test_typing_goes_on_during_an_edit_and_cancel_changes_nothing(user, hold):
     user.start_edit("golf")
     user.wait(user.edit_tab.curve.isVisible)
     user.type(user.bar.text, "Rome is in")
-    user.wait(lambda: user.session.reading and user.session.reading.prompt.text == "Rome is in")
+    user.wait(lambda: user.session.analysis and user.session.analysis.prompt.text == "Rome is in")
     assert not user.edit_tab.apply.isEnabled()
     user.click(user.window.status.cancel)
     user.settle()

@@ -63,7 +63,7 @@ def test_a_teachers_lesson_runs_on_clean_weights_says_where_it_is_wrong_and_give
     menu.actions()[5].trigger()
     bar = measured(user)
     assert user.session.state.edits == ()
-    assert bar.text.text() == f"<i>It</i> has {len(user.session.reading.prompt.ids)} tokens."
+    assert bar.text.text() == f"<i>It</i> has {len(user.session.analysis.prompt.ids)} tokens."
     assert "clean > 0.99" in bar.notice.text()
     user.click(bar.next)
     assert measured(user).text.text().endswith("%")

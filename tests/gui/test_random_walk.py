@@ -11,6 +11,7 @@ from PySide6.QtCore import QEvent
 from PySide6.QtWidgets import QFileDialog
 
 from inspector import Decoding
+from inspector.gui.core.worker import Lane
 from inspector.models.model import LanguageModel
 from tests import tiny
 
@@ -85,22 +86,40 @@ class Walk:
 
     def check(self):
         """Whatever is shown as current is what an untouched twin gives for the prompt and the edits on show."""
-        session, trace, texts = self.user.session, self.user.trace_tab.main.trace, self.tab.generations.comparisons
+        session = self.user.session
         if not session.state.info:
             return
-        twin, reading = self.twins[session.state.info.model_type], session.reading
+        twin = self.twins[session.state.info.model_type]
         twin.stack.arrange(session.state.edits, afresh=True)
-        if texts and reading:
-            expected = twin.generate(session.text, Decoding(5), subject=reading.prompt.subject or None)
-            assert texts[0].prompt.text == session.text
-            assert expected.startswith(texts[0].after)
-            self.checked["texts"] += 1
+        if self.tab.generations.comparisons and session.analysis:
+            self.check_texts(twin, self.tab.generations.comparisons[0])
         twin.stack.show(session.state.showing_edited)
-        if trace:
-            (likeliest,) = twin.predict(session.text, 1, subject=trace.prompt.subject)
-            assert (trace.prompt.text, trace.model) == (session.text, twin.info.identity)
-            assert trace.p_clean == pytest.approx(likeliest.probability, rel=1e-3)
-            self.checked["traces"] += 1
+        if trace := self.user.trace_tab.main.trace:
+            self.check_trace(twin, trace)
+
+    def check_texts(self, twin, shown):
+        """Only finished ones count: the start of a text, which may be empty, proves little."""
+        session = self.user.session
+        subject = session.analysis.prompt.subject or None
+        after = twin.generate(session.text, Decoding(5), subject=subject)
+        with twin.original():
+            before = twin.generate(session.text, Decoding(5), subject=subject)
+        assert (shown.prompt.text, shown.provenance.weights) == (session.text, session.edited_weights)
+        was_stopped = not self.tab.generations.again.isHidden()
+        if was_stopped or session.runner.is_busy(Lane.COMPARE):
+            assert before.startswith(shown.before)
+            assert after.startswith(shown.after)
+        else:
+            assert (shown.before, shown.after) == (before, after)
+            self.checked["texts"] += before != after
+
+    def check_trace(self, twin, trace):
+        session = self.user.session
+        (likeliest,) = twin.predict(session.text, 1, subject=trace.prompt.subject)
+        assert (trace.prompt.text, trace.model) == (session.text, twin.info.identity)
+        assert trace.provenance.weights == session.weights
+        assert trace.p_clean == pytest.approx(likeliest.probability, rel=1e-3)
+        self.checked["traces"] += 1
 
 
 def test_a_random_walk_shows_nothing_stale_and_loses_nothing(start, qapp, tmp_path, monkeypatch, caplog):
@@ -108,11 +127,11 @@ def test_a_random_walk_shows_nothing_stale_and_loses_nothing(start, qapp, tmp_pa
         walk.settle()
         qapp.sendPostedEvents(None, QEvent.Type.DeferredDelete)
         gc.collect()
-        return psutil.Process().memory_info().rss, sum(type(each) is LanguageModel for each in gc.get_objects())
+        return psutil.Process().memory_info().rss, sum(type(thing) is LanguageModel for thing in gc.get_objects())
 
     monkeypatch.setattr("inspector.gui.trace_tab.page.TYPING_PAUSE_MS", 1)
     monkeypatch.setattr("inspector.models.runtime.kernels.onednn_is_faster", lambda: False)  # its cache fills slowly
-    walk = Walk(start, qapp, [tiny.save(tmp_path / each, each) for each in FAMILIES], tmp_path, monkeypatch)
+    walk = Walk(start, qapp, [tiny.save(tmp_path / name, name) for name in FAMILIES], tmp_path, monkeypatch)
     weights = {"type": 20, "trace": 20, "edit": 22, "undo": 12, "flip": 6, "cancel": 9, "switch_model": 4, "save": 5}
     for step, action in enumerate(walk.pick.choices([*weights, "close"], [*weights.values(), 1], k=500)):
         getattr(walk, action)()
@@ -124,7 +143,7 @@ def test_a_random_walk_shows_nothing_stale_and_loses_nothing(start, qapp, tmp_pa
     assert late[0] < early[0] + 60e6  # each window that is opened leaves a few MB
     assert late[1] <= early[1]
     assert min(walk.checked["traces"], walk.checked["texts"]) > 20
-    assert not [each for each in caplog.records if each.levelno >= logging.ERROR]
+    assert not [record for record in caplog.records if record.levelno >= logging.ERROR]
 
     while walk.user.session.state.edits:
         walk.tab.stack.remove.trigger()

@@ -26,7 +26,7 @@ def set_strength(user, tab, strength):
 
 def next_tokens(user):
     user.settle()
-    return user.session.reading.predictions
+    return user.session.analysis.predictions
 
 
 def test_an_edit_is_made_shown_undone_saved_and_loaded(user, lm, name, monkeypatch):

@@ -31,7 +31,7 @@ def test_severed_bars_follow_the_token_and_the_prompt(user, tab, lm):
     np.testing.assert_allclose(tab.severed.bars.bars["mlp"].opts["height"], expected, atol=1e-9)
     tab.severed.token.setCurrentIndex(tab.severed.token.count() - 1)
     tab.severed.token.activated.emit(0)
-    assert shown(user, tab.severed).token == len(user.session.reading.prompt.ids) - 1
+    assert shown(user, tab.severed).token == len(user.session.analysis.prompt.ids) - 1
     user.type(user.bar.text, "France is in")
     assert tab.severed.result is None
     assert (shown(user, tab.severed).prompt.subject, tab.severed.token.currentText()) == ("France", "France *")
@@ -70,7 +70,7 @@ def test_a_swap_is_read_in_probability_or_logits_on_a_signed_scale(user, tab, lm
     assert "aligned at their ends" in main.sentence.text()
     main.values.setCurrentIndex(1)
     main.values.activated.emit(1)
-    sheet = main.grids.sheets["mlp"]
+    sheet = main.grids.heatmaps["mlp"]
     np.testing.assert_allclose(sheet.values, lm.trace(tiny.PROMPT, swap="Rome").logits.effects["mlp"], atol=1e-5)
     assert (sheet.lowest, f"{trace.logits.clean:+.2f}" in main.figures.text()) == (-sheet.top, True)
     user.type(tab.settings.swap, "Michael Jordan")
@@ -86,7 +86,7 @@ def test_before_and_after_an_edit(user, tab):
     difference = shown(user, tab.compare)
     assert difference.after.answer.text == " golf"
     assert difference.after.p_clean > difference.before.p_clean
-    np.testing.assert_array_equal(tab.compare.grids.sheets["difference"].values, difference.effects["hidden"])
+    np.testing.assert_array_equal(tab.compare.grids.heatmaps["difference"].values, difference.effects["hidden"])
 
 
 def test_a_pin_outlasts_the_prompt_and_the_model(user, tab, tmp_path):
@@ -97,7 +97,7 @@ def test_a_pin_outlasts_the_prompt_and_the_model(user, tab, tmp_path):
     user.settle()
     shown(user, tab.compare)
     assert tab.compare.difference.before is pinned
-    assert tab.compare.grids.sheets["difference"].values.shape == (6, 6)
+    assert tab.compare.grids.heatmaps["difference"].values.shape == (6, 6)
     assert "relative depth" in tab.compare.sentence.text()
     user.click(tab.compare.unpin)
     user.wait(lambda: "Make an edit" in tab.compare.empty.text())
@@ -119,7 +119,7 @@ def test_an_average_stops_and_goes_on(user, tab, lm, hold, tmp_path, monkeypatch
     user.click(page.run)
     user.settle()
     assert (page.result.facts, page.result.resumed, page.shown.itemText(2)) == (3, 1, "Unknown facts (1)")
-    np.testing.assert_allclose(page.grids.sheets["mlp"].values, lm.trace_average(path).grids["mlp"].value, atol=1e-9)
+    np.testing.assert_allclose(page.grids.heatmaps["mlp"].values, lm.trace_average(path).grids["mlp"].value, atol=1e-9)
 
 
 def test_48_layers_by_40_tokens_fit_a_laptop_with_every_label(start, tmp_path):
@@ -131,5 +131,5 @@ def test_48_layers_by_40_tokens_fit_a_laptop_with_every_label(start, tmp_path):
     user.click(user.trace_tab.enlarge)
     grids = user.trace_tab.main.grids
     user.wait(lambda: user.trace_tab.main.area.verticalScrollBar().maximum() == 0)
-    assert len(grids.panels[0].rows._tickLevels[0]) == len(grids.sheets["hidden"].rows)
+    assert len(grids.panels[0].rows._tickLevels[0]) == len(grids.heatmaps["hidden"].rows)
     assert grids.panels[0].view.width() / 48 >= 5

@@ -21,7 +21,7 @@ def test_each_cell_is_drawn_and_hovered_where_it_belongs(user, qtbot):
     for kind, grid in trace.grids.items():
         token, layer = np.unravel_index(grid.effect.argmax(), grid.effect.shape)
         point = grids.centre_of(cell := Cell(kind, token, layer)).toPoint()
-        expected = grids.sheets[kind].colours(np.array(grid.effect.max()))
+        expected = grids.heatmaps[kind].colours(np.array(grid.effect.max()))
         assert picture.pixelColor(point).getRgb()[:3] == tuple(expected)
         qtbot.mouseMove(grids.viewport(), point)
         user.wait(lambda cell=cell: grids.cell == cell)
@@ -56,14 +56,14 @@ def test_a_chosen_occurrence_survives_typing(user, qtbot):
 
 
 def test_the_answer_is_clicked_or_typed(user):
-    second = user.session.reading.predictions[1].answer
+    second = user.session.analysis.predictions[1].answer
     user.click(user.bar.answers.buttons[1])
     assert user.traced().answer == second
     user.type(user.bar.answers.typed, "New York")
     assert len(user.traced().answer.ids) == 2
     assert not any(button.isChecked() for button in user.bar.answers.buttons)
     user.type(user.bar.text, "France is in")
-    assert user.traced().answer == user.session.reading.predictions[0].answer
+    assert user.traced().answer == user.session.analysis.predictions[0].answer
     assert not user.bar.answers.typed.text()
 
 

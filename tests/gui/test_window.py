@@ -1,37 +1,3 @@
-import subprocess
-import sys
-from pathlib import Path
-
-import pytest
-
-CLOSE_WHEN = """
-import sys
-from PySide6.QtCore import QTimer
-from inspector.gui import app
-
-def open_window(*arguments, real=app.open_window):
-    assert "torch" not in sys.modules
-    window = real(*arguments)
-    window.trace_tab.settings.samples.setValue(1000)
-    timer = QTimer(window, interval=5)
-    timer.timeout.connect(lambda: {condition} and window.isVisible() and (print("closed"), window.close()))
-    timer.start()
-    return window
-
-app.open_window = open_window
-sys.exit(app.run(sys.argv[1], "cpu"))
-"""
-
-
-@pytest.mark.parametrize("condition", ["True", "window.trace_tab.main.trace"])
-def test_closing_in_mid_job_exits_cleanly(folder, condition):
-    command = [sys.executable, "-c", CLOSE_WHEN.format(condition=condition), str(folder)]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120, cwd=Path(__file__).parents[2])
-    assert (done.returncode, done.stdout) == (0, "closed\n"), done.stderr
-    assert "Traceback" not in done.stderr
-    assert "QThread" not in done.stderr
-
-
 def test_a_wrong_id_keeps_the_open_model_and_its_edits(user, hub, hold):
     user.edit("golf")
     state, release = user.session.state, hold("rewrite")

@@ -98,7 +98,7 @@ def test_it_is_read_and_reported_without_its_model_and_keeps_its_edits(start, tm
     later = start(None)
     later.settle()
     assert "There is no folder" in later.bar.notice.text()
-    assert np.array_equal(select(later, "trace").grids[3].sheets["hidden"].values, trace.grids["hidden"].effect)
+    assert np.array_equal(select(later, "trace").grids[3].heatmaps["hidden"].values, trace.grids["hidden"].effect)
     later.bar.model_bar.picker.open_model(str(tmp_path / "away"))
     later.settle()
     assert len(later.session.state.live) == 1

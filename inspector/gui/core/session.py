@@ -28,8 +28,8 @@ class Session(QObject):
     load_began = Signal(str)
     load_ended = Signal(str)  # with the reason why it failed, or nothing
     text_put = Signal(str)
-    reading_outdated = Signal()  # the prompt, its subject or the weights changed; a new reading follows
-    reading_changed = Signal()
+    analysis_outdated = Signal()  # the prompt, its subject or the weights changed; a new analysis follows
+    analysis_changed = Signal()
     answer_changed = Signal()
     command_failed = Signal(str)
     training_wanted = Signal(str)  # of this editor
@@ -47,12 +47,12 @@ class Session(QObject):
         self.text = ""
         self.subject: Span | None = None  # chosen by the user; None leaves it to the guess
         self.answer: Answer | str | None = None  # clicked, typed, or the likeliest next token
-        self.reading: PromptAnalysis | None = None  # None while it is being worked out
+        self.analysis: PromptAnalysis | None = None  # None while it is being worked out
         self.prompt_problem = ""
         self._untouched = True  # whether the prompt is still the program's own choice
         self._answered_subject = ""
         self.form.watch("typed", self._show_prompt)
-        self.reading_outdated.connect(self._keep_prompt)
+        self.analysis_outdated.connect(self._keep_prompt)
         self.answer_changed.connect(self._keep_prompt)
         self.workspace.copies_deleted.connect(self._look_again)
 
@@ -104,7 +104,7 @@ class Session(QObject):
         try:
             text = tidy(text)
         except InspectorError:
-            self.subject = None  # the reading will say why
+            self.subject = None  # the analysis will say why
         if text != self.text:
             self.subject = self._subject_in(text)
             self.text = text
@@ -119,7 +119,7 @@ class Session(QObject):
 
     def set_answer(self, answer: Answer | str | None) -> None:
         self.answer = answer
-        self._answered_subject = self.reading.prompt.subject if self.reading else ""
+        self._answered_subject = self.analysis.prompt.subject if self.analysis else ""
         self.answer_changed.emit()
 
     def choose_example(self, example: Example) -> None:
@@ -128,7 +128,7 @@ class Session(QObject):
     def put(self, text: str, subject: Span | None, answer: str | None = None) -> None:
         """Fill the prompt bar in."""
         self._untouched = False
-        if self.reading and (text, subject, answer) == (self.text, self.subject, self.answer):
+        if self.analysis and (text, subject, answer) == (self.text, self.subject, self.answer):
             return
         self.text = text
         self.subject = subject if subject and 0 <= subject[0] < subject[1] <= len(text) else None
@@ -190,26 +190,26 @@ class Session(QObject):
 
     def refresh(self) -> None:
         """Read the prompt again, and so restart all that follows from it."""
-        self.reading = None
+        self.analysis = None
         self.prompt_problem = ""
         self.runner.discard(Lane.PROMPT)
-        self.reading_outdated.emit()
+        self.analysis_outdated.emit()
         if self.is_ready and self.text.strip():
             request = AnalysePromptRequest(prompt=self.text, subject=self.subject)
             self.runner.submit(
-                WorkerTask(Lane.PROMPT, request, on_done=self._take_reading, on_error=self._take_problem)
+                WorkerTask(Lane.PROMPT, request, on_done=self._take_analysis, on_error=self._take_problem)
             )
         else:
-            self.reading_changed.emit()
+            self.analysis_changed.emit()
 
-    def _take_reading(self, reading: PromptAnalysis) -> None:
-        self.reading = reading
+    def _take_analysis(self, analysis: PromptAnalysis) -> None:
+        self.analysis = analysis
         # A typed answer belongs to its subject: it survives rewording, but not a new topic.
         old = self._answered_subject
-        if self.answer is not None and old and not occurrences(reading.prompt.text, old):
+        if self.answer is not None and old and not occurrences(analysis.prompt.text, old):
             self.set_answer(None)
-        self.reading_changed.emit()
+        self.analysis_changed.emit()
 
     def _take_problem(self, problem: str) -> None:
         self.prompt_problem = problem
-        self.reading_changed.emit()
+        self.analysis_changed.emit()

@@ -39,7 +39,7 @@ class WindowStateSaver(QObject):
         self._settled = QTimer(self, singleShot=True, interval=SETTLED_MS)
         self._settled.timeout.connect(self._record_prompt)
         session.form.changed.connect(self._pause.start)
-        session.reading_changed.connect(self._settled.start)
+        session.analysis_changed.connect(self._settled.start)
         session.state_changed.connect(self.keep)
         session.load_ended.connect(self._after_loading)
 
@@ -154,5 +154,5 @@ class WindowStateSaver(QObject):
 
     def _record_prompt(self) -> None:
         session = self._session
-        if reading := session.reading:
-            session.workspace.add(from_results.of_prompt(session.weights, reading.prompt, reading.predictions))
+        if analysis := session.analysis:
+            session.workspace.add(from_results.of_prompt(session.weights, analysis.prompt, analysis.predictions))

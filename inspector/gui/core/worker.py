@@ -33,7 +33,7 @@ class Lane(IntEnum):
     LEDGER = auto()  # adding checkpoints, importing and exporting
     BANK = auto()
     PREPARE = auto()
-    CONTEST = auto()
+    EDITOR_COMPARISON = auto()
     SWEEP = auto()
     AVERAGE = auto()
     BENCHMARK = auto()

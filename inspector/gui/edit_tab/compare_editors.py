@@ -89,7 +89,7 @@ class EditorComparisonPage(OnDemandPage):
     result: EditorComparison | None
 
     def __init__(self, session: Session, fact: Callable[[], Fact], apply: Callable[[Fact, Editor], None]) -> None:
-        super().__init__(session, Lane.CONTEST, "Compare", INVITATION)
+        super().__init__(session, Lane.EDITOR_COMPARISON, "Compare", INVITATION)
         self._fact = fact
         self._apply = apply
         self._ready = {method for method, editor in EDITORS.items() if not editor.needs_training}

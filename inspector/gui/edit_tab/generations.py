@@ -86,7 +86,7 @@ class Generations(QWidget):
         for signal in self.mode.currentIndexChanged, self.seed.valueChanged, self.length.valueChanged:
             signal.connect(self._refresh)
         self.others.textChanged.connect(self._refresh)
-        session.reading_changed.connect(self._refresh)
+        session.analysis_changed.connect(self._refresh)
         session.state_changed.connect(self._refresh)
         session.form.bind("typed.others", self.others)
         session.form.bind("typed.length", self.length)
@@ -107,9 +107,9 @@ class Generations(QWidget):
     def _request(self) -> CompareRequest:
         others = [line for line in self.others.toPlainText().split("\n") if line.strip()]
         decoding = Decoding(self.length.value(), sample=self._samples, seed=self.seed.value())
-        if self._session.reading is None:
+        if self._session.analysis is None:
             return CompareRequest(prompts=tuple(others), decoding=decoding)
-        main = self._session.reading.prompt
+        main = self._session.analysis.prompt
         return CompareRequest(prompts=(main.text, *others), subject=main.subject_chars, decoding=decoding)
 
     def _refresh(self) -> None:
@@ -117,7 +117,7 @@ class Generations(QWidget):
         state = session.state
         self.measure.setVisible(bool(state.active))
         if session.runner.is_busy(Lane.PROMPT):
-            return  # the reading that is on its way calls this again
+            return  # the analysis that is on its way calls this again
         request = self._request()
         asked = state.info, state.active, session.is_ready, request
         if asked == self._asked:

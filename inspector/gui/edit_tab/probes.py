@@ -57,7 +57,7 @@ class ProbesPanel(QWidget):
 
         self.table.itemChanged.connect(self._keep)
         self.true.editingFinished.connect(self._keep)
-        session.reading_changed.connect(self._follow_prompt)
+        session.analysis_changed.connect(self._follow_prompt)
         session.model_opened.connect(lambda: self._show(None))  # suggestions are a model's own
         reports.changed.connect(self._follow_prompt)
         session.form.watch("edit.probed_facts", lambda _: self._show_afresh())

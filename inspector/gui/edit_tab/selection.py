@@ -41,10 +41,10 @@ class Reports(QObject):
     @property
     def fact(self) -> Fact | None:
         """The prompt bar's, without a target, and with the probes that it was given, if any."""
-        reading = self._session.reading
-        if reading is None or reading.prompt.subject_chars is None:
+        analysis = self._session.analysis
+        if analysis is None or analysis.prompt.subject_chars is None:
             return None
-        return self.completed(stated(reading.prompt, ""))
+        return self.completed(stated(analysis.prompt, ""))
 
     @property
     def _drafts(self) -> tuple[Fact, ...]:

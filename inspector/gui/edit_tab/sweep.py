@@ -12,7 +12,7 @@ from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane
 from inspector.gui.widgets.basic import STRETCH, choice_box, column, label, number_box
 from inspector.gui.widgets.editor_settings import ChangedSettings
-from inspector.gui.widgets.heatmaps import Sheets
+from inspector.gui.widgets.heatmaps import HeatmapView
 from inspector.gui.widgets.result_page import OnDemandPage
 from inspector.workspace import from_results
 from inspector.workspace.entries import Entry
@@ -49,7 +49,7 @@ class SweepPage(OnDemandPage):
         self.title = label(role="heading", wrap=True)
         self.sentence = label(wrap=True)
         self.cell = label(HINT, "muted", wrap=True)
-        self.grids = Sheets("Edit scores by token and layer", 1 + len(SCORES))
+        self.grids = HeatmapView("Edit scores by token and layer", 1 + len(SCORES))
         content = column(self.title, self.grids, self.cell, self.sentence, STRETCH)
         content.setStretchFactor(self.grids, 100)
         self.arrange(
@@ -75,7 +75,7 @@ class SweepPage(OnDemandPage):
         if sentence and not result.complete:
             sentence = f"So far: {sentence}"
         self.title.setText(_title(result))
-        self.grids.show_sheets(result.sheets(self.trace.currentData()))
+        self.grids.show_heatmaps(result.sheets(self.trace.currentData()))
         self.sentence.setText(f"{sentence} {skipped_rows(result.skipped)}")
 
     def record(self, result: Sweep) -> Entry:

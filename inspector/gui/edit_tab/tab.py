@@ -107,7 +107,7 @@ class EditTab(QWidget):
         self.stack.chosen.connect(self._go_to)
         session.command_failed.connect(self.notice.say)
         session.runner.changed.connect(self._enable)
-        session.reading_changed.connect(self._suggest)
+        session.analysis_changed.connect(self._suggest)
         session.state_changed.connect(self._forget_stale_report)
         session.model_opened.connect(self._suit_model)
         self._show_settings_in_use()
@@ -123,12 +123,12 @@ class EditTab(QWidget):
     @property
     def entry(self) -> Entry | None:
         """Of the selected edit. One that came from a file is shown by what the model then says."""
-        reading = self._session.reading
+        analysis = self._session.analysis
         edit = self.reports.selected
-        if edit is None or reading is None:
+        if edit is None or analysis is None:
             return None
         weights = self._session.edited_weights
-        return self._entry_of(edit) or from_results.of_prompt(weights, reading.prompt, reading.predictions)
+        return self._entry_of(edit) or from_results.of_prompt(weights, analysis.prompt, analysis.predictions)
 
     def _entry_of(self, edit: Edit) -> Entry | None:
         for entry in reversed(self._session.workspace.entries.values()):
@@ -220,7 +220,7 @@ class EditTab(QWidget):
         """The prompt bar's fact, with the new answer."""
         session = self._session
         target = self.target.text()
-        if session.reading and session.reading.prompt.subject_chars is None:
+        if session.analysis and session.analysis.prompt.subject_chars is None:
             raise InspectorError("Select the subject first: drag across the tokens that the fact is about.")
         if not target.strip():
             raise InspectorError("Type a new answer on the left first.")

@@ -26,7 +26,7 @@ class Answers(QWidget):
         control(narrow(self.typed, 190))
         self.typed.textEdited.connect(lambda text: session.set_answer(text if text.strip() else None))
         self.setLayout(row(*self.buttons, self.typed, STRETCH))
-        session.reading_changed.connect(self._refresh)
+        session.analysis_changed.connect(self._refresh)
         session.answer_changed.connect(self._refresh)
         self._refresh()
 
@@ -34,9 +34,9 @@ class Answers(QWidget):
         self._session.set_answer(self._shown[index].answer)
 
     def _refresh(self) -> None:
-        reading = self._session.reading
+        analysis = self._session.analysis
         answer = self._session.answer
-        self._shown = reading.predictions if reading else ()
+        self._shown = analysis.predictions if analysis else ()
         for index, choice in enumerate(self.buttons):
             choice.setVisible(index < len(self._shown))
         for choice, prediction in zip(self.buttons, self._shown, strict=False):

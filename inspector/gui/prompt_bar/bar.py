@@ -36,7 +36,7 @@ class PromptBar(QWidget):
         self.chips.subject_chosen.connect(self._choose_subject)
         self.chips.laid_out.connect(self._fit_chips)
         session.text_put.connect(self.text.setText)
-        session.reading_changed.connect(self._refresh)
+        session.analysis_changed.connect(self._refresh)
         self.text.textEdited.connect(self._dismiss_notice)
         session.load_ended.connect(self.notice.say)
         self._fit_chips()
@@ -71,7 +71,7 @@ class PromptBar(QWidget):
         self._chip_area.setFixedHeight(min(self.chips.height(), VISIBLE_CHIP_ROWS * self.chips.row_height))
 
     def _refresh(self) -> None:
-        prompt = self._session.reading.prompt if self._session.reading else None
+        prompt = self._session.analysis.prompt if self._session.analysis else None
         self.chips.show_prompt(prompt)
         self.hint.setToolTip("")
         if prompt is None:

@@ -38,7 +38,7 @@ class Gallery(QDialog):
         frame = QFrame()
         frame.setProperty("role", "popup")
         fill(self, column(fill(frame, column(scrolling(self._content), self.legend), margin=12)))
-        session.reading_changed.connect(self._ask)  # it may be opened before the model is
+        session.analysis_changed.connect(self._ask)  # it may be opened before the model is
         self._take([])
 
     def open_under(self, anchor: QWidget) -> None:

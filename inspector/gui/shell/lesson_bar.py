@@ -120,7 +120,7 @@ class LessonBar(QFrame):
         self.is_over = False
         self.figures = {}
         self._prepared = False
-        self._session.runner.discard(Lane.EDIT, Lane.CONTEST)
+        self._session.runner.discard(Lane.EDIT, Lane.EDITOR_COMPARISON)
         self.title.setText(f"{shorten(self.lesson.title, 30, placeholder='…')} · {at + 1}/{count}")
         self.back.setEnabled(at > 0)
         self.next.setEnabled(True)

@@ -5,7 +5,7 @@ from typing import Any
 
 from PySide6.QtWidgets import QWidget
 
-from inspector.benchmarks.results import Run
+from inspector.benchmarks.runs import Run
 from inspector.editing.edit import Edit
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane
@@ -59,7 +59,7 @@ class LessonPages:
             stored = self._tabs.bench.stored.results.values()
             results = [result for result in stored if not result.partial and self._belongs_to(step, result.run)]
             return claims.of_results(results) if len(results) == len(step.selections) else {}
-        is_busy = self._session.runner.is_busy(Lane.PROMPT, Lane.COMPARE, Lane.CARD, Lane.CONTEST)
+        is_busy = self._session.runner.is_busy(Lane.PROMPT, Lane.COMPARE, Lane.CARD, Lane.EDITOR_COMPARISON)
         if is_busy or self._session.text != step.prompt:
             return {}
         if step.show == "generations":

@@ -11,7 +11,7 @@ from inspector.gui.trace_tab.settings import TraceSettingsPanel
 from inspector.gui.trace_tab.severed import PathBars
 from inspector.gui.widgets.basic import STRETCH, choice_box, column, fill, label, number_box, row
 from inspector.gui.widgets.dialogs import SourceBox
-from inspector.gui.widgets.heatmaps import Sheets
+from inspector.gui.widgets.heatmaps import HeatmapView
 from inspector.gui.widgets.result_page import OnDemandPage
 from inspector.gui.widgets.table import Column, Table
 from inspector.tracing.average_results import MAX_FACTS, Average
@@ -48,7 +48,7 @@ class AveragePage(OnDemandPage):
         self.cell = label(HINT, "muted")
         self.sentence = label(wrap=True)
         self.notes = label(role="muted", wrap=True)
-        self.grids = Sheets("Mean grids", len(KINDS))
+        self.grids = HeatmapView("Mean grids", len(KINDS))
         self.bars = PathBars()
         self.unknown = Table("Unknown facts")
         views = QStackedWidget()
@@ -74,7 +74,7 @@ class AveragePage(OnDemandPage):
 
     def show_result(self, result: Average) -> None:
         self.headline.setText(f"{result.provenance.weights}: {result.headline}")
-        self.grids.show_sheets(result.sheets)
+        self.grids.show_heatmaps(result.sheets)
         self.bars.show_paths({path: (means.value, means.high - means.value) for path, means in result.paths.items()})
         self.unknown.show_rows(UNKNOWN, result.unknown)
         self.shown.setItemText(self.shown.findData("unknown"), f"Unknown facts ({len(result.unknown):,})")

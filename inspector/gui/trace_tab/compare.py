@@ -8,7 +8,7 @@ from inspector.gui.core.session import Session
 from inspector.gui.trace_tab.page import AutoRunPage
 from inspector.gui.trace_tab.settings import TraceSettingsPanel, kind_box
 from inspector.gui.widgets.basic import STRETCH, button, choice_box, column, label, offer, scrolling
-from inspector.gui.widgets.heatmaps import Sheets
+from inspector.gui.widgets.heatmaps import HeatmapView
 from inspector.tracing.heatmaps import difference_heatmaps
 from inspector.tracing.results import Trace
 from inspector.tracing.roles import TraceDifference, compare_traces
@@ -37,7 +37,7 @@ class ComparePage(AutoRunPage):
         session.form.bind("trace.compare_answer", self.answer)
         session.form.bind("trace.compare_kind", self.kind)
         self.unpin = button("Unpin", self._unpin)
-        self.grids = Sheets("Two traces and their difference", 3)
+        self.grids = HeatmapView("Two traces and their difference", 3)
         self.cell = label(HINT, "muted")
         area = scrolling(self.grids)
         self.arrange((self.source, self.answer, self.kind, self.unpin, STRETCH), column(area, self.cell, stretch=area))
@@ -82,7 +82,7 @@ class ComparePage(AutoRunPage):
             self.difference = result
             self._names = "Original", "Edited"
         kind = self.kind.currentData()
-        self.grids.show_sheets(difference_heatmaps(self.difference, kind, self._names))
+        self.grids.show_heatmaps(difference_heatmaps(self.difference, kind, self._names))
         self.sentence.setText(unfinished(self.difference.after.complete) + describe_difference(self.difference, kind))
 
     def record(self, result: Trace | TraceDifference) -> Entry:

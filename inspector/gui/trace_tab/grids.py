@@ -16,7 +16,7 @@ from inspector.gui.trace_tab.cell_card import CellCard
 from inspector.gui.trace_tab.page import PageWithLens
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
 from inspector.gui.widgets.basic import button, choice_box, control, hint, label, row, scrolling
-from inspector.gui.widgets.heatmaps import Cell, Sheets
+from inspector.gui.widgets.heatmaps import Cell, HeatmapView
 from inspector.tracing.heatmaps import trace_heatmaps
 from inspector.tracing.results import KINDS, Trace
 from inspector.tracing.summary import alignment, figures, summarise, unfinished
@@ -50,7 +50,7 @@ class GridsPage(PageWithLens):
         session.form.bind("trace.grid_values", self.values)
         self.values.hide()
         self.pin = button("Pin", on_pin, tip="Keep this trace, to compare it with another prompt's or model's")
-        self.grids = Sheets("Trace grids", len(KINDS))
+        self.grids = HeatmapView("Trace grids", len(KINDS))
         self.card = CellCard(on_edit)
         self.area = scrolling(self.grids)
         bar = self.area.verticalScrollBar()
@@ -90,7 +90,7 @@ class GridsPage(PageWithLens):
         self.sampling.setText(self._origin(trace))
         sentence = f"{unfinished(trace.complete)}{summarise(trace).sentence} {alignment(trace)}"
         self.sentence.setText(sentence.strip() if trace.samples_done else "")
-        self.grids.show_sheets(trace_heatmaps(trace, in_logits), default=_strongest_cell(trace))
+        self.grids.show_heatmaps(trace_heatmaps(trace, in_logits), default=_strongest_cell(trace))
 
     def show_lens(self) -> None:
         self._show_cell()

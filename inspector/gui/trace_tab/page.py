@@ -46,8 +46,8 @@ class AutoRunPage(ResultPage):
         fill(self._content, column(body, control(self.sentence), stretch=body)).setGraphicsEffect(self._fade)
         self.setLayout(column(row(*top, self.again), self.notice, self._pages, stretch=self._pages))
         self._settings.changed.connect(self.restart)
-        self._session.reading_outdated.connect(self.outdate)
-        self._session.reading_changed.connect(self.restart)
+        self._session.analysis_outdated.connect(self.outdate)
+        self._session.analysis_changed.connect(self.restart)
         self._session.answer_changed.connect(self.restart)
         self._session.cleared.connect(self._clear)
         self.restart()
@@ -55,8 +55,8 @@ class AutoRunPage(ResultPage):
     @property
     def analysis(self) -> PromptAnalysis:
         """Of the prompt bar's text. There is one whenever a request is made."""
-        assert self._session.reading is not None
-        return self._session.reading
+        assert self._session.analysis is not None
+        return self._session.analysis
 
     def ask[R: AboutAnswer[Any]](self, request: type[R], **own: Any) -> R:
         """A request about the prompt bar's prompt and answer, on the live weights and with the tab's settings."""
@@ -76,9 +76,9 @@ class AutoRunPage(ResultPage):
         self._wanted = True
         session = self._session
         self.notice.say(session.prompt_problem)
-        if session.reading and session.reading.prompt.subject_chars:
+        if session.analysis and session.analysis.prompt.subject_chars:
             self._pause.start()
-        elif session.reading:
+        elif session.analysis:
             self._show_nothing("Select the subject: drag across the tokens that the fact is about.")
         elif not session.runner.is_busy(Lane.PROMPT):
             self._show_nothing(f"{self.invitation}\n{self._what_is_missing()}")
@@ -104,8 +104,8 @@ class AutoRunPage(ResultPage):
         return "The model is on its way." if self._session.runner.is_busy(Lane.MODEL) else "Choose a model above."
 
     def _start_if_wanted(self) -> None:
-        reading = self._session.reading
-        if not (self._wanted and self.isVisible() and reading and reading.prompt.subject_chars):
+        analysis = self._session.analysis
+        if not (self._wanted and self.isVisible() and analysis and analysis.prompt.subject_chars):
             return
         self._wanted = False
         try:

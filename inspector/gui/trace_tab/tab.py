@@ -79,6 +79,6 @@ class TraceTab(QWidget):
             self._open(self.lens.result.prompt, index.row(), index.column())
 
     def _open(self, shown: Prompt, token: int, layer: int) -> None:
-        if reading := self._session.reading:  # a swap may have added a start token to what is shown
-            self.inside.open_cell(reading.prompt, token - len(shown.ids) + len(reading.prompt.ids), layer)
+        if analysis := self._session.analysis:  # a swap may have added a start token to what is shown
+            self.inside.open_cell(analysis.prompt, token - len(shown.ids) + len(analysis.prompt.ids), layer)
             self.pages.setCurrentWidget(self.inside)

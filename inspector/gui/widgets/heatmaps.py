@@ -24,7 +24,7 @@ MOVES = {Qt.Key.Key_Left: (0, -1), Qt.Key.Key_Right: (0, 1), Qt.Key.Key_Up: (-1,
 
 
 class Cell(NamedTuple):
-    kind: str  # its sheet's key
+    kind: str  # its heatmap's key
     token: int
     layer: int
 
@@ -35,9 +35,9 @@ def _axis(side: str, view: Any) -> Any:
     return axis
 
 
-def _frames(sheets: Iterable[Heatmap]) -> list[object]:
+def _frames(heatmaps: Iterable[Heatmap]) -> list[object]:
     """While these stay the same, so does the chosen cell."""
-    return [(sheet.key, sheet.rows, sheet.values.shape) for sheet in sheets]
+    return [(heatmap.key, heatmap.rows, heatmap.values.shape) for heatmap in heatmaps]
 
 
 def _clamped(index: int, count: int) -> int:
@@ -90,29 +90,29 @@ class _Panel:
         self.scale = _axis("bottom", self._bar)
         layout.addItem(self.scale, row=4, col=column)
 
-    def show(self, sheet: Heatmap) -> None:
+    def show(self, heatmap: Heatmap) -> None:
         self._restyle()
-        self._show_cells(sheet)
-        self._show_scale(sheet)
-        title = t'<b>{sheet.title}</b> <span style="color: {theme.now.muted}">{sheet.detail}</span>'
+        self._show_cells(heatmap)
+        self._show_scale(heatmap)
+        title = t'<b>{heatmap.title}</b> <span style="color: {theme.now.muted}">{heatmap.detail}</span>'
         self.title.setText(html(title), color=theme.now.text)
 
-    def _show_cells(self, sheet: Heatmap) -> None:
-        pixels = sheet.colours(sheet.values, theme.now.is_dark)
-        pixels[np.isnan(sheet.values)] = bytearray.fromhex(theme.now.pending[1:])
+    def _show_cells(self, heatmap: Heatmap) -> None:
+        pixels = heatmap.colours(heatmap.values, theme.now.is_dark)
+        pixels[np.isnan(heatmap.values)] = bytearray.fromhex(theme.now.pending[1:])
         self.image.setImage(pixels, levels=(0, 255))
-        layers = sheet.columns
-        self.view.setRange(QRectF(0, 0, len(layers), len(sheet.rows)))
+        layers = heatmap.columns
+        self.view.setRange(QRectF(0, 0, len(layers), len(heatmap.rows)))
         every = next(step for step in (1, 2, 5, 10, 20, len(layers)) if len(layers) / step <= MAX_LAYER_LABELS)
         self.layers.setTicks([[(at + 0.5, str(layers[at])) for at in range(0, len(layers), every)]])
 
-    def _show_scale(self, sheet: Heatmap) -> None:
-        ramp = np.linspace(sheet.lowest, sheet.top, RAMP_STEPS)[None]
-        self._ramp.setImage(sheet.colours(ramp, theme.now.is_dark), levels=(0, 255))
-        low = sheet.number(sheet.lowest) if sheet.lowest else "0"
-        top = sheet.number(sheet.top)
+    def _show_scale(self, heatmap: Heatmap) -> None:
+        ramp = np.linspace(heatmap.lowest, heatmap.top, RAMP_STEPS)[None]
+        self._ramp.setImage(heatmap.colours(ramp, theme.now.is_dark), levels=(0, 255))
+        low = heatmap.number(heatmap.lowest) if heatmap.lowest else "0"
+        top = heatmap.number(heatmap.top)
         # The ends' labels move in by about half their width, to stay under the bar.
-        self.scale.setTicks([[(3 * len(low), low), (RAMP_STEPS / 2, sheet.unit), (RAMP_STEPS - 3 * len(top), top)]])
+        self.scale.setTicks([[(3 * len(low), low), (RAMP_STEPS / 2, heatmap.unit), (RAMP_STEPS - 3 * len(top), top)]])
 
     def _restyle(self) -> None:
         looks = theme.now, theme.scale
@@ -142,12 +142,12 @@ class _Panel:
         return width
 
 
-class Sheets(SceneFigure, pg.GraphicsLayoutWidget):  # type: ignore[misc]
+class HeatmapView(SceneFigure, pg.GraphicsLayoutWidget):  # type: ignore[misc]
     cell_changed = Signal()
     opened = Signal()  # by a double click or Enter
 
     def __init__(self, name: str, count: int) -> None:
-        self.sheets: dict[str, Heatmap] = {}
+        self.heatmaps: dict[str, Heatmap] = {}
         super().__init__()
         self.setBackground(theme.now.surface)
         theme.events.changed.connect(self.restyle)
@@ -168,7 +168,7 @@ class Sheets(SceneFigure, pg.GraphicsLayoutWidget):  # type: ignore[misc]
         return self.hovered or self.selected or self.default
 
     def numbers(self) -> Numbers:
-        return [record for sheet in self.sheets.values() for record in sheet.records()]
+        return [record for heatmap in self.heatmaps.values() for record in heatmap.records()]
 
     def draw(self, painter: QPainter) -> None:
         for panel in self.panels:
@@ -176,41 +176,41 @@ class Sheets(SceneFigure, pg.GraphicsLayoutWidget):  # type: ignore[misc]
         super().draw(painter)
 
     @remembered
-    def show_sheets(self, sheets: Sequence[Heatmap], default: Cell | None = None) -> None:
-        if _frames(sheets) != _frames(self.sheets.values()):
+    def show_heatmaps(self, heatmaps: Sequence[Heatmap], default: Cell | None = None) -> None:
+        if _frames(heatmaps) != _frames(self.heatmaps.values()):
             self.hovered = None
             self.selected = None
         self.setBackground(theme.now.surface)
-        self.sheets = {sheet.key: sheet for sheet in sheets}
+        self.heatmaps = {heatmap.key: heatmap for heatmap in heatmaps}
         self.default = default
-        for panel, sheet in zip(self.panels, sheets, strict=True):
-            panel.show(sheet)
-        rows = max(len(sheet.rows) for sheet in sheets)
+        for panel, heatmap in zip(self.panels, heatmaps, strict=True):
+            panel.show(heatmap)
+        rows = max(len(heatmap.rows) for heatmap in heatmaps)
         self.setMinimumHeight(theme.scaled(FURNITURE) + SMALLEST_FONT * rows)
         self.setMaximumHeight(theme.scaled(FURNITURE) + theme.scaled(MAX_ROW) * rows)
         self._fit()
         self._mark()
 
     def centre_of(self, cell: Cell) -> QPointF:
-        view = self.panels[list(self.sheets).index(cell.kind)].view
+        view = self.panels[list(self.heatmaps).index(cell.kind)].view
         return QPointF(self.mapFromScene(view.mapViewToScene(QPointF(cell.layer + 0.5, cell.token + 0.5))))
 
     def describe(self, cell: Cell) -> str:
-        sheet = self.sheets[cell.kind]
-        value = sheet.values[cell.token, cell.layer]
-        figure = "no value" if np.isnan(value) else sheet.number(value)
-        return f"{sheet.title}, {sheet.rows[cell.token]}, layer {sheet.columns[cell.layer]}: {figure}"
+        heatmap = self.heatmaps[cell.kind]
+        value = heatmap.values[cell.token, cell.layer]
+        figure = "no value" if np.isnan(value) else heatmap.number(value)
+        return f"{heatmap.title}, {heatmap.rows[cell.token]}, layer {heatmap.columns[cell.layer]}: {figure}"
 
     def _fit(self) -> None:
         """Label every row, but only once where neighbouring grids have the same."""
         taken = 0
         previous = None
-        for panel, sheet in zip(self.panels, self.sheets.values(), strict=False):
-            labels = () if sheet.rows == previous else sheet.rows
-            taken += panel.label_rows(labels, self._font_for(len(sheet.rows)))
-            previous = sheet.rows
+        for panel, heatmap in zip(self.panels, self.heatmaps.values(), strict=False):
+            labels = () if heatmap.rows == previous else heatmap.rows
+            taken += panel.label_rows(labels, self._font_for(len(heatmap.rows)))
+            previous = heatmap.rows
         width = (self.width() - taken - 12 + GAP) / len(self.panels) - GAP
-        for index in range(len(self.sheets)):
+        for index in range(len(self.heatmaps)):
             self.ci.layout.setColumnFixedWidth(2 * index + 1, max(width, 10))
 
     def _font_for(self, rows: int) -> QFont:
@@ -223,18 +223,18 @@ class Sheets(SceneFigure, pg.GraphicsLayoutWidget):  # type: ignore[misc]
 
     def _move(self, down: int, right: int) -> None:
         """The grids are one long row, so the arrows pass from one into the next."""
-        columns = [(key, layer) for key, sheet in self.sheets.items() for layer in range(len(sheet.columns))]
-        cell = self.cell or Cell(next(iter(self.sheets)), 0, 0)
+        columns = [(key, layer) for key, heatmap in self.heatmaps.items() for layer in range(len(heatmap.columns))]
+        cell = self.cell or Cell(next(iter(self.heatmaps)), 0, 0)
         column = columns.index((cell.kind, cell.layer))
         key, layer = columns[_clamped(column + right, len(columns))]
-        row = _clamped(cell.token + down, len(self.sheets[key].rows))
+        row = _clamped(cell.token + down, len(self.heatmaps[key].rows))
         self.hovered = None
         self.selected = Cell(key, row, layer)
         self._mark()
 
     def _mark(self) -> None:
         cell = self.cell
-        for key, panel in zip(self.sheets, self.panels, strict=False):
+        for key, panel in zip(self.heatmaps, self.panels, strict=False):
             panel.marker.setVisible(cell is not None and cell.kind == key)
             if cell:
                 panel.marker.setRect(cell.layer, cell.token, 1, 1)
@@ -242,14 +242,14 @@ class Sheets(SceneFigure, pg.GraphicsLayoutWidget):  # type: ignore[misc]
         self.cell_changed.emit()
 
     def _cell_at(self, position: QPointF) -> Cell | None:
-        for sheet, panel in zip(self.sheets.values(), self.panels, strict=False):
+        for heatmap, panel in zip(self.heatmaps.values(), self.panels, strict=False):
             point = panel.view.mapSceneToView(self.mapToScene(position.toPoint()))
-            if 0 <= point.x() < len(sheet.columns) and 0 <= point.y() < len(sheet.rows):
-                return Cell(sheet.key, int(point.y()), int(point.x()))
+            if 0 <= point.x() < len(heatmap.columns) and 0 <= point.y() < len(heatmap.rows):
+                return Cell(heatmap.key, int(point.y()), int(point.x()))
         return None
 
     def resizeEvent(self, event: QResizeEvent | None) -> None:
-        if self.sheets:
+        if self.heatmaps:
             self._fit()
         super().resizeEvent(event)
 
@@ -277,7 +277,7 @@ class Sheets(SceneFigure, pg.GraphicsLayoutWidget):  # type: ignore[misc]
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if self.cell and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self.opened.emit()
-        elif self.sheets and event.key() in MOVES:
+        elif self.heatmaps and event.key() in MOVES:
             self._move(*MOVES[Qt.Key(event.key())])
         else:
             event.ignore()

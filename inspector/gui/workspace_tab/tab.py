@@ -13,7 +13,7 @@ from inspector.gui.style import theme
 from inspector.gui.widgets.basic import STRETCH, button, column, controls, fill, halves, hint, label, row, scrolling
 from inspector.gui.widgets.dialogs import agrees
 from inspector.gui.widgets.figure import set_captions
-from inspector.gui.widgets.heatmaps import Sheets
+from inspector.gui.widgets.heatmaps import HeatmapView
 from inspector.gui.widgets.table import Column, Table
 from inspector.workspace.entries import Entry, EntryKind
 from inspector.workspace.html_report import words_of
@@ -60,7 +60,7 @@ class WorkspaceTab(QWidget):
         self.words = label(wrap=True)
         self.words.setTextFormat(Qt.TextFormat.RichText)  # `words_of` escapes users' text
         self.words.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
-        self.grids: dict[int, Sheets] = {}  # by their number of grids
+        self.grids: dict[int, HeatmapView] = {}  # by their number of grids
         self.note = QPlainTextEdit(tabChangesFocus=True, placeholderText="Write a note on the selected result")
         self.note.setAccessibleName("Note")
         self.note.setFixedHeight(84)
@@ -158,7 +158,7 @@ class WorkspaceTab(QWidget):
     def _show_figures(self, entry: Entry) -> None:
         figures = entry.figures
         if figures and len(figures) not in self.grids:
-            grids = Sheets("Stored grids", len(figures))
+            grids = HeatmapView("Stored grids", len(figures))
             self.grids[len(figures)] = grids
             grids.cell_changed.connect(lambda: self.cell.setText(grids.describe(grids.cell) if grids.cell else ""))
             self._figures.addWidget(grids)
@@ -167,7 +167,7 @@ class WorkspaceTab(QWidget):
         self._result.setStretchFactor(self._figures, 100 if figures else 0)
         self.cell.clear()
         if figures:
-            self.grids[len(figures)].show_sheets(figures)
+            self.grids[len(figures)].show_heatmaps(figures)
             set_captions(self, entry.caption)
 
     def _pin(self) -> None:

@@ -174,7 +174,7 @@ def features(data):
             lambda lm: lm.compare_editors(lm.fact(*fact)),
             ("editors", SHORT, "--subject", SHORT_SUBJECT, "--target", TARGET),
             partial(_page, lambda window: window.edit_tab.comparison),
-            "CONTEST",
+            "EDITOR_COMPARISON",
         ),
         _bench("100 sentences", "perplexity", data / "ntrex/newstest2019-ref.deu.txt", sample=100),
         _bench("4 windows of WikiText", "wikitext", data / "wikitext2_raw", sample=4),

@@ -77,7 +77,7 @@ class WindowClock:
         runner = window.session.runner
         runner.changed.connect(lambda: self._busy.append((perf_counter(), runner.is_busy(self._lane))))
         window.show_page(window.workspace_tab)
-        while not window.session.reading:
+        while not window.session.analysis:
             yield
         self._report("Starting and loading", perf_counter() - self._started)
         for feature in self._features:
