@@ -58,6 +58,7 @@ def train(
         steps=training.step,
         records=training.records,
         held_out=training.held_out,
+        notes=training.notes,
         plain=training.plain and training.plain._asdict(),
         validations=[validation._asdict() for validation in training.validations],
     )

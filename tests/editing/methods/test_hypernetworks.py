@@ -1,4 +1,4 @@
-"""KN, KE and MEND, against plain autograd on untouched twins."""
+"""KE and MEND, against plain autograd on untouched twins."""
 
 import json
 from dataclasses import replace
@@ -14,7 +14,7 @@ from inspector.editing.edit import Edit
 from inspector.editing.methods.hypernetworks import inference, recipes
 from inspector.editing.methods.hypernetworks.networks import Plain
 from inspector.editing.methods.hypernetworks.recipes import RECIPES, editor_path, stored_training
-from inspector.editing.methods.hypernetworks.top_layers import Batch, States
+from inspector.editing.methods.hypernetworks.top_layers import EditBatch, LayerInputs
 from inspector.editing.methods.hypernetworks.train_loop import settle
 from inspector.facts.fact import tokenize_fact
 from inspector.models.runtime.kernels import as_matrix
@@ -43,25 +43,25 @@ def loss_of(network, tokenized):
 
 @pytest.mark.parametrize("family", [name for name in tiny.VARIANTS if name != "mixtral"])
 def test_the_factors_are_the_gradient_and_training_sees_the_edit_that_is_applied(family):
-    lm, recipe = tiny.inspector(family), RECIPES["mend", "published"]
-    lessons = [tokenize_fact(lm.model.tokenizer, Fact(tiny.PROMPT, target)) for target in ("New York", "golf")]
-    plain, lower = Plain(inference.shapes_for(lm.model, recipe)).requires_grad_(False), States(lm.model, 1)
+    lm = tiny.inspector(family)
+    facts = [tokenize_fact(lm.model.tokenizer, Fact(tiny.PROMPT, target)) for target in ("New York", "golf")]
+    plain = Plain(inference.shapes_for(lm.model, RECIPES["mend", "published"])).requires_grad_(False)
     plain.log_steps.fill_(-5)
-    updates = inference.updates_by(plain, lm.model, lessons[0])
+    updates = inference.updates_by(plain, lm.model, facts[0])
     assert len(updates) >= 6
     for update in updates[:3]:
         twin, module = twin_of(lm, lm.model.projection(*update.site), family)
         module.weight.requires_grad_()
-        loss_of(twin, lessons[0]).backward()
+        loss_of(twin, facts[0]).backward()
         expected = -np.exp(-5) * as_matrix(module, module.weight.grad).numpy()
         assert np.allclose(update.left @ update.right, expected, atol=1e-4 * np.abs(expected).max())
 
-    edits = [inference.wanted(lm.model, each) for each in lessons]
-    batch = Batch(lower, [each.request for each in edits], [0, 1])
-    log_p = batch.log_distributions(plain(*inference.inputs_for(lower, plain.sites, edits))).gather(
-        1, batch.targets[:, None]
-    )
-    for tokenized, values in zip(lessons, log_p.split(batch.lengths), strict=True):
+    lower = LayerInputs(lm.model, 1)
+    edits = [inference.edit_input(lm.model, tokenized) for tokenized in facts]
+    batch = EditBatch(lower, [edit.completion for edit in edits], [0, 1])
+    changes = plain(*inference.inputs_for(lower, plain.sites, edits))
+    log_p = batch.log_distributions(changes).gather(1, batch.targets[:, None])
+    for tokenized, values in zip(facts, log_p.split(batch.lengths), strict=True):
         lm.stack.push(Edit((tokenized.fact,), "mend", tuple(inference.updates_by(plain, lm.model, tokenized))))
         assert float(loss_of(lm.model.network, tokenized)) == pytest.approx(-float(values.mean()), abs=1e-3)
         lm.undo()
@@ -71,8 +71,8 @@ def test_ke_is_the_papers_formula(lm):
     editor = inference.untrained(lm.model, "ke", RECIPES["ke", "reduced"]).requires_grad_(False)
     for head in editor.heads:
         head[-1].weight.normal_()
-    wanted = inference.wanted(lm.model, tokenize_fact(lm.model.tokenizer, Fact(tiny.PROMPT, "New York")))
-    gradients, texts = inference.inputs_for(States(lm.model, 1), editor.sites, [wanted])
+    wanted = inference.edit_input(lm.model, tokenize_fact(lm.model.tokenizer, Fact(tiny.PROMPT, "New York")))
+    gradients, texts = inference.inputs_for(LayerInputs(lm.model, 1), editor.sites, [wanted])
     site = editor.sites[0]
     alpha, beta, gamma, delta, eta = editor.heads[0](editor.condition(editor.reader(texts[0])[1][0].flatten())).split(
         [192, 192, 48, 48, 1]
@@ -156,7 +156,7 @@ def test_an_interrupted_last_write_keeps_the_old_editor_and_the_new_training(lm,
 
     old = lm.train("mend", FACTS)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("inspector.editing.methods.hypernetworks.train_loop.write_tensors", write)
+        patch.setattr("inspector.editing.methods.hypernetworks.train_state.write_tensors", write)
         lm.train("mend", FACTS[1:], afresh=True)
     assert stored_training(lm.info.identity, "mend") == old
     assert settle(lm.model, "mend", keep=True).records == old.records - 1
@@ -179,14 +179,14 @@ def test_a_second_training_is_refused_and_one_that_fails_is_saved(lm):
 
 
 def test_ke_reads_the_models_own_answer_where_the_true_one_is_unknown(lm):
-    words = inference.wanted(lm.model, tokenize_fact(lm.model.tokenizer, Fact(tiny.PROMPT, "golf"))).words
+    words = inference.edit_input(lm.model, tokenize_fact(lm.model.tokenizer, Fact(tiny.PROMPT, "golf"))).words
     assert words == lm.model.tokenizer.encode(
         f"{lm.predict(tiny.PROMPT)[0].answer.text.strip()} >> golf || {tiny.PROMPT}"
     )
 
 
 def test_they_join_the_comparison_and_the_benchmarks_which_know_what_they_saw(run, lm, tmp_path, monkeypatch):
-    assert "mend" not in [each.method for each in lm.compare_editors(Fact(tiny.PROMPT, "golf")).attempts]
+    assert "mend" not in [trial.method for trial in lm.compare_editors(Fact(tiny.PROMPT, "golf")).attempts]
     output = run("train", "MEND", "--steps", 2, "--json")
     assert (output["steps"], output["records"] + output["held_out"]) == (2, 60)
     assert "MEND (reduced)" in run("editors", tiny.PROMPT, "--target", "golf")
@@ -200,6 +200,21 @@ def test_they_join_the_comparison_and_the_benchmarks_which_know_what_they_saw(ru
     assert not any("trained on" in note for note in lm.bench("zsre", other, method="mend", generations=0).notes)
     assert "at least 10 subjects" in run("train", "ke", "--data", other)
     assert "needs no training" in run("train", "rome")
+
+
+def test_a_training_says_what_was_guessed_in_reading_its_records(run, lm, tmp_path):
+    data = tmp_path / "facts.json"
+    rows = [{"prompt": fact.prompt, "subject": fact.subject, "target": "Rome", "object": "Asia"} for fact in FACTS]
+    data.write_text(json.dumps(rows))
+    guess = "The answers to edit to are from “target”, not “object”."
+    so_far = []
+    lm.on_progress = lambda progress: so_far.append(progress.partial)
+    training = lm.train("mend", data)
+    assert guess in training.summary
+    assert guess in next(filter(None, so_far)).summary
+    assert stored_training(lm.info.identity, "mend").notes == training.notes
+    assert guess in " ".join(run("train", "ke", "--data", data, "--steps", 1, "--json")["notes"])
+    assert lm.train("mend", FACTS, afresh=True).notes == ()
 
 
 def test_a_damaged_or_newer_editor_is_refused(lm, monkeypatch):

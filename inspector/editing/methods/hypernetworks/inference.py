@@ -1,4 +1,4 @@
-"""Building, loading and applying a trained editor."""
+"""Building, loading and applying a trained editor's network."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,9 +10,8 @@ from torch import Tensor
 
 from inspector.editing.interventions import MatrixUpdate, Site
 from inspector.editing.methods.hypernetworks.networks import KnowledgeEditor, Mend, Plain, Shapes
-from inspector.editing.methods.hypernetworks.recipes import LAYERS, Recipe, editor_path, trained
-from inspector.editing.methods.hypernetworks.top_layers import Batch, Changes, States
-from inspector.errors import InspectorError
+from inspector.editing.methods.hypernetworks.recipes import LAYERS, Recipe, damaged, editor_path, trained
+from inspector.editing.methods.hypernetworks.top_layers import EditBatch, FactorsBySite, LayerInputs
 from inspector.facts.ask import replaced_answer
 from inspector.facts.fact import TokenizedFact
 from inspector.models.likelihood import Completion
@@ -20,17 +19,17 @@ from inspector.models.model import LanguageModel, per_model
 from inspector.models.runtime.kernels import as_matrix
 
 
-class Wanted(NamedTuple):
-    """An edit as these editors take it."""
+class EditInput(NamedTuple):
+    """A fact as these editors take it."""
 
-    request: Completion
-    words: Sequence[int]  # that KE reads
+    completion: Completion  # whose loss gives the gradient
+    words: Sequence[int]  # that KE reads: "old >> new || prompt"
 
 
-def wanted(model: LanguageModel, tokenized: TokenizedFact) -> Wanted:
+def edit_input(model: LanguageModel, tokenized: TokenizedFact) -> EditInput:
     old = replaced_answer(model, tokenized).text.strip()
     text = f"{old} >> {tokenized.target.text.strip()} || {tokenized.prompt.text}".strip()
-    return Wanted(Completion(tokenized.prompt.ids, tokenized.target.ids), model.tokenizer.encode(text))
+    return EditInput(Completion(tokenized.prompt.ids, tokenized.target.ids), model.tokenizer.encode(text))
 
 
 def first_layer(model: LanguageModel) -> int:
@@ -38,55 +37,67 @@ def first_layer(model: LanguageModel) -> int:
 
 
 def shapes_for(model: LanguageModel, recipe: Recipe) -> Shapes:
-    parts = range(len(model.mlp_projections(0)) if recipe.whole_mlp else 1)
-    sites = [Site(layer, part) for layer in range(first_layer(model), model.info.layers) for part in parts]
-    matrices = (as_matrix(each, each.get_parameter("weight")) for each in (model.projection(*site) for site in sites))
-    return {site: (len(matrix), matrix.shape[1]) for site, matrix in zip(sites, matrices, strict=True)}
+    """Of the matrices that are edited."""
+    parts = len(model.mlp_projections(0)) if recipe.whole_mlp else 1
+    shapes = {}
+    for layer in range(first_layer(model), model.info.layers):
+        for part in range(parts):
+            projection = model.projection(layer, part)
+            out_width, in_width = as_matrix(projection, projection.get_parameter("weight")).shape
+            shapes[Site(layer, part)] = out_width, in_width
+    return shapes
 
 
 def untrained(model: LanguageModel, method: str, recipe: Recipe) -> Plain:
+    """Always with the same random weights."""
     shapes = shapes_for(model, recipe)
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
-        editor = (
-            Mend(shapes, recipe.rank) if method == "mend" else KnowledgeEditor(shapes, model.embedding.embedding_dim)
-        )
-    return editor.to(model.device)
+        if method == "mend":
+            return Mend(shapes, recipe.rank).to(model.device)
+        return KnowledgeEditor(shapes, model.embedding.embedding_dim).to(model.device)
+
+
+class _Loaded(NamedTuple):
+    modified: int | None  # its file's time
+    network: Plain
 
 
 @per_model
-def _in_memory(model: LanguageModel) -> dict[str, tuple[int | None, Plain]]:
-    """By method: its file's time, and the network."""
+def _in_memory(model: LanguageModel) -> dict[str, _Loaded]:
     return {}
 
 
 def loaded(model: LanguageModel, method: str) -> Plain:
     """Kept in memory until its file changes."""
     path = editor_path(model.info.identity, method)
-    stamp = path.stat().st_mtime_ns if path.exists() else None
+    modified = path.stat().st_mtime_ns if path.exists() else None
     known = _in_memory(model)
-    if stamp is None or method not in known or known[method][0] != stamp:
-        editor = untrained(model, method, trained(model.info.identity, method).recipe)
+    if modified is None or method not in known or known[method].modified != modified:
+        network = untrained(model, method, trained(model.info.identity, method).recipe)
         try:
-            editor.load_state_dict(safetensors.torch.load_file(path))
+            network.load_state_dict(safetensors.torch.load_file(path))
         except (OSError, SafetensorError, RuntimeError) as error:
-            raise InspectorError(f"{path} is damaged. Train {method.upper()} afresh to replace it.") from error
-        known[method] = stamp, editor.requires_grad_(False)
-    return known[method][1]
+            raise damaged(path, method) from error
+        known[method] = _Loaded(modified, network.requires_grad_(False))
+    return known[method].network
 
 
-def inputs_for(lower: States, sites: Sequence[Site], edits: Sequence[Wanted]) -> tuple[Changes, list[Tensor]]:
-    """What an editor is given: each edit's gradient under the live weights, and its words."""
+def inputs_for(
+    lower: LayerInputs, sites: Sequence[Site], edits: Sequence[EditInput]
+) -> tuple[FactorsBySite, list[Tensor]]:
+    """What a network is given: each edit's gradient under the live weights, and its words as [token, embedding]."""
     model = lower.model
-    gradients = Batch(lower, [each.request for each in edits], range(len(edits))).gradients(sites)
-    return gradients, [model.embedding.weight[model.tensor(each.words)].float() for each in edits]
+    gradients = EditBatch(lower, [edit.completion for edit in edits], range(len(edits))).gradients(sites)
+    return gradients, [model.embedding.weight[model.tensor(edit.words)].float() for edit in edits]
 
 
-def updates_by(editor: Plain, model: LanguageModel, tokenized: TokenizedFact) -> list[MatrixUpdate]:
-    changes = editor(*inputs_for(States(model, first_layer(model)), editor.sites, [wanted(model, tokenized)]))
-    return [
-        MatrixUpdate(
-            site.layer, each.outputs.T.contiguous().cpu().numpy(), each.inputs.contiguous().cpu().numpy(), site.part
-        )
-        for site, each in sorted(changes.items())
-    ]
+def updates_by(network: Plain, model: LanguageModel, tokenized: TokenizedFact) -> list[MatrixUpdate]:
+    lower = LayerInputs(model, first_layer(model))
+    changes = network(*inputs_for(lower, network.sites, [edit_input(model, tokenized)]))
+    updates = []
+    for site, change in sorted(changes.items()):
+        left = change.outputs.T.contiguous().cpu().numpy()  # [out, rank]
+        right = change.inputs.contiguous().cpu().numpy()  # [rank, in]
+        updates.append(MatrixUpdate(site.layer, left, right, site.part))
+    return updates
