@@ -34,12 +34,16 @@ MAX_FACTS = 1000
 def _whole_tokens(prompt: Prompt) -> list[int]:
     """From the subject on. Of tokens that share a character, only the last can end a subject."""
     following = [start for start, _ in prompt.offsets[1:]] + [len(prompt.text)]
-    return [at for at in range(prompt.subject_span[0], len(prompt.ids)) if prompt.offsets[at][1] <= following[at]]
+    tokens = range(prompt.subject_span[0], len(prompt.ids))
+    return [token for token in tokens if prompt.offsets[token][1] <= following[token]]
 
 
 def _by_role(prompt: Prompt) -> list[int]:
-    tokens, end = _whole_tokens(prompt), prompt.subject_span[1]
-    return [tokens[0], end - 1, next((at for at in tokens if at >= end), tokens[-1]), tokens[-1]]
+    """One token for each of `ROLES`."""
+    tokens = _whole_tokens(prompt)
+    _, subject_end = prompt.subject_span
+    after_subject = next((token for token in tokens if token >= subject_end), tokens[-1])
+    return [tokens[0], subject_end - 1, after_subject, tokens[-1]]
 
 
 def _mean(values: Sequence[float]) -> float:
@@ -48,7 +52,8 @@ def _mean(values: Sequence[float]) -> float:
 
 def _cell(original: EditedModel, tokenized: TokenizedFact, token: int, editor: Rome) -> Job[list[float]]:
     """The scores of an edit whose key is read at `token`, as if the subject ended there."""
-    fact, prompt = tokenized.fact, tokenized.prompt
+    fact = tokenized.fact
+    prompt = tokenized.prompt
     start, end = prompt.subject_chars or (0, 0)
     if token != prompt.subject_span[1] - 1:
         end = prompt.offsets[token][1]
@@ -95,7 +100,7 @@ def _fact_grids(
 
 
 def _with_fact(table: Floats, grids: Floats) -> Floats:
-    """`table` holds sums and counts, and NaN in `grids` is no value."""
+    """`table` is [sum or count, trace or score, row, layer]. NaN in `grids` is no value."""
     return table + np.array([np.nan_to_num(grids), ~np.isnan(grids)])
 
 
@@ -108,6 +113,7 @@ def sweep(
     if not 0 < len(records.facts) <= MAX_FACTS:
         raise InspectorError(f"A sweep takes between 1 and {MAX_FACTS:,} facts, not {len(records.facts):,}.")
     evenly = range(0, info.layers, math.ceil(info.layers / MAX_DEFAULT_LAYERS))
+    # ROME refuses a layer that the model lacks.
     layers = sorted({Rome(layer=layer).layers(original.model)[0] for layer in layers or evenly})
     facts, skipped = usable(original.tokenizer, records.facts, records.skipped)
     own_tokens = _whole_tokens(facts[0].prompt)
@@ -119,13 +125,12 @@ def sweep(
     def result(table: Floats, done: int) -> Sweep:
         sums, counts = table
         means = np.divide(sums, counts, out=np.full(shape, np.nan), where=counts > 0)
-        found = Sweep(
-            rows, tuple(layers), dict(zip(names, means, strict=True)), len(facts), done, skipped, records.notes
-        )
+        grids = dict(zip(names, means, strict=True))
+        found = Sweep(rows, tuple(layers), grids, len(facts), done, skipped, records.notes)
         _ = found.sentence  # worked out here, not in the window's thread
         return found
 
-    def told(table: Floats, done: int, step: Progress) -> Progress:
+    def overall_progress(table: Floats, done: int, step: Progress) -> Progress:
         title = f"Fact {done + 1} of {len(facts)}" if len(facts) > 1 else "Sweeping"
         so_far = result(_with_fact(table, step.partial), done) if isinstance(step.partial, np.ndarray) else None
         return Progress(f"{title}, {step.message}", (done + (step.fraction or 0)) / len(facts), so_far, step.warning)
@@ -139,7 +144,7 @@ def sweep(
             grids = np.full(shape, np.nan)
             tokens = own_tokens if by_token else _by_role(facts[done].prompt)
             filling = _fact_grids(original, facts[done], tokens, layers, editor, grids)
-            yield from mapped(filling, partial(told, table, done))
+            yield from mapped(filling, partial(overall_progress, table, done))
             table = _with_fact(table, grids)
             checkpoint.reached(done + 1, partial(dict, table=table))
     checkpoint.discard()

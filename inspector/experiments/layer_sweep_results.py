@@ -38,37 +38,29 @@ class Sweep(JobResult):
     @cached_property
     def score(self) -> Floats:
         """The harmonic mean of the scores that there are probes for."""
-        grids = [self.grids[name] for name in SCORES if not np.isnan(self.grids[name]).all()] or [
-            self.grids["efficacy"]
-        ]
+        scored = [self.grids[name] for name in SCORES if not np.isnan(self.grids[name]).all()]
+        grids = scored or [self.grids["efficacy"]]
         return np.asarray(len(grids) / sum(1 / np.maximum(grid, 1e-9) for grid in grids))
 
     def sheets(self, trace: str) -> list[Heatmap]:
         """One of the traces, and the three scores."""
-        scales = {trace: (trace, largest(self.grids[trace], floor=1e-3))} | dict.fromkeys(SCORES, ("score", 1.0))
-        return [
-            Heatmap(
-                name,
-                (TRACES | SCORES)[name],
-                self.grids[name],
-                self.rows,
-                ramp,
-                top,
-                MEANINGS[name],
-                layers=self.layers,
-            )
-            for name, (ramp, top) in scales.items()
-        ]
+
+        def heatmap(name: str, title: str, ramp: str, top: float) -> Heatmap:
+            return Heatmap(name, title, self.grids[name], self.rows, ramp, top, MEANINGS[name], layers=self.layers)
+
+        traced = heatmap(trace, TRACES[trace], ramp=trace, top=largest(self.grids[trace], floor=1e-3))
+        return [traced, *(heatmap(name, title, ramp="score", top=1.0) for name, title in SCORES.items())]
 
     def correlation(self, trace: str) -> float | None:
-        """Spearman's, over the cells, between a trace and the score."""
+        """Spearman's, over the cells, between a trace and the score. None with too few, or where one is constant."""
         from scipy import stats
 
         known = ~np.isnan(self.score + self.grids[trace])
-        sides = self.grids[trace][known], self.score[known]
-        return (
-            float(stats.spearmanr(*sides).statistic) if known.sum() >= MIN_CELLS and all(map(np.ptp, sides)) else None
-        )
+        effects = self.grids[trace][known]
+        scores = self.score[known]
+        if known.sum() < MIN_CELLS or np.ptp(effects) == 0 or np.ptp(scores) == 0:
+            return None
+        return float(stats.spearmanr(effects, scores).statistic)
 
     def _peak(self, grid: Floats) -> str:
         row, column = np.unravel_index(np.nanargmax(grid), grid.shape)

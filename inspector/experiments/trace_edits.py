@@ -14,9 +14,12 @@ from inspector.tracing.settings import TraceSettings
 def _answer(edited: EditedModel, prompt: Prompt, new: bool) -> Answer:
     """The answer that an edit of this prompt names, or else the likeliest word of the edited or original weights."""
     facts = [fact for edit in edited.edits for fact in edit.facts if fact.prompt == prompt.text]
-    if facts and (named := facts[-1].target if new else facts[-1].true):
-        return edited.tokenizer.answer(prompt, named)
-    with edited.live() if new else edited.original.live():
+    if facts:
+        named = facts[-1].target if new else facts[-1].true
+        if named:
+            return edited.tokenizer.answer(prompt, named)
+    weights = edited if new else edited.original
+    with weights.live():
         return likeliest_word(edited.model, prompt)
 
 

@@ -20,8 +20,11 @@ class Example:
 
 @cache
 def examples() -> tuple[Example, ...]:
-    records = json.loads(resource("examples.json").read_bytes())["examples"]
-    return tuple(Example(**record | {"opens": tuple(map(tuple, record.get("opens", ())))}) for record in records)
+    found = []
+    for record in json.loads(resource("examples.json").read_bytes())["examples"]:
+        shapes = tuple(map(tuple, record.pop("opens", ())))
+        found.append(Example(**record, opens=shapes))
+    return tuple(found)
 
 
 def opening_example(model: ModelInfo) -> Example:

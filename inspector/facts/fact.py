@@ -9,7 +9,10 @@ from inspector.text.prompts import Answer, Prompt
 from inspector.text.subjects import Span
 from inspector.text.tokenizer import Tokenizer
 
-PARAPHRASE, NEIGHBOUR, GENERATION = KINDS = "paraphrase", "neighbour", "generation"
+PARAPHRASE = "paraphrase"
+NEIGHBOUR = "neighbour"
+GENERATION = "generation"
+KINDS = (PARAPHRASE, NEIGHBOUR, GENERATION)
 MAX_PROBES = 200  # for one fact
 
 
@@ -43,8 +46,9 @@ class Fact:
     @property
     def subject_place(self) -> str | Span | None:
         """The subject as a tokenizer takes it."""
-        at = self.subject_at
-        return self.subject if at is None or self.subject is None else (at, at + len(self.subject))
+        if self.subject_at is None or self.subject is None:
+            return self.subject
+        return self.subject_at, self.subject_at + len(self.subject)
 
     def of_kind(self, kind: str) -> list[Probe]:
         return [probe for probe in self.probes or () if probe.kind == kind]
@@ -98,7 +102,8 @@ def with_probes(tokenizer: Tokenizer, fact: Fact) -> TokenizedFact:
 
 def sort_out(facts: Sequence[Fact], read: Callable[[Fact], TokenizedFact]) -> tuple[list[TokenizedFact], list[str]]:
     """The facts that can be read, and why each other is skipped."""
-    readable, problems = [], []
+    readable = []
+    problems = []
     for fact in facts:
         try:
             readable.append(read(fact))
@@ -112,9 +117,10 @@ def usable(
 ) -> tuple[list[TokenizedFact], tuple[str, ...]]:
     """The facts that a model can read, and why each other is skipped, after those that were."""
     readable, problems = sort_out(facts, partial(with_probes, tokenizer))
+    reasons = (*skipped, *problems)
     if not readable:
-        raise InspectorError(" ".join(["There is no fact that can be used.", *[*skipped, *problems][-1:]]))
-    return readable, (*skipped, *problems)
+        raise InspectorError(" ".join(["There is no fact that can be used.", *reasons[-1:]]))
+    return readable, reasons
 
 
 def subjects_of(facts: Iterable[Fact]) -> list[str]:

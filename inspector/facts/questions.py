@@ -87,7 +87,8 @@ def _pairs(group: Any) -> list[tuple[Any, Any]]:
     """A group's prompts with their answers. KnowEdit lists objects; EasyEdit's requests have an object of lists."""
     if not isinstance(group, dict):
         return [(entry["prompt"], entry["ground_truth"]) for entry in group or ()]
-    prompts, answers = literal(group["prompt"]), literal(group["ground_truth"])
+    prompts = literal(group["prompt"])
+    answers = literal(group["ground_truth"])
     if isinstance(prompts, list):
         return list(zip(prompts, answers if isinstance(answers, list) else [answers], strict=True))
     return [(prompts, answers)]

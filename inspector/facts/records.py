@@ -34,7 +34,8 @@ from inspector.text.subjects import Span, find_subject, guess_subject, occurrenc
 MAX_RECORDS = 200_000
 MAX_BLANK = 200  # characters, so that a long prompt is not searched throughout
 BUNDLED = "starter/edits.en.jsonl"
-TO_EDIT, TO_TRACE = Wanted(), Wanted(known=True)
+TO_EDIT = Wanted()
+TO_TRACE = Wanted(known=True)
 
 # What people and cloze data sets put in the answer's place. Dots and braces count only at the end.
 _BLANK = re.compile(r"_{2,}|\[(?:mask|blank|y)]|<(?:mask|blank)>", re.IGNORECASE)
@@ -72,8 +73,8 @@ def _without_final_blank(prompt: str, subject: str) -> str:
 def _with_subject(row: Row, prompt: str, subject: str) -> tuple[str, Span]:
     """The prompt with the subject in the place of any {}, and where the subject stands."""
     if subject and "{}" in prompt and (row.fields.get("requested_rewrite") or subject not in prompt):
-        at = prompt.index("{}")
-        return tidy(prompt.replace("{}", subject, 1)), (at, at + len(subject))
+        start = prompt.index("{}")
+        return tidy(prompt.replace("{}", subject, 1)), (start, start + len(subject))
     prompt = tidy(prompt)
     if subject:
         return prompt, find_subject(prompt, subject)
@@ -148,7 +149,8 @@ class _FileReader:
             self._note("Where no subject is given, it was guessed. A column “subject” settles that.")
         true = cell(row, columns.true)
         probes = [replace(probe, prompt=self._prompt(probe.prompt, subject)) for probe in probes_of(row, subject, true)]
-        return Fact(prompt, target, subject, true, tuple(probe for probe in probes if probe.prompt) or None, start)
+        usable_probes = tuple(probe for probe in probes if probe.prompt)
+        return Fact(prompt, target, subject, true, usable_probes or None, subject_at=start)
 
     def _record(self, row: Row) -> FactRecord:
         fact = self._fact(row)
@@ -156,7 +158,8 @@ class _FileReader:
         return FactRecord(fact, tuple(texts_of(row, REFERENCE)), _topic(row, self.columns), related)
 
     def read(self) -> FactRecords:
-        records, skipped = [], []
+        records = []
+        skipped = []
         for row in self.rows:
             try:
                 records.append(self._record(row))
@@ -211,13 +214,17 @@ def read_records(rows: Iterable[Row], name: str, wanted: Wanted = TO_EDIT) -> Fa
 
 def read_pasted(text: str) -> FactRecords:
     """Rows copied from a spreadsheet: under their header, or else as prompt, subject (optional) and target."""
-    lines = [
-        (number, cells) for number, cells in enumerate(csv.reader(io.StringIO(text), "excel-tab"), 1) if any(cells)
-    ]
-    if lines and TO_EDIT.header.matches(names := list(map(column_name, lines[0][1]))):
+    table = csv.reader(io.StringIO(text), "excel-tab")
+    lines = [(number, cells) for number, cells in enumerate(table, 1) if any(cells)]
+    header = list(map(column_name, lines[0][1])) if lines else []
+    widths = {len(cells) for _, cells in lines}
+    if header and TO_EDIT.header.matches(header):
+        names = header
         lines = lines[1:]
-    elif len(widths := {len(cells) for _, cells in lines}) == 1 and widths <= {2, 3}:
-        names = ["prompt", "subject", "target"] if widths == {3} else ["prompt", "target"]
+    elif widths == {3}:
+        names = ["prompt", "subject", "target"]
+    elif widths == {2}:
+        names = ["prompt", "target"]
     else:
         raise InspectorError(
             "Copy the columns prompt, subject and target in that order, or any columns with their header."

@@ -24,9 +24,8 @@ def clear_language(text: str, at_least: int = 2) -> str | None:
     words = Counter(re.findall(r"[^\W\d_]+", text[:20_000].lower()))
     english = sum(words[word] for word in _ENGLISH)
     only_german = sum(words[word] for word in _GERMAN)
-    german = only_german + sum(
-        count for word, count in words.items() if word in _ALSO_GERMAN or set(word) & set("äöüß")
-    )
+    maybe_german = sum(count for word, count in words.items() if word in _ALSO_GERMAN or set(word) & set("äöüß"))
+    german = only_german + maybe_german
     enough = MIN_SHARE * words.total()
     if only_german > enough and german >= max(at_least, 2 * english):
         return "de"

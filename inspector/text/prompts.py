@@ -45,7 +45,8 @@ class Prompt:
 
     def chars_of(self, first_token: int, last_token: int) -> Span | None:
         """The characters under a run of tokens, without the spaces around them."""
-        start, end = self.offsets[first_token][0], self.offsets[last_token][1]
+        start, _ = self.offsets[first_token]
+        _, end = self.offsets[last_token]
         covered = self.text[start:end]
         start += len(covered) - len(covered.lstrip())
         return (start, start + len(covered.strip())) if covered.strip() else None

@@ -44,7 +44,8 @@ def _starts(text: str, language: str) -> Iterator[int]:
         position = start + len(sentence)
         if closing := re.match(r"""["'”“’»«)\].,]+(?:\s+|$)""", sentence):  # belongs to the sentence before
             start += closing.end()
-        if 0 < start < len(text) and text[start - 1].isspace() and (text.islower() or not text[start].islower()):
+        follows_space = 0 < start < len(text) and text[start - 1].isspace()
+        if follows_space and (text.islower() or not text[start].islower()):
             yield start
 
 
@@ -144,14 +145,16 @@ def cut_sentences(texts: Sequence[str], language: str, how: str = "auto") -> Cut
     """The sentences of several files. Whether they have one to a line is decided for all of them together."""
     files = [[line.strip() for line in re.split(r"\r\n?|\n", unicodedata.normalize("NFC", text))] for text in texts]
     wrapped = [None if how == "lines" else _unwrapped(lines, language) for lines in files]
-    plain = [
-        line for lines, paragraphs in zip(files, wrapped, strict=True) for line in lines if line and not paragraphs
-    ]
+    plain_files = [lines for lines, paragraphs in zip(files, wrapped, strict=True) if not paragraphs]
+    plain = [line for lines in plain_files for line in lines if line]
     by_line = how == "lines" or (how == "auto" and _is_one_per_line(plain, language))
-    sentences = (
-        sentence
-        for lines, paragraphs in zip(files, wrapped, strict=True)
-        for piece in filter(None, paragraphs or lines)
-        for sentence in ([piece] if by_line and not paragraphs else _split(piece, language))
-    )
-    return Cut(sentences, _how_cut(bool(plain), by_line, sum(map(bool, wrapped)), len(files)))
+
+    def sentences() -> Iterator[str]:
+        for lines, paragraphs in zip(files, wrapped, strict=True):
+            if by_line and not paragraphs:
+                yield from filter(None, lines)
+            else:
+                for piece in filter(None, paragraphs or lines):
+                    yield from _split(piece, language)
+
+    return Cut(sentences(), _how_cut(bool(plain), by_line, sum(map(bool, wrapped)), len(files)))

@@ -15,9 +15,6 @@ def spaced(context: str, answer: str) -> str:
 
 
 def splits_word(before: str, after: str) -> bool:
-    return (
-        before[-1:].isalnum()
-        and after[:1].isalnum()
-        and not re.match(_UNSPACED, before[-1])
-        and not re.match(_UNSPACED, after)
-    )
+    """Whether `after` goes on with the last word of `before`."""
+    at_the_join = before[-1:], after[:1]
+    return all(character.isalnum() and not re.match(_UNSPACED, character) for character in at_the_join)

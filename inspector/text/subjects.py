@@ -69,8 +69,8 @@ def _is_abbreviation(word: str) -> bool:
     return len(word) == 1 or word in _TITLES
 
 
-def guess_subject(text: str) -> Span | None:
-    """The longest run of capitalised words, or the topic of a Japanese or Chinese sentence, if any."""
+def _capitalised_runs(text: str) -> list[list[re.Match[str]]]:
+    """Names, with their article, joining words and numbers: “The Bank of England”, “Apollo 11”."""
     runs: list[list[re.Match[str]]] = []
     pending: list[re.Match[str]] = []  # words that belong to the run only if a capitalised one follows
     previous_end = 0
@@ -83,9 +83,12 @@ def guess_subject(text: str) -> Span | None:
             in_run = False
             pending = []
         opens_sentence = not in_run and re.search(r"(^|[.?!:\n])\W*$", text[: word.start()]) is not None
-        if (opens_sentence and word[0].lower() in _OPENERS) or (word[0] == "I" and not in_run):
+        is_no_name = (opens_sentence and word[0].lower() in _OPENERS) or (word[0] == "I" and not in_run)
+        is_capitalised = word[0] != word[0].lower()
+        numbers_the_name = in_run and not pending and word[0].isdigit()
+        if is_no_name:
             pending = [word] if word[0] == "The" else []
-        elif word[0] != word[0].lower() or (in_run and not pending and word[0].isdigit()):
+        elif is_capitalised or numbers_the_name:
             if not in_run:
                 runs.append([])
             runs[-1] += [*pending, word]
@@ -96,8 +99,14 @@ def guess_subject(text: str) -> Span | None:
         else:
             in_run = False
             pending = []
+    return runs
+
+
+def guess_subject(text: str) -> Span | None:
+    """The longest run of capitalised words, or the topic of a Japanese or Chinese sentence, if any."""
     if topic := _TOPIC.match(text):
         return topic.span(1)
+    runs = _capitalised_runs(text)
     if not runs:
         return None
     best = max(runs, key=lambda run: _weight(text, run))
@@ -105,10 +114,13 @@ def guess_subject(text: str) -> Span | None:
 
 
 def _weight(text: str, run: list[re.Match[str]]) -> float:
+    """Its number of words, or less for one that is unlikely to be the subject."""
     words = [word[0] for word in run if word[0] != "The"]
     # A label or a participle that opens the prompt, as in "Fact: …" and "Located in …".
     introduces = run[0].start() == 0 and re.match(r"\w+:|\w{3,}(ed|ing|ly)(,| in | by | on | at | to )", text)
-    return 0.5 if len(words) == 1 and (introduces or words[0] in _BYSTANDERS) else len(words)
+    if len(words) == 1 and (introduces or words[0] in _BYSTANDERS):
+        return 0.5
+    return len(words)
 
 
 def check_occurrence(subject: object, occurrence: int | None) -> None:

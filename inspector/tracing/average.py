@@ -38,7 +38,8 @@ def _known(
 ) -> Job[tuple[list[TokenizedFact], list[Unknown], list[str]]]:
     """The first `count` facts that the model knows, and those before the last that it does not know or cannot read."""
     known: list[TokenizedFact] = []
-    unknown, problems = [], []
+    unknown = []
+    problems = []
     for start in range(0, len(facts), ASKED_AT_ONCE):
         readable, more = sort_out(facts[start : start + ASKED_AT_ONCE], partial(_traceable, tokenizer))
         problems += more
@@ -55,15 +56,23 @@ def _known(
     return known, unknown, problems
 
 
-def _one(model: LanguageModel, tokenized: TokenizedFact, settings: TraceSettings) -> Job[Floats]:
+def _trace_fact(model: LanguageModel, tokenized: TokenizedFact, settings: TraceSettings) -> Job[Floats]:
     """[row, layer]: the three grids by role, the severed paths, and the total effect in every column."""
     traced = yield from trace(model, tokenized.prompt, tokenized.target, settings)
     cut = yield from severed(model, tokenized.prompt, tokenized.target, settings, paths=PATHS[1:])
     intact = traced.grids["hidden"].effect[cut.token]
     grids = [by_role(tokenized.prompt, traced.grids[kind].effect) for kind in KINDS]
-    return np.vstack(
-        [*grids, intact, *(cut.paths[path].effect for path in PATHS[1:]), intact * 0 + traced.total_effect]
-    )
+    paths = [intact, *(cut.paths[path].effect for path in PATHS[1:])]
+    return np.vstack([*grids, *paths, np.full_like(intact, traced.total_effect)])
+
+
+def _none_known(count: int, unknown: Sequence[Unknown], problems: Sequence[str]) -> InspectorError:
+    message = f"The model knows none of these {count:,} facts."
+    if unknown:
+        message += f" After “{unknown[0].prompt}” it says “{unknown[0].said}”."
+    elif problems:
+        message += f" {problems[0]}"
+    return InspectorError(message)
 
 
 def average(
@@ -81,39 +90,41 @@ def average(
     `edits` are the digests of those that are live.
     """
     settings = replace(settings, swap=None, foil=None)
-    _ = model.family
+    _ = model.family  # refuses what cannot be traced
     require_range("The number of facts", MAX_FACTS if count is None else count, 1, MAX_FACTS)
     known, unknown, problems = yield from _known(model, tokenizer, given.facts, count or MAX_FACTS)
     if not known:
-        example = f" After “{unknown[0].prompt}” it says “{unknown[0].said}”." if unknown else ""
-        raise InspectorError(
-            f"The model knows none of these {len(given.facts):,} facts.{example or ' '.join(['', *problems[:1]])}"
-        )
+        raise _none_known(len(given.facts), unknown, problems)
     window = settings.window or default_window(model.info.layers)
-    what = (
-        model.info.precision,
-        list(edits),
-        settings.samples,
-        window,
-        settings.noise,
-        settings.seed,
-    )
-    keys = [f"trace by role, {what}, {each.prompt.ids, each.prompt.subject_span, each.target.ids}" for each in known]
+    conditions = model.info.precision, list(edits), settings.samples, window, settings.noise, settings.seed
+    keys = [
+        f"trace by role, {conditions}, {fact.prompt.ids, fact.prompt.subject_span, fact.target.ids}" for fact in known
+    ]
     if not reuse and all(cache.has(model.info.fingerprint, key) for key in keys):
         cache.discard(model.info.fingerprint, keys)
     rows: list[Floats] = []
     resumed = 0
 
     def so_far() -> Average:
-        table = np.array(rows)
-        grids = table[:, :_ROLE_ROWS].reshape(len(rows), len(KINDS), len(ROLES), -1)
-        counts = len(known), tuple(unknown), window, (*given.skipped, *problems), resumed, given.starter, given.notes
-        result = Average(table[:, -1, 0], grids, table[:, _ROLE_ROWS:-1], *counts)
+        table = np.array(rows)  # [fact, row, layer]
+        result = Average(
+            total_effects=table[:, -1, 0],
+            effects=table[:, :_ROLE_ROWS].reshape(len(rows), len(KINDS), len(ROLES), -1),
+            severed=table[:, _ROLE_ROWS:-1],
+            planned=len(known),
+            unknown=tuple(unknown),
+            window=window,
+            skipped=(*given.skipped, *problems),
+            resumed=resumed,
+            starter=given.starter,
+            guesses=given.notes,
+        )
         _ = result.sentence, result.grids, result.paths, result.total_effect  # here, not in the window's thread
         return result
 
     for tokenized, key in zip(known, keys, strict=True):
-        title, fraction = f"Fact {len(rows) + 1:,} of {len(known):,}", len(rows) / len(known)
+        title = f"Fact {len(rows) + 1:,} of {len(known):,}"
+        fraction = len(rows) / len(known)
         if (stored := cache.load(model.info.fingerprint, key)) is not None:
             rows.append(stored)
             resumed += 1
@@ -121,6 +132,6 @@ def average(
             continue
         if rows:
             yield Progress(title, fraction, so_far())
-        rows.append((yield from retold(_one(model, tokenized, settings), title, fraction)))
+        rows.append((yield from retold(_trace_fact(model, tokenized, settings), title, fraction)))
         cache.store(model.info.fingerprint, key, rows[-1])
     return so_far()

@@ -15,6 +15,7 @@ from inspector.tracing.results import KINDS, PATHS, TITLES
 from inspector.tracing.roles import LAST, LAST_SUBJECT, ROLES
 
 MAX_FACTS = 10_000
+MIN_FACTS_FOR_SITES = 3
 MIN_SITE = 0.1  # the share of the total effect that a site must bring back
 STARTER_NOTE = "These facts are model-written."
 
@@ -33,6 +34,14 @@ class Means(NamedTuple):
     value: Floats
     low: Floats
     high: Floats
+
+
+class _Peak(NamedTuple):
+    layer: int
+    effect: float
+
+    def __str__(self) -> str:
+        return f"{percent(self.effect)} at layer {self.layer}"
 
 
 def _means(by_fact: Floats) -> Means:
@@ -64,59 +73,65 @@ class Average(JobResult):
     @cached_property
     def grids(self) -> dict[str, Means]:
         """The AIE, by kind, as [role, layer]."""
-        return {kind: _means(self.effects[:, at]) for at, kind in enumerate(KINDS)}
+        return {kind: _means(self.effects[:, index]) for index, kind in enumerate(KINDS)}
 
     @cached_property
     def paths(self) -> dict[str, Means]:
-        return {path: _means(self.severed[:, at]) for at, path in enumerate(PATHS)}
+        return {path: _means(self.severed[:, index]) for index, path in enumerate(PATHS)}
 
     @property
     def sheets(self) -> list[Heatmap]:
         floor = max(0.1 * self.total_effect.value, 1e-4)
-        return [
-            Heatmap(
-                kind,
-                TITLES[kind],
-                value,
-                ROLES,
-                kind,
-                largest(value, floor=floor),
-                "mean effect",
-                window_note(kind, self.window),
-            )
-            for kind, (value, _, _) in self.grids.items()
-        ]
+        heatmaps = []
+        for kind, means in self.grids.items():
+            top = largest(means.value, floor=floor)
+            detail = window_note(kind, self.window)
+            heatmaps.append(Heatmap(kind, TITLES[kind], means.value, ROLES, kind, top, "mean effect", detail))
+        return heatmaps
 
-    def _peak(self, kind: str, role: int) -> tuple[int, float]:
+    def _peak(self, kind: str, role: int) -> _Peak:
         row = self.grids[kind].value[role]
-        return int(row.argmax()), float(row.max())
+        return _Peak(int(row.argmax()), float(row.max()))
+
+    def _carrier(self, role: int) -> str:
+        """A sublayer carries a site if its peak beats the other's on the same facts, beyond the interval."""
+        mlp, attention = (
+            self.effects[:, KINDS.index(kind), role, self._peak(kind, role).layer] for kind in ("mlp", "attention")
+        )
+        lead = stats.mean(mlp - attention)
+        if not lead.excludes_zero:
+            return "neither sublayer clearly"
+        return "MLPs" if lead.value > 0 else "attention"
 
     def _site(self, name: str, role: int, place: str) -> str:
-        """A sublayer carries a site if its peak beats the other's on the same facts, beyond the interval."""
-        (layer, effect), mlp, attention = (self._peak(kind, role) for kind in KINDS)
-        # The last token's last state is the output itself, so there only a sublayer can show a site.
-        kind = "hidden" if role != LAST else "mlp" if mlp[1] > attention[1] else "attention"
-        at, peak = self._peak(kind, role)
-        if peak < MIN_SITE * abs(self.total_effect.value) or not self.grids[kind].low[role, at] > 0:
+        hidden, mlp, attention = (self._peak(kind, role) for kind in KINDS)
+        if role == LAST:  # its last state is the output itself, so there only a sublayer can show a site
+            kind = "mlp" if mlp.effect > attention.effect else "attention"
+            where = place
+        else:
+            kind = "hidden"
+            where = f"{place}, peaking at layer {hidden.layer} with {percent(hidden.effect)}"
+        peak = self._peak(kind, role)
+        is_above_zero = self.grids[kind].low[role, peak.layer] > 0
+        if peak.effect < MIN_SITE * abs(self.total_effect.value) or not is_above_zero:
             return f"No {name} site shows at {place}."
-        lead = stats.mean(self.effects[:, 1, role, mlp[0]] - self.effects[:, 2, role, attention[0]])
-        carrier = "neither sublayer clearly" if not lead.excludes_zero else "MLPs" if lead.value > 0 else "attention"
-        peaks = f"MLP {percent(mlp[1])} at layer {mlp[0]}, attention {percent(attention[1])} at layer {attention[0]}"
-        where = f", peaking at layer {layer} with {percent(effect)}" * (role != LAST)
-        return f"The {name} site shows at {place}{where}, and is carried by {carrier} ({peaks})."
+        peaks = f"MLP {mlp}, attention {attention}"
+        return f"The {name} site shows at {where}, and is carried by {self._carrier(role)} ({peaks})."
 
     @cached_property
     def sentence(self) -> str:
-        if self.facts < 3:
+        if self.facts < MIN_FACTS_FOR_SITES:
             return ""
         early = self._site("early", LAST_SUBJECT, "the last subject token")
         return f"{early} {self._site('late', LAST, 'the last token')}"
 
     @property
     def headline(self) -> str:
-        ate, count = self.total_effect, f"{self.facts:,}" + f" of {self.planned:,}" * (self.facts < self.planned)
-        spread = "" if np.isnan(ate.low) else f" ({ate.low:.1%} to {ate.high:.1%})"
-        return f"Average total effect {ate.value:.1%}{spread} over {count} known fact{'s' * (self.planned > 1)}"
+        ate = self.total_effect
+        interval = "" if np.isnan(ate.low) else f" ({ate.low:.1%} to {ate.high:.1%})"
+        count = f"{self.facts:,} of {self.planned:,}" if self.facts < self.planned else f"{self.facts:,}"
+        noun = "facts" if self.planned > 1 else "fact"
+        return f"Average total effect {ate.value:.1%}{interval} over {count} known {noun}"
 
     @property
     def notes(self) -> str:

@@ -128,14 +128,7 @@ def heads(
     patches = [Patch("attention", corrupted_token, range(layer, layer + 1), head=head) for head in range(len(looks))]
 
     def so_far(accumulator: EffectAccumulator) -> Heads:
-        return Heads(
-            setup.prompt,
-            setup.answer,
-            *accumulator.probabilities,
-            token,
-            layer,
-            accumulator.grid(*accumulator.effects()),
-            looks,
-        )
+        effects = accumulator.grid(*accumulator.effects())
+        return Heads(setup.prompt, setup.answer, *accumulator.probabilities, token, layer, effects, looks)
 
     return (yield from restore_all(model, setup, patches, so_far))
