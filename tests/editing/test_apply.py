@@ -18,7 +18,7 @@ from inspector.facts.fact import Fact
 from inspector.models.runtime.kernels import as_matrix
 from inspector.text.prompt_format import PLAIN
 from tests import oracles, tiny
-from tests.support.editing import edit, perplexity, plain_twin
+from tests.support.editing import edit, hooked_modules, perplexity, plain_twin
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
@@ -80,7 +80,7 @@ def test_the_weights_are_untouched_at_every_point_where_a_job_can_be_cancelled(l
         points += 1
         assert not tiny.changed(lm.model, before)
         assert len(lm.edits) == 1
-        assert not any(module._forward_hooks or "forward" in vars(module) for module in lm.model.network.modules())
+        assert not hooked_modules(lm)
     assert points > 10
     assert len(lm.edits) == 2
 

@@ -12,7 +12,7 @@ from inspector.models.families import FAMILIES
 from inspector.models.likelihood import Completion, packed_log_probabilities, partial_pass_works
 from inspector.models.packed import forward
 from tests import oracles, tiny
-from tests.support.editing import edit, plain_twin
+from tests.support.editing import edit, greedy_text, plain_twin
 from tests.support.passes import use_plain_passes
 from tests.support.tracing import assert_equals_plain_hooks
 
@@ -56,16 +56,15 @@ def test_an_edit_is_what_plain_transformers_sees(family, method, monkeypatch):
     monkeypatch.setattr("inspector.editing.methods.locate_edit.covariance.SAMPLED_ROWS", 32)
     lm = tiny.inspector(family)
     before = tiny.weights(lm.model)
-    result, twin = edit(lm, "golf", method=method, steps=4), plain_twin(lm, family)
+    result = edit(lm, "golf", method=method, steps=4)
+    twin = plain_twin(lm, family)
     prompt = lm.model.tokenizer.prompt(tiny.PROMPT)
     expected = math.exp(oracles.log_probabilities(twin, prompt.ids, lm.model.tokenizer.encode(" golf")).sum())
     assert result.p_target_before != result.p_target_after == pytest.approx(expected, rel=1e-3)
     # In these random models, MEMIT's penalty on the change outweighs all that four steps can gain.
     if not (method == "memit" and family in ("gemma", "opt post-norm", "olmo2")):
         assert result.optimisation.probabilities[-1] > result.optimisation.probabilities[0]
-    assert result.after == lm.model.tokenizer.decode(oracles.greedy(twin, prompt.ids, 20)).partition(tiny.END)[
-        0
-    ].rstrip("\ufffd")
+    assert result.after == greedy_text(lm, twin, prompt.ids)
     lm.undo()
     assert not tiny.changed(lm.model, before)
 
@@ -109,10 +108,8 @@ def test_a_mixture_of_experts_says_why_it_is_not_edited():
 @pytest.mark.parametrize(("family", "changes"), [("bloom", {}), ("gpt_neo", {"attention_types": [[["local"], 4]]})])
 def test_other_families_generate_and_score_but_are_not_traced(family, changes):
     lm = tiny.inspector(family, **changes)
-    ids = oracles.greedy(tiny.network(family, **changes), lm.model.tokenizer.encode("So Paris is"), 3)
-    assert lm.generate("So Paris is", Decoding(3)) == lm.model.tokenizer.decode(ids).partition(tiny.END)[0].rstrip(
-        "\ufffd"
-    )
+    expected = greedy_text(lm, tiny.network(family, **changes), lm.model.tokenizer.encode("So Paris is"), 3)
+    assert lm.generate("So Paris is", Decoding(3)) == expected
     assert lm.bench("choices", limit=2).metrics
     for job in lm.trace, lambda _: lm.trace_average():
         with pytest.raises(InspectorError, match=rf"“{family}”.*cannot be traced"):

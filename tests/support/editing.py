@@ -24,6 +24,20 @@ def plain_twin(lm, family="gpt2"):
     return twin
 
 
+def greedy_text(lm, network, ids, count=20):
+    """What plain transformers goes on with, up to the end of a text."""
+    text = lm.model.tokenizer.decode(oracles.greedy(network, ids, count))
+    return text.partition(tiny.END)[0].rstrip("\ufffd")
+
+
+def hooked_modules(lm):
+    return [
+        name
+        for name, module in lm.model.network.named_modules()
+        if module._forward_hooks or module._forward_pre_hooks or "forward" in vars(module)
+    ]
+
+
 def perplexity(lm):
     ids = lm.model.tokenizer.encode(PROSE.replace("\n", " "))
     return math.exp(-oracles.log_probabilities(lm.model.network, ids[:1], ids[1:]).mean())
@@ -55,5 +69,6 @@ def plain(lm, network, prompt, answer):
 
 def twin_of(lm, module, family):
     """An untouched copy of the network, and in it the same module."""
-    name = next(name for name, each in lm.model.network.named_modules() if each is module)
-    return (twin := tiny.network(family)), twin.get_submodule(name)
+    name = next(name for name, own in lm.model.network.named_modules() if own is module)
+    twin = tiny.network(family)
+    return twin, twin.get_submodule(name)
