@@ -31,18 +31,19 @@ def test_the_starter_pack_runs_at_once_and_is_there_next_time(user, tab, start, 
     assert page.isVisible()
     page.groups.selectRow(1)
     page.items.selectRow(1)
-    item, score = (each[page.items.current[1]] for each in (page.result.items, page.result.scores))
+    item = page.result.items[page.items.current.place]
+    score = page.result.scores[page.items.current.place]
     assert item.group == page.groups.current[0]
     assert all(
-        text in page.view.toPlainText() for text in (item.context, *(f"{each:.2f}" for each in score.log_likelihoods))
+        text in page.view.toPlainText() for text in (item.context, *(f"{value:.2f}" for value in score.log_likelihoods))
     )
 
     user.close()
     later = start(folder)
     later.window.tabs.setCurrentWidget(later.window.bench_tab)
     later.settle()
-    assert {key: each.scores for key, each in later.window.bench_tab.stored.results.items()} == {
-        key: each.scores for key, each in tab.stored.results.items()
+    assert {key: result.scores for key, result in later.window.bench_tab.stored.results.items()} == {
+        key: result.scores for key, result in tab.stored.results.items()
     }
 
 
@@ -78,7 +79,7 @@ def test_original_against_edited_is_one_click(user, tab):
     user.settle()
     page = tab.differences
     assert page.isVisible()
-    assert [each.kind for each in page.differences.rows] == ["edited", "edited", "language", "language"]
+    assert [difference.kind for difference in page.differences.rows] == ["edited", "edited", "language", "language"]
     page.differences.selectRow(1)
     assert page.changes.rows == page.differences.current.changes != []
     assert page.view.toPlainText().count("Question:") == 2
@@ -96,7 +97,7 @@ def test_a_queue_with_an_adapted_model_and_failures(user, tab, tmp_path, monkeyp
     run(user, tab)
     assert all(words in tab.notice.text() for words in ("There is no folder", "There is no file"))
     (panel,) = tab.stored.panels
-    assert sorted(each.kind for each in panel.differences) == ["adapted", "adapted", "language", "language"]
+    assert sorted(difference.kind for difference in panel.differences) == ["adapted", "adapted", "language", "language"]
     assert user.session.state == state
 
 

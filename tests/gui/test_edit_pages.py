@@ -22,8 +22,10 @@ def tab(user):
     return user.edit_tab
 
 
-def listed(tab):
-    return [tab.stack.edits.item(at).text() for at in range(tab.stack.edits.count())]
+def standings(tab):
+    """Each listed edit has its fact, then how it was made and how it stands, then its changed settings."""
+    items = map(tab.stack.edits.item, range(tab.stack.edits.count()))
+    return [item.text().splitlines()[1].split(" · ")[-1] for item in items]
 
 
 def test_the_card_follows_the_selected_edit_and_the_stack(user, tab, lm):
@@ -33,7 +35,7 @@ def test_the_card_follows_the_selected_edit_and_the_stack(user, tab, lm):
     second = user.edit("Asia").edit
     lm.stack.push(first, second)
     assert [tile.figure.text() for tile in tab.card.tiles] == list(map(str, lm.card().grades))
-    assert all(text.endswith(str(standing)) for text, standing in zip(listed(tab), lm.recheck(), strict=True))
+    assert all(text.endswith(str(status)) for text, status in zip(standings(tab), lm.recheck(), strict=True))
 
     tab.stack.edits.setCurrentRow(0)
     user.settle()
@@ -50,7 +52,7 @@ def test_switching_off_removing_and_undoing(user, tab):
     tab.stack.edits.item(1).setCheckState(Qt.CheckState.Unchecked)
     user.settle()
     assert not changed(user, one)
-    assert (listed(tab)[1].endswith("switched off"), user.bar.model_bar.switch.edited.text()) == (True, "Edited (1)")
+    assert (standings(tab)[1], user.bar.model_bar.switch.edited.text()) == ("switched off", "Edited (1)")
     tab.stack.edits.setCurrentRow(0)
     user.click(tab.stack.buttons["Remove"])
     user.settle()

@@ -113,6 +113,15 @@ def test_a_compared_edit_is_applied_with_the_settings_that_it_was_tried_with(use
     assert user.edit_tab.result.edit.digest == page.result.attempts[0].card.edit.digest
 
 
+def test_ticking_an_editor_to_compare_shows_its_settings(user, form):
+    page = user.edit_tab.comparison
+    user.window.show_page(page)
+    page.methods["kn"].click()
+    assert (page.methods["kn"].isChecked(), form.method.currentData()) == (False, "rome")
+    page.methods["kn"].click()
+    assert "threshold" in form.controls
+
+
 def test_a_sweep_takes_all_settings_but_the_layer(user, form):
     page = user.edit_tab.sweep
     user.type(user.bar.text, "France is in")

@@ -27,7 +27,7 @@ def answer(monkeypatch):
 def type_into(user, table, row, column, text):
     table.setCurrentIndex(index := table.model().index(row, column))
     table.edit(index)
-    user.type(next(each for each in table.findChildren(QLineEdit) if each.isVisible()), text, enter=True)
+    user.type(next(field for field in table.findChildren(QLineEdit) if field.isVisible()), text, enter=True)
     user.qtbot.wait(30)
 
 
@@ -50,7 +50,7 @@ def test_from_a_folder_of_checkpoints_to_the_evidence_of_a_mean(user, tab, answe
     assert "not a number of words" in tab.notice.text()
     for column, text in (5, "2m"), (3, "2"), (2, "<b>base"):
         type_into(user, page.table, 3, column, text)
-    assert [(each.seed, each.exposure / 1e6) for each in page.table.rows] == [(1, 1), (1, 2), (2, 1), (2, 2)]
+    assert [(row.seed, row.exposure / 1e6) for row in page.table.rows] == [(1, 1), (1, 2), (2, 1), (2, 2)]
     user.click(page.score)
     user.settle()
 
@@ -61,12 +61,10 @@ def test_from_a_folder_of_checkpoints_to_the_evidence_of_a_mean(user, tab, answe
     user.click(page.view.buttons["curves"])
     assert len(page.curves.dots.points()) == 4
     user.click(page.view.buttons["means"])
-    assert [row[1].value for row in page.table.rows] == [each.value for each in expected.means([1, 2])]
+    assert [row[1].value for row in page.table.rows] == [mean.value for mean in expected.means([1, 2])]
     click_cell(user, page.table, 1, 1)
-    text, (result, *_) = (
-        page.evidence.toPlainText(),
-        expected.measure.results(expected.points[1].entrant.weights).values(),
-    )
+    text = page.evidence.toPlainText()
+    result, *_ = expected.measure.results(expected.points[1].entrant.weights).values()
     assert all(
         words in text for words in ("<b>base/seed1 at 2M words", result.run.data_digest, result.run.contestant.identity)
     )
@@ -93,7 +91,7 @@ def test_a_bank_is_frozen_reviewed_and_scored(user, tab, answer, tmp_path, monke
     run(user, tab)
     tab.pages.setCurrentWidget(tab.ledger)
     assert tab.ledger.measure.currentData() == "bank"
-    assert sum(int(each.text.split(" / ")[1]) for each in tab.ledger.table.rows[0][3:]) == 7
+    assert sum(int(cell.text.split(" / ")[1]) for cell in tab.ledger.table.rows[0][3:]) == 7
 
 
 def test_a_ledger_is_imported_and_opens_without_reading_items(user, tab, answer, tmp_path, monkeypatch, home):

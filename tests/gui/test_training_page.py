@@ -39,4 +39,4 @@ def test_kn_shows_its_neurons_by_layer(user):
     choose(user, "kn")
     found = user.edit("golf").optimisation.neurons
     assert user.edit_tab.neurons.isVisible()
-    assert [each["layer"] for each in user.edit_tab.neurons.numbers()] == [each.layer for each in found] != []
+    assert [dot["layer"] for dot in user.edit_tab.neurons.numbers()] == [neuron.layer for neuron in found] != []
