@@ -68,7 +68,9 @@ def holds(claim: str, figures: Mapping[str, float]) -> bool:
 
     match = _CLAIM.fullmatch(claim)
     assert match is not None
-    return bool(_TESTS[match[4]](side(*match.group(1, 2, 3)), side(*match.group(5, 6, 7))))
+    left = side(*match.group(1, 2, 3))
+    right = side(*match.group(5, 6, 7))
+    return bool(_TESTS[match[4]](left, right))
 
 
 def _worded(name: str, value: float) -> str:

@@ -15,6 +15,7 @@ from inspector.facts.fact import NEIGHBOUR, PARAPHRASE, Fact, Probe
 from inspector.lessons.claims import check_names
 from inspector.storage.paths import data_folder, resource
 from inspector.storage.text import read_text
+from inspector.storage.versions import refuse_newer
 from inspector.text.subjects import find_subject
 
 VERSION = 1
@@ -99,14 +100,13 @@ def read_lesson(path: Path) -> Lesson:
     )
     try:
         fields = tomllib.loads(read_text(path, 1))
-        if str(fields.get("version", VERSION)) != str(VERSION):
-            raise InspectorError(f"{path.name} is for a newer LM Inspector. Upgrade to open it.")
+        refuse_newer(path, int(fields.get("version", VERSION)), VERSION)
         steps: list[dict[str, object]] = []
         for step in fields.get("steps", ()):
             previous = steps[-1] if steps else {}
             steps.append({name: value for name, value in previous.items() if name in CARRIED} | step)
         lesson = converter.structure(fields | {"steps": steps}, Lesson)
-    except (tomllib.TOMLDecodeError, TypeError, RecursionError) as error:
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise InspectorError(f"{path.name} is not a lesson in TOML: {error}.") from error
     except cattrs.BaseValidationError as error:
         raise InspectorError(f"{path.name}: {_describe_fault(error)}.") from error

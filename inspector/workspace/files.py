@@ -20,6 +20,7 @@ from inspector.errors import InspectorError
 from inspector.storage.files import draft_path, require_size
 from inspector.storage.paths import PathLike
 from inspector.storage.serialization import MISSHAPEN, plain, typed
+from inspector.storage.versions import refuse_newer
 from inspector.workspace import version_1
 from inspector.workspace.entries import Entry
 from inspector.workspace.state import WindowState
@@ -75,8 +76,9 @@ def _entry(text: bytes) -> Entry | None:
     try:
         saved = json.loads(text)
         entry = typed(saved | {"request": _readable_request(saved)}, Entry)
-        for sheet in entry.figures:
-            if sheet.values.shape != (len(sheet.rows), len(sheet.columns)) or not sheet.colours(sheet.values).size:
+        for heatmap in entry.figures:
+            fits_its_labels = heatmap.values.shape == (len(heatmap.rows), len(heatmap.columns))
+            if not (fits_its_labels and heatmap.colours(heatmap.values).size):
                 return None
         return entry if entry.when else None
     except _BAD_ROW:
@@ -132,18 +134,17 @@ def _reading(path: Path) -> Iterator[sqlite3.Connection]:
         # Opened for writing where it can be, only so that a change that was cut off by a kill is rolled back.
         # By its path, since SQLite rejects the URI of a file on a network drive.
         with closing(sqlite3.connect(path.absolute())) as database:
-            kind, version = (
-                database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
-            )
-            if kind == APPLICATION and version <= VERSION:
+            (application,) = database.execute("PRAGMA application_id").fetchone()
+            (version,) = database.execute("PRAGMA user_version").fetchone()
+            if application == APPLICATION and version <= VERSION:
                 yield database
                 return
-            if kind == APPLICATION:
-                refusal = f"{path.name} was saved by a newer LM Inspector. Upgrade to open it."
     except sqlite3.OperationalError as error:
         raise InspectorError(f"Cannot read {path}: {error}.") from error
     except _DAMAGE as error:
         raise InspectorError(refusal) from error
+    if application == APPLICATION:
+        refuse_newer(path, version, VERSION)
     raise InspectorError(refusal)
 
 

@@ -52,7 +52,8 @@ class TokenChips(QWidget):
 
     def _lay_out(self) -> None:
         self.boxes = []
-        x = y = 1
+        x = 1
+        y = 1
         for token in self.prompt.tokens if self.prompt else ():
             width = self.fontMetrics().horizontalAdvance(visible(token)) + 2 * PADDING
             if x > 1:
@@ -128,7 +129,8 @@ class TokenChips(QWidget):
             is_start_token = position < 0
             has_cursor = self.hasFocus() and position == (self._ends or (0, 0))[1]
             if self._ends and min(self._ends) <= position <= max(self._ends):
-                paper = outline = theme.now.accent
+                paper = theme.now.accent
+                outline = theme.now.accent
                 ink = theme.now.surface
             else:
                 paper = theme.now.surface
