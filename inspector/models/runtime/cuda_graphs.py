@@ -4,16 +4,13 @@ from collections.abc import Callable, Iterator
 
 import torch
 
-from inspector.models.model import LanguageModel
 
-
-def repeatedly[T](compute: Callable[[], T], model: LanguageModel) -> Iterator[T]:
+def repeatedly[T](compute: Callable[[], T], device: torch.device, offloaded: bool) -> Iterator[T]:
     """Yield `compute()` again and again. Each result is valid until the next is asked for.
 
     `compute` must read its changing inputs from tensors that change in place, and must not touch the host.
     """
-    device = model.device
-    if device.type != "cuda" or model.offloaded:
+    if device.type != "cuda" or offloaded:
         while True:
             yield compute()
     main = torch.cuda.current_stream(device)

@@ -25,7 +25,7 @@ def gigaflop(call):
         return 2 * int(np.prod(x_shape)) * weight_shape[0]
 
     onednn = {torch.ops.mkldnn._linear_pointwise: product} if kernels.onednn_is_faster() else {}
-    unrecorded = mock.patch.object(optimiser, "repeatedly", lambda compute, _: (compute() for _ in itertools.count()))
+    unrecorded = mock.patch.object(optimiser, "repeatedly", lambda compute, *_: (compute() for _ in itertools.count()))
     with unrecorded, FlopCounterMode(display=False, custom_mapping=onednn) as counter:  # it cannot see a replay
         call()
     return counter.get_total_flops() / 1e9

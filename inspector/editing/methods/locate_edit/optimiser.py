@@ -42,7 +42,7 @@ def descend(
         return target.detach(), loss if parameter.is_cpu else gradient_of(loss)
 
     history = []
-    for step, (target, pending) in enumerate(repeatedly(evaluate, model)):
+    for step, (target, pending) in enumerate(repeatedly(evaluate, model.device, model.offloaded)):
         per_context = target.mean(dim=1).tolist()
         if not all(map(math.isfinite, per_context)):
             raise InspectorError("The optimisation gave numbers that are not finite, so nothing was changed.")
