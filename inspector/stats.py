@@ -11,6 +11,7 @@ type Floats = NDArray[np.float64]
 type Flags = NDArray[np.bool_]
 
 Z = 1.959963984540054  # the normal distribution's 97.5th percentile
+MAX_EXPONENT = 700  # beyond it, e^x is no longer a finite float
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Estimate:
         return self.low > 0 or self.high < 0
 
     def exp(self) -> "Estimate":
-        return Estimate(*np.exp(np.minimum([self.value, self.low, self.high], 700)).tolist())
+        return Estimate(*np.exp(np.minimum([self.value, self.low, self.high], MAX_EXPONENT)).tolist())
 
 
 def _effective(count: int, weights: Floats | None) -> float:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 
 from inspector.api.base import RequestRunner
-from inspector.benchmarks.comparisons import Difference
+from inspector.benchmarks.comparisons import Change, Difference
 from inspector.benchmarks.editors.results import AnyResult
 from inspector.benchmarks.results import Result
 from inspector.benchmarks.spec import TaskSpec
@@ -101,7 +101,7 @@ class Benchmarking(RequestRunner):
         original = self.run(request.preloaded(data))
         assert isinstance(original, Result)
         keys = frozenset(result.columns.keys)
-        return Difference("edited", original, result, keys, normalised and result.about.kind == "questions")
+        return Difference(Change.EDITED, original, result, keys, normalised and result.about.kind.has_normalised)
 
     def mark_adapted(self, base: PathLike) -> None:
         """Note that this model was trained from another, so that their results are compared.

@@ -41,7 +41,9 @@ class Window(NamedTuple):
         return slice(min(self.tokens.ends[self.start - 1], last - 1), last)
 
     def prepared(self) -> Prepared:
-        ids, starts, ends = self.tokens.ids, self.tokens.starts, self.tokens.ends
+        ids = self.tokens.ids
+        starts = self.tokens.starts
+        ends = self.tokens.ends
         first = self.characters.start
         request = Completion(ids[self.seen : self.start].tolist(), ids[self.start : self.end].tolist())
         offsets = [(max(starts[at] - first, 0), ends[at] - first) for at in range(self.start, self.end)]

@@ -6,10 +6,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
+from inspector.benchmarks.kinds import TaskKind
 from inspector.storage.hashing import digest
 from inspector.text.language import language_name
 
 MAX_ITEMS = 1_000_000
+# What the name of a source may end with.
+FAST = ", fast_eval"
+UNREVIEWED = ", not reviewed"
 # An item's rule. Without one, the choice that is likeliest after the context and a space wins.
 JOINED = "joined"  # no space is added
 PER_TOKEN = "per token"  # log-probabilities are averaged, not summed
@@ -31,6 +35,10 @@ class Item(NamedTuple):
     def shown(self) -> tuple[object, ...]:
         """What digests are taken of. Stored digests are of six fields where there is no rule."""
         return self if self.rule else self[:-1]
+
+    @property
+    def characters(self) -> int:
+        return len(self.context) + sum(map(len, self.choices))
 
     @property
     def as_example(self) -> str:
@@ -58,7 +66,7 @@ class DatasetInfo:
 
     task: str
     family: str  # the task's name across its translations
-    kind: str  # "questions", "pairs", "picks" (zero-shot, by a rule of their own), "sentences", "documents" or "edits"
+    kind: TaskKind
     language: str
     source: str  # the translation and the file; empty for an original from the hub and for the starter pack
     alignment: str  # equal for data whose keys name the same items
@@ -68,10 +76,12 @@ class DatasetInfo:
     skipped: int  # rows with an empty question or choice, or that the task leaves out
     held_out: int  # items that became few-shot examples
     notes: tuple[str, ...] = field(default=(), compare=False)  # what was guessed or left out in reading it
+    fast: bool = False  # from BabyLM's short evaluation
+    unreviewed: bool = False  # a bank whose answers nobody has checked
 
     @property
     def is_text(self) -> bool:
-        return self.kind in ("sentences", "documents")
+        return self.kind.is_text
 
     @property
     def edition(self) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from inspector.benchmarks.documents import Window, cut_documents
 from inspector.benchmarks.items import PER_TOKEN, Dataset, Item, random_order
-from inspector.benchmarks.results import Result, Scored
+from inspector.benchmarks.results import Result, Scored, result_of
 from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.provenance import describe_run
 from inspector.benchmarks.store.store import Pieces, Store, fair_sample
@@ -25,6 +25,7 @@ from inspector.models.scorer import Scorer
 PROTOCOL = 1  # raise it when the same items would be scored differently
 REPORT_SECONDS = 0.5
 CHARACTERS_PER_TOKEN = 4
+MAX_BATCH_TOKENS = 16_384
 
 
 def _batches(dataset: Dataset, order: list[int], done: int, tokens: int) -> Iterator[list[int]]:
@@ -33,17 +34,24 @@ def _batches(dataset: Dataset, order: list[int], done: int, tokens: int) -> Iter
     Items whose examples differ, as between MMLU's subjects, are regrouped within ever longer rounds, so that they
     share their examples. The estimate then moves only when a round is complete.
     """
-    items, regroup = dataset.items, len(dataset.examples) > 1
+    items = dataset.items
+    regroup = len(dataset.examples) > 1
     while order:
         size = max(done // 2, 16) if regroup else len(order)
-        round_, order, done = order[:size], order[size:], done + size
-        batch, characters = [], 0
-        for position in sorted(round_, key=lambda at: items[at].group) if regroup else round_:
+        this_round = order[:size]
+        order = order[size:]
+        done += size
+        if regroup:
+            this_round.sort(key=lambda position: items[position].group)
+        batch = []
+        characters = 0
+        for position in this_round:
             batch.append(position)
-            characters += len(items[position].context) + sum(map(len, items[position].choices))
+            characters += items[position].characters
             if characters >= CHARACTERS_PER_TOKEN * tokens:
                 yield batch
-                batch, characters = [], 0
+                batch = []
+                characters = 0
         if batch:
             yield batch
 
@@ -65,39 +73,52 @@ def _scored(position: int, item: Item, prepared: Prepared, values: Iterator[Floa
     return Scored(position, totals, len(choices[item.answer]), prepared.shots, prepared.cut, lengths), pieces
 
 
-def benchmark(edited: EditedModel, selection: TaskSpec, dataset: Dataset, reuse: bool = False) -> Job[Result]:
+def benchmark(edited: EditedModel, spec: TaskSpec, dataset: Dataset, reuse: bool = False) -> Job[Result]:
     """An interrupted run goes on; a finished one is redone unless `reuse`."""
     model = edited.model
-    store = Store()
-    stride = selection.stride or model.info.context // 2
+    protocol = {"version": PROTOCOL}
     windows: dict[str, Window] = {}
-    if dataset.about.kind == "documents":
+    if dataset.about.kind.has_windows:
+        stride = spec.stride or model.info.context // 2
         require_range("The stride", stride, 1, model.info.context)
-        cutting = cut_documents(dataset, model.tokenizer, stride, selection.limit)
+        protocol["stride"] = stride
+        cutting = cut_documents(dataset, model.tokenizer, stride, spec.limit)
         dataset, windows = yield from labelled(cutting, "Cutting the text into windows")
-    dataset = narrowed(dataset, selection)
-    protocol = {"version": PROTOCOL} | ({"stride": stride} if dataset.about.kind == "documents" else {})
-    run = describe_run(edited, selection, dataset.about, dataset.digest, protocol)
-    order = random_order(dataset.items, selection.seed)
+    dataset = narrowed(dataset, spec)
+
+    store = Store()
+    run = describe_run(edited, spec, dataset.about, dataset.digest, protocol)
     run, scores = store.begin(run, dataset, redo=not reuse)
-    resumed, scorer, due = len(scores), Scorer(model), 0.0
-    message = f"{run.contestant.label}: {run.title}, {dataset.about.edition}"
+    resumed = len(scores)
+    order = random_order(dataset.items, spec.seed)
     to_do = [position for position in order if position not in scores]
-    for batch in _batches(dataset, to_do, resumed, min(hardware.chunk_tokens(model.device, model.info.width), 16_384)):
+
+    scorer = Scorer(model)
+    message = f"{run.contestant.label}: {run.title}, {dataset.about.edition}"
+    batch_tokens = min(hardware.chunk_tokens(model.device, model.info.width), MAX_BATCH_TOKENS)
+    report_due = 0.0
+    for batch in _batches(dataset, to_do, resumed, batch_tokens):
         items = [dataset.items[position] for position in batch]
         prepared = [
             windows[item.key].prepared() if windows else prepare(dataset, item, model.tokenizer) for item in items
         ]
-        steps = scorer.score([request for each in prepared for choice in each.choices for request in choice])
+        steps = scorer.score([request for item in prepared for choice in item.choices for request in choice])
         job = labelled(edited.run(steps), message, len(scores) / len(order), len(batch) / len(order))
         values = iter((yield from job))
-        scored = [_scored(*each, values) for each in zip(batch, items, prepared, strict=True)]
+        scored = [
+            _scored(position, item, tokens, values)
+            for position, item, tokens in zip(batch, items, prepared, strict=True)
+        ]
         store.add(run, scored)
         scores |= {score.position: score for score, _ in scored}
-        if (now := time.monotonic()) > due and len(scores) < len(order) and (sample := fair_sample(scores, order)):
-            so_far = Result(run, dataset, sample, resumed)
+
+        now = time.monotonic()
+        if now > report_due and len(scores) < len(order) and (sample := fair_sample(scores, order)):
+            so_far = result_of(run, dataset, sample, resumed)
             _ = so_far.metrics, so_far.chance, so_far.cut  # worked out here, not in the window's thread
-            due = now + max(REPORT_SECONDS, 20 * (time.monotonic() - now))  # a large task is reported less often
+            report_cost = time.monotonic() - now
+            report_due = now + max(REPORT_SECONDS, 20 * report_cost)  # a large task is reported less often
             yield Progress(message, len(scores) / len(order), so_far)
-    store.finish(result := Result(run, dataset, fair_sample(scores, order), resumed))
+    result = result_of(run, dataset, fair_sample(scores, order), resumed)
+    store.finish(result)
     return result

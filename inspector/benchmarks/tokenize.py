@@ -38,7 +38,7 @@ def windows(ids: Sequence[int], context: int, stride: int) -> Iterator[Completio
 def prepare(dataset: Dataset, item: Item, tokenizer: Tokenizer) -> Prepared:
     if item.rule == CONTEXTS:
         turned = [_question(dataset, Item(item.key, choice, (item.context,)), tokenizer) for choice in item.choices]
-        return Prepared([each.choices[0] for each in turned], cut=any(each.cut for each in turned))
+        return Prepared([question.choices[0] for question in turned], cut=any(question.cut for question in turned))
     if item.context:
         return _question(dataset, item, tokenizer)
     encoded = [tokenizer.encode_with_offsets(text) for text in item.choices]
@@ -52,12 +52,14 @@ def prepare(dataset: Dataset, item: Item, tokenizer: Tokenizer) -> Prepared:
 
 def _question(dataset: Dataset, item: Item, tokenizer: Tokenizer) -> Prepared:
     """Drop examples until the question fits, and only then the question's own beginning."""
-    start, examples = [tokenizer.start_id] * tokenizer.adds_start, dataset.examples_for(item)
+    start = [tokenizer.start_id] if tokenizer.adds_start else []
+    examples = dataset.examples_for(item)
+    separator = "" if item.rule == JOINED else " "
     shots = len(examples)
     while True:
         # Spaces at the end of a context belong to the token that follows.
         prompt = dataset.prompt(item, shots)
-        spaces = prompt[len(prompt.rstrip()) :] + " " * (item.rule != JOINED)
+        spaces = prompt[len(prompt.rstrip()) :] + separator
         context, endings = tokenizer.encode_joined(prompt.rstrip(), [spaces + choice for choice in item.choices])
         room = tokenizer.context + 1 - len(start) - max(map(len, endings))
         excess = len(context) - room

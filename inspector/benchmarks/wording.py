@@ -2,7 +2,7 @@
 
 import math
 
-from inspector.benchmarks.comparisons import Bar, Difference, Panel, outliers
+from inspector.benchmarks.comparisons import Bar, Change, Difference, Panel, outliers
 from inspector.benchmarks.store.summaries import RunSummary
 from inspector.stats import Estimate
 
@@ -21,7 +21,11 @@ def number(metric: str, value: float) -> str:
         return f"{value:.1%}"
     if metric == "bits_per_byte":
         return f"{value:.3f}"
-    return f"{value:.2e}" if value >= 1e7 else f"{value:,.{2 if value < 100 else 1 if value < 1000 else 0}f}"
+    if value >= 1e7:
+        return f"{value:.2e}"
+    if value < 100:
+        return f"{value:.2f}"
+    return f"{value:,.1f}" if value < 1000 else f"{value:,.0f}"
 
 
 def interval(metric: str, estimate: Estimate) -> str:
@@ -39,19 +43,24 @@ def count(summary: RunSummary) -> str:
 
 
 def bar(panel: Panel, bar: Bar) -> str:
-    figure, scored = score(panel.metric, bar.estimate), len(bar.result.scores)
+    text = score(panel.metric, bar.estimate)
     if bar.result.about.is_text:
-        figure = (
-            f"median {score('perplexity', bar.median)}, {figure} bits/byte" if bar.median else f"{figure} bits/byte"
-        )
-    return f"{figure}, n = {bar.n:,}" + f" of {scored:,}" * (bar.n < scored) + ", partial" * bar.result.partial
+        text += " bits/byte"
+    if bar.median:
+        text = f"median {score('perplexity', bar.median)}, {text}"
+    text += f", n = {bar.n:,}"
+    if bar.n < len(bar.result.scores):
+        text += f" of {len(bar.result.scores):,}"
+    return f"{text}, partial" if bar.result.partial else text
 
 
-def _signed(values: Estimate, scale: float, digits: int, unit: str, less: float = 0) -> str:
-    value, low, high = (
-        f"{round(scale * (each - less), digits) + 0:+.{digits}f}".replace("-", "−") for each in vars(values).values()
-    )
-    return f"{value}{unit}" + ("" if math.isnan(values.low) else f" ({low} to {high})")
+def _signed(estimate: Estimate, scale: float, digits: int, unit: str, less: float = 0) -> str:
+    def signed(value: float) -> str:
+        rounded = round(scale * (value - less), digits) + 0  # the sum turns -0.0 into 0.0
+        return f"{rounded:+.{digits}f}".replace("-", "−")
+
+    text = signed(estimate.value) + unit
+    return text if math.isnan(estimate.low) else f"{text} ({signed(estimate.low)} to {signed(estimate.high)})"
 
 
 def change(difference: Difference) -> str:
@@ -71,13 +80,18 @@ def verdict(difference: Difference) -> str:
 
 def against(difference: Difference) -> str:
     """What `after` is measured against."""
-    names = {"language": difference.before.about.edition, "edited": "the original"}
-    return names.get(difference.kind, difference.before.run.contestant.label)
+    match difference.kind:
+        case Change.LANGUAGE:
+            return difference.before.about.edition
+        case Change.EDITED:
+            return "the original"
+        case Change.ADAPTED:
+            return difference.before.run.contestant.label
 
 
 def basis(difference: Difference) -> str:
-    partial = difference.before.partial or difference.after.partial
-    return f"{difference.n:,} {'unpaired' if difference.keys is None else 'paired'}" + ", partial" * partial
+    text = f"{difference.n:,} {'unpaired' if difference.keys is None else 'paired'}"
+    return f"{text}, partial" if difference.before.partial or difference.after.partial else text
 
 
 def sentence(difference: Difference) -> str:
@@ -89,13 +103,18 @@ def sentence(difference: Difference) -> str:
 
 
 def warnings(panel: Panel) -> list[str]:
-    compared = {each.after for each in panel.differences if each.kind == "language"}
+    compared = {difference.after for difference in panel.differences if difference.kind is Change.LANGUAGE}
     results = [bar.result for bar in panel.bars]
     in_english = {result.run.contestant.key for result in results if result.about.language == "en"}
-    alone = (each for each in results if each.about.language != "en" and each.run.contestant.key in in_english)
-    unmatched = dict.fromkeys(each.about.edition for each in alone if each not in compared)
-    return [f"{name} shares no items with the English data, so no gap is given." for name in unmatched] + [
+    unmatched = dict.fromkeys(
+        result.about.edition
+        for result in results
+        if result.about.language != "en" and result.run.contestant.key in in_english and result not in compared
+    )
+    no_gap = [f"{edition} shares no items with the English data, so no gap is given." for edition in unmatched]
+    far_off = [
         f"{result.run.contestant.label} has {factor:,.0f} times the others' perplexity on {result.about.edition}. "
         "It may be damaged, very sharply tuned, or missing its start token. Bits per byte compare across tokenizers."
         for result, factor in outliers(panel)
     ]
+    return no_gap + far_off

@@ -11,7 +11,8 @@ from typing import Any
 
 from inspector.benchmarks.editors.results import AnyResult, EditingResult, RecordOutcome
 from inspector.benchmarks.items import Dataset, item_from
-from inspector.benchmarks.results import Result, Run, Scored
+from inspector.benchmarks.results import Result, Scored, result_of
+from inspector.benchmarks.runs import Run, stored_run
 from inspector.benchmarks.store.store import Pieces, Store, check_scores
 from inspector.benchmarks.store.summaries import RunSummary
 from inspector.benchmarks.tasks.registry import TASKS
@@ -89,7 +90,7 @@ def _result(
 ) -> tuple[AnyResult, list[Pieces]]:
     content = _part(archive, part)
     imported = replace(run, environment=run.environment | {"imported from": Path(str(archive.filename)).name})
-    if run.about.kind == "edits":
+    if run.about.kind.makes_edits:
         return EditingResult(imported, typed(content["outcomes"], tuple[RecordOutcome, ...])), []
     if run.data_digest not in datasets:
         items, examples = _part(archive, f"data/{run.data_digest}.json")
@@ -103,7 +104,7 @@ def _result(
     check_scores(dataset, scores)
     if dataset.digest != run.data_digest or positions != sorted(set(positions)) or positions[0] < 0:
         raise ValueError(run.key)
-    return Result(imported, dataset, scores), typed(content["pieces"], list[Pieces])
+    return result_of(imported, dataset, scores), typed(content["pieces"], list[Pieces])
 
 
 def import_ledger(path: Path) -> Job[str]:
@@ -129,7 +130,7 @@ def import_ledger(path: Path) -> Job[str]:
         parts = [name for name in archive.namelist() if name.startswith("runs/")]  # in the order of the index
         for number, (entry, part) in enumerate(zip(index["runs"], parts, strict=True)):
             yield Progress("Importing the ledger", number / len(index["runs"]))
-            run = typed(entry["run"] | {"key": ""}, Run)  # a key from the file could be another result's
+            run = stored_run(entry["run"])  # a key from the file could be another result's
             twin = here.get(run.measurement)
             if twin is None or (entry["done"], not entry["partial"]) > (twin.done, not twin.partial):
                 here[run.measurement] = store.put(*_result(archive, run, part, datasets))

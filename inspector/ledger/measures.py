@@ -7,9 +7,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from inspector.benchmarks import wording
-from inspector.benchmarks.banks.bank import UNREVIEWED
 from inspector.benchmarks.store.summaries import RunSummary
-from inspector.benchmarks.tasks.registry import FAST, FIVE_AXES, SIX_AXES, TASKS
+from inspector.benchmarks.tasks.registry import FIVE_AXES, SIX_AXES, TASKS
 from inspector.errors import InspectorError
 from inspector.stats import Estimate
 from inspector.storage.hashing import digest
@@ -65,7 +64,7 @@ class DatasetVersion:
             return f"its data is not BabyLM's filtered set of {filtered:,} items"
         if whole and self.first.subtasks != whole:
             return f"its data has {self.first.subtasks} subtasks, not {whole}"
-        return "only its fast evaluation" if self.first.about.source.endswith(FAST) else ""
+        return "only its fast evaluation" if self.first.about.fast else ""
 
     @property
     def title(self) -> str:
@@ -84,10 +83,10 @@ def dataset_versions(summaries: Iterable[RunSummary]) -> dict[str, list[DatasetV
     found: dict[tuple[object, ...], DatasetVersion] = {}
     for summary in summaries:
         run, about = summary.run, summary.about
-        if about.kind == "edits":
+        if about.kind.makes_edits:
             continue
         # Each tokenizer cuts documents into other windows.
-        data = about.content if about.kind == "documents" and not _is_cut(summary) else run.data_digest
+        data = about.content if about.kind.has_windows and not _is_cut(summary) else run.data_digest
         key = about.task, data, run.protocol["version"], run.protocol.get("stride"), run.contestant.precision
         results = found.setdefault(key, DatasetVersion(key, summary)).results
         if (earlier := results.get(model_key(summary))) is None or summary.done >= earlier.done:
@@ -97,7 +96,7 @@ def dataset_versions(summaries: Iterable[RunSummary]) -> dict[str, list[DatasetV
         finished = sum(not each.partial for each in edition.results.values())
         return (
             bool(edition.shortfall),
-            edition.first.about.source.endswith(UNREVIEWED),
+            edition.first.about.unreviewed,
             -finished,
             -edition.first.total,
             edition.first.about.language != "en",
@@ -127,7 +126,7 @@ class Measure:
     @property
     def is_text(self) -> bool:
         """Then lower is better."""
-        return not self.is_aggregate and TASKS[self.name].kind in ("sentences", "documents")
+        return not self.is_aggregate and TASKS[self.name].kind.is_text
 
     @cached_property
     def axes(self) -> dict[str, DatasetVersion | None]:
@@ -168,6 +167,6 @@ def title_of(name: str) -> str:
 
 
 def measure_named(name: str, stored: dict[str, list[DatasetVersion]], wanted: Collection[str] = ()) -> Measure:
-    if name not in AGGREGATES and (name not in TASKS or TASKS[name].kind == "edits"):
+    if name not in AGGREGATES and (name not in TASKS or TASKS[name].kind.makes_edits):
         raise InspectorError(f"There is no measure “{name}”. Choose from: {', '.join([*AGGREGATES, *stored])}.")
     return Measure(name, {task: stored.get(task, []) for task in AGGREGATES.get(name, (name,))}, wanted)

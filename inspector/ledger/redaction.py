@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import PureWindowsPath
 
-from inspector.benchmarks.results import Run
+from inspector.benchmarks.runs import Run
 from inspector.ledger.checkpoints import Checkpoint, last_part, parts_of
 from inspector.ledger.path_labels import ELIDED, guess, mark
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from inspector.benchmarks.results import ScoredModel
+from inspector.benchmarks.runs import ScoredModel
 from inspector.benchmarks.store.summaries import RunSummary
 from inspector.errors import InspectorError
 from inspector.ledger.checkpoints import Checkpoint, unused, words
@@ -175,7 +175,7 @@ class LedgerIndex:
         self.editions = dataset_versions(summaries)
         scored: dict[str, list[ScoredModel]] = defaultdict(list)  # by identity, oldest first
         for summary in summaries:
-            if summary.about.kind != "edits":
+            if not summary.about.kind.makes_edits:
                 scored[summary.run.contestant.identity].append(summary.run.contestant)
         listed, entrants = {checkpoint.identity for checkpoint in checkpoints}, []
         unlisted = [_unlisted(models[-1]) for identity, models in scored.items() if identity not in listed]

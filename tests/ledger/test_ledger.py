@@ -126,7 +126,7 @@ def test_other_data_and_protocols_are_never_pooled(ledger, other):
         ({"done": 39}, "39 of 40"),
         ({"subtasks": 3}, "3 subtasks, not 4"),
         ({"subtasks": 5}, "not 4"),
-        ({"source": "x, fast_eval"}, "fast"),
+        ({"fast": True}, "fast"),
         (None, "not scored"),
     ],
 )

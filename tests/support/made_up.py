@@ -1,7 +1,8 @@
 """Stored results with chosen scores, for testing the ledger's rules without a model."""
 
 from inspector.benchmarks.items import Dataset, DatasetInfo, Item, content_digest
-from inspector.benchmarks.results import Result, Run, Scored, ScoredModel
+from inspector.benchmarks.results import Scored, result_of
+from inspector.benchmarks.runs import Run, ScoredModel
 from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.tasks.registry import FIVE_AXES, TASKS
@@ -10,13 +11,27 @@ from inspector.ledger.checkpoints import Checkpoint
 
 
 def result(
-    weights, task, right, *, data="a", source="", done=None, subtasks=None, edits=(), precision="fp32", **protocol
+    weights,
+    task,
+    right,
+    *,
+    data="a",
+    source="",
+    fast=False,
+    done=None,
+    subtasks=None,
+    edits=(),
+    precision="fp32",
+    **protocol,
 ):
     """`right` of every 10 items are right."""
-    kind, groups = TASKS[task], subtasks or TASKS[task].subtasks or 1
+    listed = TASKS[task]
+    groups = subtasks or listed.subtasks or 1
     items = tuple(Item(f"{group}/{at}", "", (data, "b"), 0, f"g{group}") for group in range(groups) for at in range(10))
     content = content_digest(items, {})
-    about = DatasetInfo(task, kind.family, kind.kind, "en", source, kind.family, content[:16], False, 0, 0, 0)
+    about = DatasetInfo(
+        task, listed.family, listed.kind, "en", source, listed.family, content[:16], False, 0, 0, 0, fast=fast
+    )
     protocol = {"version": 1, "context": 64, "start_id": 0, "adds_start": False} | protocol
     run = Run(
         ScoredModel(f"/models/{weights}", weights, precision, edits, edits),
@@ -28,7 +43,7 @@ def result(
         "2027",
     )
     scores = tuple(Scored(at, (-1.0, -2.0 if at % 10 < right else -0.5), 1, 0, False) for at in range(len(items)))
-    return Result(run, Dataset(about, items), scores[:done])
+    return result_of(run, Dataset(about, items), scores[:done])
 
 
 def checkpoint(weights, run, seed, exposure, recipe="base", cohort="main"):

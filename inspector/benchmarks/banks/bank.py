@@ -9,16 +9,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from inspector.benchmarks.items import MAX_ITEMS, Dataset, DatasetInfo, Item, content_digest, item_from
+from inspector.benchmarks.items import MAX_ITEMS, UNREVIEWED, Dataset, DatasetInfo, Item, content_digest, item_from
 from inspector.benchmarks.tasks.registry import TASKS
 from inspector.errors import InspectorError
 from inspector.storage.files import require_size, write_atomically
 from inspector.storage.hashing import digest
+from inspector.storage.serialization import MISSHAPEN, plain, typed
+from inspector.storage.versions import refuse_newer
 from inspector.text.language import language_name
 
-FORMAT, VERSION = "lm-inspector-bank", 1
+FORMAT = "lm-inspector-bank"
+VERSION = 1
 SUFFIX = ".lmbank"
-UNREVIEWED = ", not reviewed"
 MAX_MB = 1000  # unpacked
 
 
@@ -39,10 +41,22 @@ class Bank:
 
     @cached_property
     def dataset(self) -> Dataset:
-        content, task = content_digest(self.items, {})[:16], TASKS["bank"]
-        source = f"{self.name} {content[:8]}" + UNREVIEWED * (not self.reviewed)
+        task = TASKS["bank"]
+        content = content_digest(self.items, {})[:16]
+        source = f"{self.name} {content[:8]}"
         about = DatasetInfo(
-            task.name, task.family, task.kind, self.language, source, content, content, self.starter, 0, 0, 0
+            task=task.name,
+            family=task.family,
+            kind=task.kind,
+            language=self.language,
+            source=source if self.reviewed else source + UNREVIEWED,
+            alignment=content,
+            content=content,
+            starter=self.starter,
+            shots=0,
+            skipped=0,
+            held_out=0,
+            unreviewed=not self.reviewed,
         )
         return Dataset(about, self.items)
 
@@ -65,8 +79,7 @@ class Bank:
             raise InspectorError(f"A bank is saved as {SUFFIX}, not as “{path.name}”.")
         if path.exists():
             raise InspectorError(f"{path.name} exists, so it is left alone. Choose another name.")
-        fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
-        content = json.dumps({"format": FORMAT, "version": VERSION, "hash": self.hash} | fields)
+        content = json.dumps({"format": FORMAT, "version": VERSION, "hash": self.hash} | plain(self))
         # Compressed, because the authors of EWoK and Entity Tracking ask that no copy is kept in plain text.
         write_atomically(path, gzip.compress(content.encode(), 6, mtime=0))
 
@@ -74,7 +87,7 @@ class Bank:
 def frozen(name: str, datasets: Sequence[Dataset]) -> Bank:
     """Each question keeps its own task's rule. One that occurs twice is taken once."""
     items: dict[str, Item] = {}
-    for dataset in sorted(datasets, key=lambda each: each.about.family):
+    for dataset in sorted(datasets, key=lambda dataset: dataset.about.family):
         about = dataset.about
         if about.is_text or about.shots:
             raise InspectorError(f"{about.family} cannot go into a bank, which holds only zero-shot questions.")
@@ -109,13 +122,17 @@ def open_bank(path: Path) -> Bank:
             fields = json.load(file)
         if fields["format"] != FORMAT:
             raise ValueError
-        if fields["version"] > VERSION:
-            raise InspectorError(f"{path.name} was written by a newer LM Inspector. Upgrade to open it.")
-        items, history = tuple(map(item_from, fields["items"])), tuple(map(str, fields["history"]))
-        language = str(fields["language"])
-        bank = Bank(str(fields["name"]), items, history, bool(fields["reviewed"]), language, bool(fields["starter"]))
+        refuse_newer(path, fields["version"], VERSION)
+        bank = Bank(
+            name=typed(fields["name"], str),
+            items=tuple(map(item_from, fields["items"])),
+            history=typed(fields["history"], tuple[str, ...]),
+            reviewed=bool(fields["reviewed"]),
+            language=typed(fields["language"], str),
+            starter=bool(fields["starter"]),
+        )
         if bank.hash != fields["hash"]:
             raise InspectorError(f"{path.name} was changed after it was frozen: its questions do not match its hash.")
-    except (OSError, EOFError, zlib.error, ValueError, KeyError, TypeError, RecursionError) as error:
+    except (OSError, EOFError, zlib.error, *MISSHAPEN) as error:
         raise InspectorError(f"{path.name} is not a bank of questions, or it is damaged.") from error
     return bank

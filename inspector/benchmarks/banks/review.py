@@ -33,10 +33,11 @@ def freeze(name: str, selections: Sequence[TaskSpec]) -> Job[Bank]:
     datasets: list[Dataset] = []
     for selection in selections:
         task = task_named(selection.task)
-        if not task.has_questions:
+        if not task.kind.has_questions:
             raise InspectorError(f"{task.family} has no questions, so it cannot go into a bank.")
         reading = partial(Progress, f"Reading {task.family}", len(datasets) / len(selections))
-        datasets.append(narrowed((yield from in_background(partial(load_dataset, selection), reading)), selection))
+        dataset = yield from in_background(partial(load_dataset, selection), reading)
+        datasets.append(narrowed(dataset, selection))
     return (yield from in_background(partial(frozen, name, datasets), lambda: Progress("Freezing the bank")))
 
 
@@ -62,7 +63,8 @@ def export_candidates(bank: Bank, path: Path) -> None:
 
 
 def _read_verdicts(bank: Bank, paths: Sequence[Path]) -> dict[str, bool]:
-    known, verdicts = {item.key for item in bank.items}, dict[str, bool]()
+    known = {item.key for item in bank.items}
+    verdicts: dict[str, bool] = {}
     for row in (row for path in paths for row in tables.read_rows(path, HEADER)):
         key, word = (row.typed(row.fields.get(name)).casefold() for name in ("id", "verdict"))
         if not word:
@@ -87,5 +89,6 @@ def apply_verdicts(bank: Bank, paths: Sequence[Path], name: str, blank: str | No
         raise NoVerdictError(f"{missing:,} of the {len(bank.items):,} questions have no verdict.")
     kept = tuple(item for item in bank.items if verdicts.get(item.key, blank == "keep"))
     step = f"Review of {bank.hash[:8]}: kept {len(kept):,} of {len(bank.items):,}"
-    step += f"; {missing:,} without a verdict were {'kept' if blank == 'keep' else 'dropped'}" * bool(missing)
+    if missing:
+        step += f"; {missing:,} without a verdict were {'kept' if blank == 'keep' else 'dropped'}"
     return replace(bank, name=name, items=kept, history=(*bank.history, step), reviewed=True)

@@ -2,22 +2,23 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
 from inspector import stats
-from inspector.benchmarks.items import DatasetInfo
-from inspector.benchmarks.results import STARTER_NOTE, Result, Run
+from inspector.benchmarks.caveats import Caveat, Concern
+from inspector.benchmarks.results import Result, TaskResult
+from inspector.benchmarks.runs import SKIPPED
 from inspector.benchmarks.spec import UNEDITED
 from inspector.editing.evaluation.answers import OWN, Answered
 from inspector.facts.fact import NEIGHBOUR, PARAPHRASE
 from inspector.facts.questions import LOCALITY, PORTABILITY
 from inspector.formatting import skipped_rows
-from inspector.jobs import JobResult
 from inspector.stats import Estimate, Floats
 
 
@@ -48,23 +49,39 @@ class RecordOutcome:
         return fmean(map(fmean, groups.values())) if groups else math.nan
 
     def success(self, kind: str, before: bool = False) -> float:
-        return self.mean(kind, lambda each: each.success, before)
+        return self.mean(kind, lambda answered: answered.success, before)
+
+    def magnitude(self, kind: str, before: bool = False) -> float:
+        return self.mean(kind, lambda answered: answered.magnitude, before)
+
+    def said(self, before: bool = False) -> float:
+        return self.mean(OWN, lambda answered: answered.said, before)
 
 
-def _known(values: Sequence[float | None] | Floats) -> Floats:
+type Column = Sequence[float | None] | Floats  # a value for each record; None or NaN where it has none
+
+
+def _known(values: Column) -> Floats:
     array = np.array(values, dtype=float)
     return np.compress(~np.isnan(array), array)
 
 
+def _estimates(estimate: Callable[[Floats], Estimate], columns: Mapping[str, Column]) -> dict[str, Estimate]:
+    """Of those columns that have any value."""
+    known = {name: _known(column) for name, column in columns.items()}
+    return {name: estimate(values) for name, values in known.items() if len(values)}
+
+
+def _with_problem(outcome: RecordOutcome) -> str:
+    return f"“{outcome.prompt[:60]}”: {outcome.problem}"
+
+
 @dataclass(frozen=True, eq=False)
-class EditingResult(JobResult):
-    run: Run
+class EditingResult(TaskResult):
+    """An editor's outcomes on a task's records."""
+
     scores: tuple[RecordOutcome, ...]  # in file order; of a partial run, a random sample
     resumed: int = 0
-
-    @property
-    def about(self) -> DatasetInfo:
-        return self.run.about
 
     @property
     def method(self) -> str:
@@ -96,15 +113,17 @@ class EditingResult(JobResult):
         return np.array([outcome.success(kind, before) for outcome in self.scores])
 
     def _scores(self, before: bool) -> dict[str, Estimate]:
-        columns = {name: self._successes(kind, before) for name, kind in self.rates.items()}
-        metrics = {name: stats.rate(known) for name, values in columns.items() if len(known := _known(values))}
+        successes = {name: self._successes(kind, before) for name, kind in self.rates.items()}
+        metrics = _estimates(stats.rate, successes)
         if self._rates_in_score.keys() <= metrics.keys():
-            metrics = {"score": stats.harmonic_mean([columns[name] for name in self._rates_in_score])} | metrics
-        for name, kind in self.rates.items():
-            if len(values := _known([each.mean(kind, lambda one: one.magnitude, before) for each in self.scores])):
-                metrics[f"{name}_magnitude"] = stats.mean(values, -1, 1)
-        if len(said := _known([each.mean(OWN, lambda one: one.said, before) for each in self.scores])):
-            metrics["generated"] = stats.rate(said)
+            score = stats.harmonic_mean([successes[name] for name in self._rates_in_score])
+            metrics = {"score": score} | metrics
+        magnitudes = {
+            f"{name}_magnitude": [outcome.magnitude(kind, before) for outcome in self.scores]
+            for name, kind in self.rates.items()
+        }
+        metrics |= _estimates(lambda values: stats.mean(values, -1, 1), magnitudes)
+        metrics |= _estimates(stats.rate, {"generated": [outcome.said(before) for outcome in self.scores]})
         return metrics
 
     @cached_property
@@ -116,33 +135,50 @@ class EditingResult(JobResult):
     def metrics(self) -> dict[str, Estimate]:
         """The headline comes first. A score that the data gives nothing for is left out."""
         metrics = self._scores(before=False)
-        columns = {name: [getattr(each, name) for each in self.scores] for name in ("fluency", "consistency")}
+        averaged: dict[str, Column] = {
+            "fluency": [outcome.fluency for outcome in self.scores],
+            "consistency": [outcome.consistency for outcome in self.scores],
+        }
         if self.method != UNEDITED:
-            moved = self._successes(NEIGHBOUR, False) - self._successes(NEIGHBOUR, True)
-            columns[f"{self._neighbour_rate}_change"] = moved.tolist()
-        metrics |= {name: stats.mean(known) for name, values in columns.items() if len(known := _known(values))}
-        if len(changes := _known([each.perplexity_change for each in self.scores])):
+            moved = self._successes(NEIGHBOUR, before=False) - self._successes(NEIGHBOUR, before=True)
+            averaged[f"{self._neighbour_rate}_change"] = moved
+        metrics |= _estimates(stats.mean, averaged)
+        if len(changes := _known([outcome.perplexity_change for outcome in self.scores])):
             metrics["worst_perplexity_change"] = Estimate(float(changes.max()), math.nan, math.nan)
-        if len(seconds := _known([each.seconds for each in self.scores])):
+        if len(seconds := _known([outcome.seconds for outcome in self.scores])):
             metrics["seconds_per_edit"] = Estimate(float(seconds.mean()), math.nan, math.nan)
         return metrics
 
-    @property
-    def notes(self) -> list[str]:
-        failed = [f"“{each.prompt[:60]}”: {each.problem}" for each in self.scores if each.problem and each.after]
-        unusable = [f"“{each.prompt[:60]}”: {each.problem}" for each in self.scores if not each.after]
-        seen = self.run.protocol.get("seen in training", 0)
-        generated = sum(each.fluency is not None for each in self.scores)
-        notes = {
-            STARTER_NOTE: self.about.starter,
-            f"{self.run.editor_title} trained on the subjects of {seen:,} of these records, which flatters it.": seen,
-            f"Partial: a random {len(self.scores):,} of {self.total:,} records.": self.partial,
-            f"Text was generated for a random {generated:,} of the records.": 0 < generated < len(self.scores),
-            str(self.run.protocol["skipped"]): self.about.skipped,
-            skipped_rows(unusable): unusable,
-            f"Edits that failed, and count as unedited: {len(failed):,}. {''.join(failed[:1])}": failed,
-        }
-        return [*self.about.notes, *(note for note, applies in notes.items() if applies)]
+    def caveats(self) -> Iterator[Caveat]:
+        for note in self.about.notes:
+            yield Caveat(Concern.READING, detail=note)
+        if self.about.starter:
+            yield Caveat(Concern.STARTER_PACK)
+        if seen := int(self.run.protocol.get("seen in training", 0)):
+            yield Caveat(Concern.SEEN_IN_TRAINING, seen, detail=self.run.editor_title)
+        if self.partial:
+            yield Caveat(Concern.PARTIAL_RECORDS, len(self.scores), self.total)
+        generated = sum(outcome.fluency is not None for outcome in self.scores)
+        if 0 < generated < len(self.scores):
+            yield Caveat(Concern.FEW_GENERATIONS, generated)
+        if self.about.skipped:
+            yield Caveat(Concern.READING, detail=str(self.run.protocol[SKIPPED]))
+        if unusable := [_with_problem(outcome) for outcome in self.scores if not outcome.after]:
+            yield Caveat(Concern.READING, detail=skipped_rows(unusable))
+        if failed := [outcome for outcome in self.scores if outcome.problem and outcome.after]:
+            yield Caveat(Concern.FAILED_EDITS, len(failed), detail=_with_problem(failed[0]))
+
+    def item_records(self) -> list[dict[str, Any]]:
+        return list(map(self._record, self.scores))
+
+    def _record(self, outcome: RecordOutcome) -> dict[str, Any]:
+        record = {name: value for name, value in vars(outcome).items() if name not in ("position", "awaits_texts")}
+        record["before"] = tuple(answered._asdict() for answered in outcome.before)
+        record["after"] = tuple(answered._asdict() for answered in outcome.after)
+        for name, kind in self.rates.items():
+            success = outcome.success(kind)
+            record[name] = None if math.isnan(success) else success
+        return record
 
 
-AnyResult = Result | EditingResult
+AnyResult = Result | EditingResult  # not a `type` statement, so that `isinstance` takes it

@@ -7,18 +7,17 @@ from dataclasses import replace
 from itertools import batched, chain, islice
 from typing import NamedTuple
 
-import numpy as np
-
 from inspector.benchmarks.editors.data import Case, EditData
 from inspector.benchmarks.editors.results import EditingResult, RecordOutcome
 from inspector.benchmarks.items import random_order
+from inspector.benchmarks.runs import SKIPPED, Protocol
 from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.provenance import describe_run
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.tasks.loading import narrowed
 from inspector.editing.compute import checkpoint_for, compute_edit, warm_up
 from inspector.editing.edited_model import EditedModel
-from inspector.editing.evaluation.answers import OWN, Answered
+from inspector.editing.evaluation.answers import OWN
 from inspector.editing.evaluation.drift import perplexity_change, unrelated_losses
 from inspector.editing.evaluation.fluency import Sampling, fluency, sample_texts
 from inspector.editing.evaluation.judge import Contrast, Verdict, contrast_for, judge, questions_for
@@ -26,7 +25,6 @@ from inspector.editing.methods.hypernetwork import Hypernetwork
 from inspector.editing.methods.hypernetworks.recipes import marks_of
 from inspector.errors import InspectorError
 from inspector.facts.fact import GENERATION, PARAPHRASE, Fact, subjects_of, tokenize_fact
-from inspector.facts.questions import LOCALITY
 from inspector.formatting import skipped_rows
 from inspector.jobs import Job, Progress, labelled, mapped, retold
 from inspector.models.model import LanguageModel
@@ -36,7 +34,8 @@ from inspector.text.tokenizer import Tokenizer
 PROTOCOL = 2  # raise it when an editor's code, or the scoring, changes
 TEXT_TOKENS = 100
 GROUP_RECORDS = 16  # scored at once where they share their weights
-GROUP_ROWS, GROUP_BYTES = 32, 250e6  # what is generated for at once
+GROUP_ROWS = 32  # texts that are generated at once
+GROUP_BYTES = 250e6  # of edited matrices that wait for their texts
 REPORT_SECONDS = 0.5
 
 
@@ -56,12 +55,12 @@ def _contrasts(fact: Fact, task: str) -> list[Contrast]:
     """zsRE asks only for the wanted answers."""
     own = Contrast(OWN, fact.prompt, fact.target, fact.true)
     if task == "zsre":
-        answers = {PARAPHRASE: fact.target}
-        probes = [
-            (probe, answers.get(probe.kind, probe.answer)) for probe in fact.probes or () if probe.kind != GENERATION
-        ]
-        others = [Contrast(probe.kind, probe.prompt, answer, None) for probe, answer in probes if answer]
-        return [own._replace(rival=None), *others]
+        contrasts = [own._replace(rival=None)]
+        for probe in fact.probes or ():
+            answer = fact.target if probe.kind == PARAPHRASE else probe.answer
+            if answer and probe.kind != GENERATION:
+                contrasts.append(Contrast(probe.kind, probe.prompt, answer, None))
+        return contrasts
     found = (contrast_for(fact, probe, fact.true) for probe in fact.probes or ())
     return [own, *(contrast for contrast in found if contrast and contrast.wanted)]
 
@@ -73,19 +72,9 @@ def _related_contrasts(case: Case) -> list[Contrast]:
     ]
 
 
-def _answered(verdicts: Sequence[Verdict], unedited: Sequence[Verdict]) -> tuple[Answered, ...]:
-    """With locality as EasyEdit defines it: agreement with the model before the edit, not accuracy."""
-    answers = []
-    for new, old in zip(verdicts, unedited, strict=True):
-        answer = new.answered
-        if new.kind.startswith(LOCALITY):
-            agreement = np.equal(old.target.first_choices, new.target.first_choices).mean()
-            answer = answer._replace(likeliest=float(agreement))
-        answers.append(answer)
-    return tuple(answers)
-
-
 class _Bench:
+    """One editor on one model, with what its records share."""
+
     def __init__(self, base: EditedModel, spec: TaskSpec, data: EditData) -> None:
         self.base = _Edited(base)
         self.spec = spec
@@ -176,17 +165,17 @@ class _Bench:
         return _Edited(edited, seconds, perplexity_change(self.base_loss, loss))
 
 
-def _protocol(model: LanguageModel, spec: TaskSpec, data: EditData) -> dict[str, int | bool | str]:
+def _protocol(model: LanguageModel, spec: TaskSpec, data: EditData) -> Protocol:
     editor = spec.editor
-    protocol: dict[str, int | bool | str] = {
+    protocol: Protocol = {
         "version": PROTOCOL,
         "method": spec.method_name,
         "layers": " ".join(map(str, editor.layers(model))) if editor else "",
-        "settings": json.dumps(editor.recorded_settings(model.info) if editor else {}),
+        "settings": json.dumps(editor.recorded_settings(model.info) if editor else {}, sort_keys=True),
         "sequential": spec.sequential and editor is not None,
         "generations": min(spec.generations, len(data.items)),
         "records": len(data.items),
-        "skipped": skipped_rows(data.skipped),
+        SKIPPED: skipped_rows(data.skipped),
     }
     if isinstance(editor, Hypernetwork):
         training = editor.training(model.info)
@@ -232,8 +221,8 @@ def benchmark_editor(base: EditedModel, spec: TaskSpec, data: EditData, reuse: b
             (new,) = yield from told(bench.verdicts(edited, [data.items[position]]))
         outcome = replace(
             blank(position),
-            before=_answered(old, old),
-            after=_answered(new, old),
+            before=tuple(verdict.answered_since(verdict) for verdict in old),
+            after=tuple(verdict.answered_since(unedited) for verdict, unedited in zip(new, old, strict=True)),
             seconds=edited.seconds,
             perplexity_change=edited.perplexity_change,
             awaits_texts=position in get_texts,
@@ -253,7 +242,8 @@ def benchmark_editor(base: EditedModel, spec: TaskSpec, data: EditData, reuse: b
     for group in batched(to_do, GROUP_RECORDS):
         problems = {position: bench.problem_with(data.items[position]) for position in group}
         usable = [data.items[position] for position in group if not problems[position]]
-        before = after = yield from told(bench.verdicts(bench.base, usable))
+        before = yield from told(bench.verdicts(bench.base, usable))
+        after = before
         if bench.shared and bench.editor:
             after = yield from told(bench.verdicts(bench.shared, usable))
         sides = zip(before, after, strict=True)
@@ -269,6 +259,7 @@ def benchmark_editor(base: EditedModel, spec: TaskSpec, data: EditData, reuse: b
                 reported = time.monotonic()
     if waiting:
         keep(*(yield from told(bench.with_texts(waiting))))
-    store.finish(whole := result())
+    whole = result()
+    store.finish(whole)
     bench.checkpoint.discard()
     return whole

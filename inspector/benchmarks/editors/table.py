@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import StrEnum, auto
 
 from inspector.benchmarks.editors.results import EditingResult
 from inspector.benchmarks.spec import UNEDITED
@@ -38,7 +39,7 @@ PAPER_NOTE = "“Paper” rows are from Meng et al. 2022, on their own records a
 _COUNTERFACT = "score", "efficacy", "paraphrase", "neighborhood", "fluency", "consistency"
 _ZSRE = "efficacy", "paraphrase", "specificity"
 # Tables 4 and 5 of the paper, in the order above, as far as they are given.
-_PUBLISHED = {
+_PUBLISHED: dict[tuple[str, str], dict[str, tuple[float, ...]]] = {
     ("counterfact", "gpt2-medium"): {
         UNEDITED: (33.4, 25.0, 27.4, 74.9, 625.8, 31.4),
         "ft+l": (68.0, 100, 68.5, 51.3, 626.1, 39.3),
@@ -64,16 +65,16 @@ _IDENTITIES = {
 
 def published(result: EditingResult, method: str) -> dict[str, float]:
     """The paper's scores for this model, as fractions, if it has any. It edits one record at a time."""
-    model, task = result.run.contestant, result.about.task
+    model = result.run.contestant
+    task = result.about.task
     if model.edits or (result.run.protocol["sequential"] and method != UNEDITED):
         return {}
     if LOCALITY in result.rates:  # KnowEdit's records, which the paper did not use
         return {}
-    rows: dict[str, tuple[float, ...]] = _PUBLISHED.get(
-        (task, _IDENTITIES.get(model.identity, short_name(model.name))), {}
-    )  # type: ignore[assignment]
-    names = _ZSRE if task == "zsre" else _COUNTERFACT
-    return {name: round(value / 100, 4) for name, value in zip(names, rows.get(method, ()), strict=False)}
+    name = _IDENTITIES.get(model.identity, short_name(model.name))
+    row = _PUBLISHED.get((task, name), {}).get(method, ())
+    metrics = _ZSRE if task == "zsre" else _COUNTERFACT
+    return {metric: round(value / 100, 4) for metric, value in zip(metrics, row, strict=False)}
 
 
 def number(metric: str, value: float, digits: int = 1) -> str:
@@ -81,7 +82,15 @@ def number(metric: str, value: float, digits: int = 1) -> str:
         return signed_percent(value)
     if metric == "seconds_per_edit":
         return f"{value:.2f}"
-    return f"{round(100 * value, digits) + 0:{'+' * metric.endswith('_change')}.{digits}f}".replace("-", "−")
+    sign = "+" if metric.endswith("_change") else ""
+    rounded = round(100 * value, digits) + 0  # the sum turns -0.0 into 0.0
+    return f"{rounded:{sign}.{digits}f}".replace("-", "−")
+
+
+class LineKind(StrEnum):
+    RUN = auto()
+    BEFORE = auto()  # the same records, unedited
+    PAPER = auto()
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +98,7 @@ class Line:
     name: str
     metrics: dict[str, Estimate]
     result: EditingResult  # that it comes from, or stands beside
-    kind: str = "run"  # or "before", the same records unedited, or "paper"
+    kind: LineKind = LineKind.RUN
 
     def value(self, metric: str) -> str:
         return number(metric, self.metrics[metric].value) if metric in self.metrics else ""
@@ -99,14 +108,15 @@ class Line:
         if estimate is None or math.isnan(estimate.low):
             return ""
         digits = int(estimate.high - estimate.low < 0.1)  # a decimal would only crowd a wide one
-        return (" to " if estimate.low < 0 else "–").join(
-            number(metric, each, digits) for each in (estimate.low, estimate.high)
-        )
+        separator = " to " if estimate.low < 0 else "–"
+        return number(metric, estimate.low, digits) + separator + number(metric, estimate.high, digits)
 
     @property
     def count(self) -> str:
-        scored = f"{len(self.result.scores):,}" + f" of {self.result.total:,}" * self.result.partial
-        return "" if self.kind == "paper" else scored
+        if self.kind is LineKind.PAPER:
+            return ""
+        scored = f"{len(self.result.scores):,}"
+        return f"{scored} of {self.result.total:,}" if self.result.partial else scored
 
 
 @dataclass(frozen=True)
@@ -122,30 +132,40 @@ class EditorTable:
 
     @property
     def notes(self) -> list[str]:
-        notes = [note for line in self.lines if line.kind == "run" for note in line.result.notes]
-        return [*dict.fromkeys(notes), *[PAPER_NOTE] * any(line.kind == "paper" for line in self.lines)]
+        notes = [note for line in self.lines if line.kind is LineKind.RUN for note in line.result.notes]
+        if any(line.kind is LineKind.PAPER for line in self.lines):
+            notes.append(PAPER_NOTE)
+        return list(dict.fromkeys(notes))
 
 
 def _with_paper(line: Line, method: str) -> list[Line]:
     paper = {name: Estimate(value, math.nan, math.nan) for name, value in published(line.result, method).items()}
-    return [line, *[Line("   paper", paper, line.result, "paper")] * bool(paper)]
+    return [line, Line("   paper", paper, line.result, LineKind.PAPER)] if paper else [line]
+
+
+def _place(result: EditingResult) -> tuple[int, str]:
+    """The unedited model first, then the editors as they are listed."""
+    methods = [UNEDITED, *EDITORS]
+    rank = methods.index(result.method) if result.method in methods else len(methods)
+    return rank, result.run.title
+
+
+def _table(results: Iterable[EditingResult]) -> EditorTable:
+    in_order = sorted(results, key=_place)
+    fullest = max(in_order, key=lambda result: len(result.scores))
+    lines = []
+    if in_order[0].method != UNEDITED:
+        lines += _with_paper(Line("Unedited", fullest.unedited, fullest, LineKind.BEFORE), UNEDITED)
+    for result in in_order:
+        lines += _with_paper(Line(result.run.editor_title, result.metrics, result), result.method)
+    run = fullest.run
+    title = " · ".join(filter(None, (run.contestant.label, run.data_title, run.about.source)))
+    return EditorTable(title, lines)
 
 
 def editor_tables(results: Iterable[EditingResult]) -> list[EditorTable]:
     """Newest first."""
     groups = defaultdict(list)
-    for result in sorted(results, key=lambda each: each.run.started, reverse=True):
+    for result in sorted(results, key=lambda result: result.run.started, reverse=True):
         groups[result.run.contestant.key, result.about.task, result.run.data_digest].append(result)
-    found, order = [], [UNEDITED, *EDITORS]
-    for runs in groups.values():
-        runs.sort(key=lambda each: (order.index(each.method) if each.method in order else len(order), each.run.title))
-        lines, fullest = [], max(runs, key=lambda each: len(each.scores))
-        if runs[0].method != UNEDITED:
-            lines += _with_paper(Line("Unedited", fullest.unedited, fullest, "before"), UNEDITED)
-        for result in runs:
-            lines += _with_paper(Line(result.run.editor_title, result.metrics, result), result.method)
-        run = fullest.run
-        found.append(
-            EditorTable(" · ".join(filter(None, (run.contestant.label, run.data_title, run.about.source))), lines)
-        )
-    return found
+    return list(map(_table, groups.values()))

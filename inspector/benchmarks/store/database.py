@@ -9,6 +9,7 @@ from pathlib import Path
 from inspector.errors import InspectorError
 from inspector.storage.paths import data_folder
 from inspector.storage.serialization import MISSHAPEN
+from inspector.storage.versions import refuse_newer
 
 # Each step leads to the next version.
 _STEPS = (
@@ -54,8 +55,7 @@ def path() -> Path:
 
 def _version(database: sqlite3.Connection) -> int:
     version: int = database.execute("PRAGMA user_version").fetchone()[0]
-    if version > VERSION:
-        raise InspectorError(f"{path()} was written by a newer LM Inspector. Upgrade to open it.")
+    refuse_newer(path(), version, VERSION)
     return version
 
 
@@ -86,8 +86,10 @@ def _connection(write: bool) -> Iterator[sqlite3.Connection]:
             if write or not _is_read_only(error):
                 raise
             # An older file that cannot be written still opens, as a migrated temporary copy.
-            database.backup(copy := opened.enter_context(closing(sqlite3.connect(""))))
-            _migrate(database := copy)
+            copy = opened.enter_context(closing(sqlite3.connect("")))
+            database.backup(copy)
+            _migrate(copy)
+            database = copy
         database.execute("PRAGMA foreign_keys = ON")
         database.execute("PRAGMA secure_delete = ON")
         yield database

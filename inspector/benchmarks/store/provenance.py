@@ -5,9 +5,26 @@ from datetime import UTC, datetime
 from importlib import metadata
 
 from inspector.benchmarks.items import DatasetInfo
-from inspector.benchmarks.results import Run, ScoredModel
+from inspector.benchmarks.runs import Run, ScoredModel
 from inspector.benchmarks.spec import TaskSpec
 from inspector.editing.edited_model import EditedModel
+
+
+def _scored_model(edited: EditedModel) -> ScoredModel:
+    info = edited.model.info
+    newest_target = ""
+    if edited.edits:
+        first, *others = edited.edits[-1].facts
+        newest_target = f"{first.target} and {len(others):,} more" if others else first.target
+    return ScoredModel(
+        name=info.name,
+        identity=info.identity,
+        precision=info.precision,
+        edits=tuple(map(str, edited.edits)),
+        edit_digests=edited.digests,
+        setup=info.setup,
+        newest_target=newest_target,
+    )
 
 
 def describe_run(
@@ -20,21 +37,15 @@ def describe_run(
     info = edited.model.info
     tokenizer = edited.tokenizer
     libraries = "torch", "transformers", "lm-inspector"
-    versions = {name: each.version for name in libraries for each in metadata.distributions(name=name)}
+    versions = {name: found.version for name in libraries for found in metadata.distributions(name=name)}
+    reading = {"context": info.context, "start_id": tokenizer.start_id, "adds_start": tokenizer.adds_start}
     return Run(
-        ScoredModel(
-            info.name,
-            info.identity,
-            info.precision,
-            tuple(map(str, edited.edits)),
-            edited.digests,
-            info.setup,
-        ),
-        selection,
-        about,
-        data_digest,
-        {**protocol, "context": info.context, "start_id": tokenizer.start_id, "adds_start": tokenizer.adds_start},
-        {"date": f"{datetime.now().astimezone():%Y-%m-%d %H:%M %z}", "device": info.device, **versions},
-        datetime.now(UTC).isoformat(timespec="milliseconds"),
-        edited.format,
+        contestant=_scored_model(edited),
+        selection=selection,
+        about=about,
+        data_digest=data_digest,
+        protocol={**protocol, **reading},
+        environment={"date": f"{datetime.now().astimezone():%Y-%m-%d %H:%M %z}", "device": info.device, **versions},
+        started=datetime.now(UTC).isoformat(timespec="milliseconds"),
+        prompt_format=edited.format,
     )

@@ -5,18 +5,19 @@ import math
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import takewhile
 
 from inspector.benchmarks.editors.results import AnyResult, EditingResult, RecordOutcome
 from inspector.benchmarks.items import Dataset, Item, random_order
-from inspector.benchmarks.results import Result, Run, Scored
+from inspector.benchmarks.results import Result, Scored, result_of
+from inspector.benchmarks.runs import Run, stored_run
 from inspector.benchmarks.store import database as files
 from inspector.benchmarks.store.database import ReadOnlyError, transaction
 from inspector.benchmarks.store.summaries import RunSummary, summarise
 from inspector.benchmarks.tasks.registry import TASKS
 from inspector.errors import InspectorError
-from inspector.storage.serialization import MISSHAPEN, typed
+from inspector.storage.serialization import MISSHAPEN, plain, typed
 
 Pieces = list[tuple[str, float]]  # a text's tokens, each with its log-probability
 Contents = tuple[tuple[Item, ...], dict[str, list[str]]]  # a data set's items and examples
@@ -33,10 +34,10 @@ def fair_sample(scores: dict[int, Scored], order: Sequence[int]) -> tuple[Scored
 def check_scores(dataset: Dataset, scores: Iterable[Scored]) -> None:
     """Raises one of `MISSHAPEN` unless these could have been made from this data."""
     for score in scores:
-        item, merits = dataset.items[score.position], score.merits
-        if len(merits) != len(item.choices) or not (
-            item.answer < len(merits) and all(item.choices) and all(map(math.isfinite, merits))
-        ):
+        item = dataset.items[score.position]
+        merits = score.merits
+        fits = item.answer < len(merits) == len(item.choices)
+        if not (fits and all(item.choices) and all(map(math.isfinite, merits))):
             raise ValueError(score)
 
 
@@ -114,7 +115,8 @@ class Store:
 
     def finish(self, result: AnyResult) -> None:
         """A redone run now takes the place of the old one."""
-        run, summary = result.run, summarise(result)
+        run = result.run
+        summary = summarise(result)
         if not (key := self._writing_to[run.key]):
             return
         with transaction(write=True) as database:
@@ -129,7 +131,8 @@ class Store:
 
     def put(self, result: AnyResult, pieces: Sequence[Pieces] = ()) -> RunSummary:
         """Store a result that was made elsewhere, in place of any under its key."""
-        run, summary = result.run, summarise(result)
+        run = result.run
+        summary = summarise(result)
         with transaction(write=True) as database:
             database.execute("DELETE FROM runs WHERE key = ?", (run.key,))
             _record(database, run, run.key)
@@ -150,7 +153,8 @@ class Store:
         """The summaries that are stored, and the runs that have scores but no summary yet; both oldest first."""
         if not self.path.exists():
             return [], []
-        stored, others = [], []
+        stored = []
+        others = []
         with transaction() as database:
             rows = database.execute(
                 """SELECT key, CAST(description AS BLOB), CAST(summary AS BLOB)
@@ -172,7 +176,8 @@ class Store:
         try:
             with transaction(write=True) as database:
                 if result := self._result(database, run):
-                    _add_summary(database, summary := summarise(result))
+                    summary = summarise(result)
+                    _add_summary(database, summary)
                     return summary
                 return None
         except ReadOnlyError:
@@ -181,19 +186,19 @@ class Store:
     def summaries(self) -> list[RunSummary]:
         """Of every run that has scored something, oldest first."""
         stored, others = self.listing()
-        return sorted([*stored, *filter(None, map(self.summarise, others))], key=lambda each: each.run.started)
+        return sorted([*stored, *filter(None, map(self.summarise, others))], key=lambda summary: summary.run.started)
 
     def runs(self) -> list[Run]:
         """Those that have scored something, oldest first."""
         stored, others = self.listing()
-        return sorted([*(each.run for each in stored), *others], key=lambda run: run.started)
+        return sorted([*(summary.run for summary in stored), *others], key=lambda run: run.started)
 
     def result(self, run: Run) -> AnyResult | None:
         with transaction() as database:
             return self._result(database, run)
 
     def results(self) -> Iterator[Result]:
-        found = (self.result(run) for run in self.runs() if run.about.kind != "edits")
+        found = (self.result(run) for run in self.runs() if not run.about.kind.makes_edits)
         return (result for result in found if isinstance(result, Result))
 
     def pieces(self, run: Run, positions: Iterable[int]) -> list[Pieces]:
@@ -237,7 +242,7 @@ class Store:
         return None
 
     def _read(self, database: sqlite3.Connection, run: Run) -> AnyResult | None:
-        if run.about.kind == "edits":
+        if run.about.kind.makes_edits:
             return EditingResult(run, outcomes) if (outcomes := _outcomes(database, run.key)) else None
         if not (scores := _scores(database, run.key)):
             return None
@@ -247,11 +252,11 @@ class Store:
         check_scores(dataset, scores.values())
         whole = len(scores) == len(dataset.items)
         sample = fair_sample(scores, range(len(scores)) if whole else random_order(dataset.items, run.selection.seed))
-        return Result(run, dataset, sample) if sample else None
+        return result_of(run, dataset, sample) if sample else None
 
 
 def _run(key: str, description: bytes) -> Run:
-    run = typed(json.loads(description) | {"key": key}, Run)
+    run = stored_run(json.loads(description), key)
     if run.about.task not in TASKS or not {"version", "context"} <= set(run.protocol):
         raise ValueError(key)
     return run
@@ -264,7 +269,7 @@ def _described(database: sqlite3.Connection, key: str) -> Run:
 def _record(database: sqlite3.Connection, run: Run, key: str) -> None:
     database.execute(
         "INSERT INTO runs VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET description = excluded.description",
-        (key, run.data_digest, json.dumps(asdict(run), default=int), None if key == run.key else run.key),
+        (key, run.data_digest, json.dumps(plain(run), default=int), None if key == run.key else run.key),
     )
 
 
@@ -293,7 +298,7 @@ def _add_outcomes(database: sqlite3.Connection, key: str, outcomes: Iterable[Rec
     database.execute("DELETE FROM summaries WHERE run = ?", (key,))
     database.executemany(
         "INSERT OR REPLACE INTO outcomes VALUES (?, ?, ?)",
-        ((key, outcome.position, json.dumps(vars(outcome))) for outcome in outcomes),
+        ((key, outcome.position, json.dumps(plain(outcome))) for outcome in outcomes),
     )
 
 

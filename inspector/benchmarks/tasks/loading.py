@@ -9,10 +9,10 @@ from textwrap import shorten
 
 from inspector.benchmarks.banks.bank import open_bank
 from inspector.benchmarks.editors.data import EditData, load_edit_data
-from inspector.benchmarks.items import MAX_ITEMS, Dataset, DatasetInfo, Item, content_digest, random_order
+from inspector.benchmarks.items import FAST, MAX_ITEMS, Dataset, DatasetInfo, Item, content_digest, random_order
 from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.tasks import custom, harness, sources, texts
-from inspector.benchmarks.tasks.registry import FAST, Task, edition_of, task_named
+from inspector.benchmarks.tasks.registry import Task, edition_of, task_named
 from inspector.errors import InspectorError
 from inspector.storage import folders
 from inspector.storage.hashing import digest
@@ -133,7 +133,8 @@ def _read_rows(task: Task, selection: TaskSpec, rows: list[Row]) -> _Read:
 
 def _read_table(task: Task, selection: TaskSpec, paths: Sequence[Path]) -> _Read:
     rows = _within_limit(sources.scored_rows(task, paths))
-    read = (_read_rows if rows and task.read else _read_own_questions)(task, selection, rows)
+    reader = _read_rows if rows and task.read else _read_own_questions
+    read = reader(task, selection, rows)
     return replace(read, notes=[*sources.files_read(task, paths, rows), *read.notes])
 
 
@@ -158,7 +159,8 @@ def _examples(
         group = examples.setdefault(item.group if task.examples_by_group else "", [])
         if len(group) < shots:
             group.append(item.as_example)
-            held_out |= set() if spare else {item.key}
+            if not spare:
+                held_out.add(item.key)
     if (most := max(map(len, examples.values()))) < shots:
         raise InspectorError(f"This data has only {most} few-shot examples to give, not {shots}.")
     return examples, held_out
@@ -166,10 +168,11 @@ def _examples(
 
 def load_dataset(selection: TaskSpec) -> Dataset:
     """Read a selection's data. Whole documents are still uncut, so `narrowed` comes later."""
-    task, paths = task_named(selection.task), [user_path(path) for path in selection.paths]
-    if selection.text is not None and task.name not in ("perplexity", "documents"):
+    task = task_named(selection.task)
+    paths = [user_path(path) for path in selection.paths]
+    if selection.text is not None and (task.hub or not task.kind.is_text):
         raise InspectorError(f"{task.family} needs a file, not pasted text.")
-    if selection.shots and task.kind != "questions":
+    if selection.shots and not task.kind.takes_examples:
         raise InspectorError(f"{task.family} takes no few-shot examples.")
     if task.name == "bank":
         if len(paths) != 1:
@@ -186,8 +189,10 @@ def load_dataset(selection: TaskSpec) -> Dataset:
         selection = replace(selection, language=selection.language or "en", split="lines")
         paths = [resource("starter") / task.starter.format(selection.language)]
 
-    read = (_read_text if task.kind in ("sentences", "documents") else _read_table)(task, selection, paths)
-    task, items = read.task, _with_unique_keys(read.items)
+    reader = _read_text if task.kind.is_text else _read_table
+    read = reader(task, selection, paths)
+    task = read.task
+    items = _with_unique_keys(read.items)
     # Two files of a user's can be translations of each other only if they have the same length and the same answers.
     shape = digest([item.answer for item in items])[:16]
     examples, held_out = _examples(task, paths, items, selection.shots) if selection.shots and items else ({}, set())
@@ -196,12 +201,13 @@ def load_dataset(selection: TaskSpec) -> Dataset:
     name = "" if starter else folders.name_of(paths) or pasted
     if not items:
         raise InspectorError(f"There is nothing to score in {name or 'this data'}.")
+    source = ", ".join(filter(None, (task.translation, name)))
     about = DatasetInfo(
         task=task.name,
         family=task.family,
         kind=task.kind,
         language=read.language,
-        source=", ".join(filter(None, (task.translation, name))) + FAST * read.fast,
+        source=source + FAST if read.fast else source,
         alignment=task.family if task.hub else shape,
         content=content_digest(items, examples)[:16],
         starter=starter,
@@ -209,13 +215,14 @@ def load_dataset(selection: TaskSpec) -> Dataset:
         skipped=read.skipped,
         held_out=len(held_out),
         notes=() if starter else tuple(dict.fromkeys(read.notes)),
+        fast=read.fast,
     )
     return Dataset(about, tuple(items), examples)
 
 
 def load_data(selection: TaskSpec) -> Dataset | EditData:
     task = task_named(selection.task)
-    if task.kind == "edits":
+    if task.kind.makes_edits:
         return load_edit_data(selection)
     if (
         selection.method

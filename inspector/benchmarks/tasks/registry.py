@@ -1,14 +1,13 @@
-"""The tasks. A new one is a row here, and a function in `formats` if its rows have a new shape."""
+"""The tasks. A new one is a row here, and a function in `harness` if its rows have a new shape."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from inspector.benchmarks.items import Item
+from inspector.benchmarks.kinds import TaskKind
 from inspector.benchmarks.tasks import babylm, custom, glue, harness
 from inspector.errors import InspectorError
 from inspector.storage.tables import Header, Row
-
-FAST = ", fast_eval"  # ends the source of data from BabyLM's short evaluation
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Hub:
 class Task:
     name: str
     family: str
-    kind: str
+    kind: TaskKind
     read: Callable[[Row, int], Item] | None = None  # given a row and its number within its subject
     marker: str = ""  # a column that its rows have
     hub: Hub | None = None
@@ -43,10 +42,6 @@ class Task:
     namesake: str = ""  # matches the files or folders of another set that is published with it
     skips: str = "a question or choice is empty"
 
-    @property
-    def has_questions(self) -> bool:
-        return self.kind in ("questions", "pairs", "picks")
-
 
 def _german(original: Task, translation: str, read: Callable[[Row, int], Item], marker: str, hub: Hub) -> Task:
     name = f"{original.name}-de-{translation.lower()}"
@@ -55,7 +50,7 @@ def _german(original: Task, translation: str, read: Callable[[Row, int], Item], 
 
 def _by_marker(name: str, family: str, read: Callable[[Row, int], Item], marker: str, hub: Hub) -> Task:
     header = Header(lambda names: marker in names, f"the column {marker}")
-    return Task(name, family, "picks", read, marker, hub, header=header, place=name)
+    return Task(name, family, TaskKind.ZERO_SHOT_CHOICE, read, marker, hub, header=header, place=name)
 
 
 def _in_glue(name: str, family: str, read: Callable[[Row, int], Item], suite: str, split: str = "validation") -> Task:
@@ -70,7 +65,9 @@ def _in_babylm(folder: str) -> Hub:
     )
 
 
-_GLUE, _SUPERGLUE, _CUT = "nyu-mll/glue", "aps/super_glue", "(_filtered|_fast)?"
+_GLUE = "nyu-mll/glue"
+_SUPERGLUE = "aps/super_glue"
+_CUT = "(_filtered|_fast)?"
 _PIQA_HUB = Hub(
     "mrlbenchmarks/global-piqa-nonparallel", "eng_latn", "test", "", second="mrlbenchmarks/global-piqa-parallel"
 )
@@ -85,7 +82,7 @@ _PAIRS = Header(
 _ARC = Task(
     "arc",
     "ARC-Challenge",
-    "questions",
+    TaskKind.FEW_SHOT_CHOICE,
     harness.arc,
     "answerkey",
     Hub("allenai/ai2_arc", "ARC-Challenge"),
@@ -94,7 +91,7 @@ _ARC = Task(
 _HELLASWAG = Task(
     "hellaswag",
     "HellaSwag",
-    "questions",
+    TaskKind.FEW_SHOT_CHOICE,
     harness.hellaswag,
     "endings",
     Hub("Rowan/hellaswag", None, "validation", "train"),
@@ -102,7 +99,7 @@ _HELLASWAG = Task(
 _BLIMP = Task(
     "blimp",
     "BLiMP",
-    "pairs",
+    TaskKind.MINIMAL_PAIRS,
     harness.blimp,
     "sentence_good",
     replace(_in_babylm("blimp_filtered"), split="train"),  # the name of the only split in the authors' repository
@@ -114,7 +111,7 @@ _BLIMP = Task(
 _MMLU = Task(
     "mmlu",
     "MMLU",
-    "questions",
+    TaskKind.FEW_SHOT_CHOICE,
     harness.mmlu,
     "question",
     Hub("cais/mmlu", "all", "test", "dev"),
@@ -125,19 +122,19 @@ _MMLU = Task(
 TASKS = {
     task.name: task
     for task in (
-        Task("perplexity", "Sentences", "sentences", starter="sentences.{}.txt", language=None),
-        Task("choices", "Questions", "questions", starter="questions.{}.csv", language=None),
+        Task("perplexity", "Sentences", TaskKind.SENTENCES, starter="sentences.{}.txt", language=None),
+        Task("choices", "Questions", TaskKind.FEW_SHOT_CHOICE, starter="questions.{}.csv", language=None),
         Task(
             "pairs",
             "Minimal pairs",
-            "pairs",
+            TaskKind.MINIMAL_PAIRS,
             harness.pair,
             "sentence_good",
             starter="pairs.{}.csv",
             language=None,
             header=_PAIRS,
         ),
-        Task("documents", "Documents", "documents", language=None),
+        Task("documents", "Documents", TaskKind.DOCUMENTS, language=None),
         _ARC,
         _german(_ARC, "LeoLM", harness.arc_leolm, "question_de", Hub("LeoLM/ArcChallenge_de")),
         _german(_ARC, "Okapi", harness.arc_okapi, "instruction", Hub("alexandrainst/m_arc", "de", "test", "val")),
@@ -215,19 +212,19 @@ TASKS = {
         ),
         replace(
             _by_marker("piqa", "PIQA", glue.piqa, "sol1", Hub("baber/piqa", None, "validation", "train")),
-            kind="questions",
+            kind=TaskKind.FEW_SHOT_CHOICE,
         ),
-        Task("bank", "Clear-answer bank", "picks", language=None),
+        Task("bank", "Clear-answer bank", TaskKind.ZERO_SHOT_CHOICE, language=None),
         Task(
             "wikitext",
             "WikiText-2",
-            "documents",
+            TaskKind.DOCUMENTS,
             hub=Hub("Salesforce/wikitext", "wikitext-2-raw-v1"),
             namesake=r"wikitext-\d+-v1",
         ),
-        Task("counterfact", "CounterFact", "edits"),
-        Task("zsre", "zsRE", "edits"),
-        Task("edit-records", "Edit records", "edits"),
+        Task("counterfact", "CounterFact", TaskKind.EDITS),
+        Task("zsre", "zsRE", TaskKind.EDITS),
+        Task("edit-records", "Edit records", TaskKind.EDITS),
     )
 }
 
@@ -244,11 +241,11 @@ def task_named(name: str) -> Task:
 
 def edition_of(task: Task, row: Row, language: str) -> Task:
     """The original or the translation that a row belongs to, so that `arc` reads a German file as German."""
-    editions = [each for each in TASKS.values() if each.family == task.family and each.marker in ("", *row.fields)]
+    editions = [other for other in TASKS.values() if other.family == task.family and other.marker in ("", *row.fields)]
     if not editions or (task.translation and task not in editions):
         name = f"{task.family} {task.translation}".strip()
         raise row.error(f"this is not {name}: it has no “{task.marker}”. {row.columns}")
     if task.translation:
         return task
     # LeoLM's rows carry the English too; Okapi's HellaSwag differs from the original only in its language.
-    return max(editions, key=lambda each: (each.marker.endswith("_de"), each.language == language))
+    return max(editions, key=lambda edition: (edition.marker.endswith("_de"), edition.language == language))

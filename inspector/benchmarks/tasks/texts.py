@@ -115,4 +115,4 @@ def read_texts(task: Task, selection: TaskSpec, paths: Sequence[Path]) -> Texts:
     if task.hub:
         text = _wikitext(task, paths)
         return Texts([text] if text.strip() else [], task.language or "en", [])
-    return _sentences(selection, paths) if task.kind == "sentences" else _documents(selection, paths)
+    return _sentences(selection, paths) if task.kind.has_sentences else _documents(selection, paths)

@@ -82,7 +82,7 @@ def bench(
         references=str(references.resolve()) if references else None,
         target_column=target_column,
     )
-    if against_original and chosen.kind == "edits":
+    if against_original and chosen.kind.makes_edits:
         raise InspectorError(f"{chosen.family} always gives the scores before its edits; leave out --against-original.")
     if against_original and not edits:
         raise InspectorError("--against-original needs --edits, the file whose edits are to be measured.")
@@ -101,7 +101,7 @@ def bench(
             export, [difference.before, result] if difference else [result], True, [difference] if difference else []
         )
     if as_json:
-        fields = exporting.summary_record(result) | {"resumed": result.resumed, "items": exporting.item_records(result)}
+        fields = exporting.summary_record(result) | {"resumed": result.resumed, "items": result.item_records()}
         if difference:
             fields |= {
                 "original": exporting.summary_record(difference.before),

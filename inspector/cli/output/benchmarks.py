@@ -6,9 +6,10 @@ import numpy as np
 from rich.console import Console
 
 from inspector.benchmarks import wording
+from inspector.benchmarks.caveats import STARTER_NOTE
 from inspector.benchmarks.comparisons import Difference, Panel
 from inspector.benchmarks.editors.table import METRICS, EditorTable
-from inspector.benchmarks.results import STARTER_NOTE, Result
+from inspector.benchmarks.results import Result
 from inspector.benchmarks.store.summaries import summarise
 from inspector.cli.common import table
 
@@ -20,7 +21,7 @@ def print_result(console: Console, result: Result, normalised: bool) -> None:
     rows = [(wording.METRICS[name], wording.score(name, estimate)) for name, estimate in result.metrics.items()]
     rows += [("Chance", f"{result.chance:.1%}")] if result.chance else []
     console.print(table(("", ""), [*rows, ("Items", wording.count(summarise(result)))]))
-    if result.about.kind == "sentences":
+    if result.about.kind.has_sentences:
         perplexities = result.columns.perplexities
         worst = (
             (wording.number("perplexity", perplexities[row]), result.items[row].title)

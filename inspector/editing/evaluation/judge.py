@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from inspector.editing.edited_model import EditedModel
 from inspector.editing.evaluation.answers import OWN, Answered
 from inspector.facts.ask import Question, Reply, ask, question
 from inspector.facts.fact import NEIGHBOUR, PARAPHRASE, Fact, Probe
+from inspector.facts.questions import LOCALITY
 from inspector.jobs import Job
 from inspector.text.tokenizer import Tokenizer
 
@@ -39,6 +42,13 @@ class Verdict(NamedTuple):
             likeliest=self.wanted.likeliest,
             said=self.wanted.said,
         )
+
+    def answered_since(self, unedited: "Verdict") -> Answered:
+        """With locality as EasyEdit defines it: agreement with the model before the edit, not accuracy."""
+        if not self.kind.startswith(LOCALITY):
+            return self.answered
+        agreement = np.equal(unedited.target.first_choices, self.target.first_choices).mean()
+        return self.answered._replace(likeliest=float(agreement))
 
     @property
     def success(self) -> float:

@@ -9,8 +9,8 @@ from PySide6.QtGui import QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QLayout, QWidget
 
 from inspector.benchmarks import wording
+from inspector.benchmarks.caveats import STARTER_NOTE
 from inspector.benchmarks.comparisons import Bar, Panel
-from inspector.benchmarks.results import STARTER_NOTE
 from inspector.gui.bench_tab.page import StoredResultsPage
 from inspector.gui.bench_tab.results_model import StoredResults
 from inspector.gui.style import theme

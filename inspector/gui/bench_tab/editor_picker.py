@@ -20,7 +20,7 @@ COLUMNS = 3
 
 
 def makes_edits(spec: TaskSpec) -> bool:
-    return TASKS[spec.task].kind == "edits"
+    return TASKS[spec.task].kind.makes_edits
 
 
 class EditorPicker(QWidget):

@@ -50,7 +50,7 @@ def _choices(result: Result, row: int) -> Template:
     item = result.items[row]
     score = result.scores[row]
     columns = {"log-likelihood": list(score.log_likelihoods)}
-    if result.about.kind == "questions":
+    if result.about.kind.has_normalised:
         pairs = zip(score.log_likelihoods, item.choices, strict=True)
         columns["per character"] = [value / len(choice) for value, choice in pairs]
     if score.lengths:

@@ -133,7 +133,7 @@ class ItemsPage(StoredResultsPage):
         rows = [GroupRow(name, *figures) for name, figures in groups.items()]
         if rows:
             rows.insert(0, GroupRow("", result.metrics[metric], len(result.scores)))
-        heading = "Paradigm" if result.about.kind == "pairs" else "Subject"
+        heading = "Paradigm" if result.about.kind.has_paradigms else "Subject"
         columns = (
             Column(heading, lambda group: group.name.replace("_", " ") or "All", stretch=True),
             Column(
@@ -160,7 +160,7 @@ class ItemsPage(StoredResultsPage):
             )
             heading = "Most surprising first"
         else:
-            hits = result.columns.hits(self.stored.normalised and result.about.kind == "questions")
+            hits = result.columns.hits(self.stored.normalised and result.about.kind.has_normalised)
             order = [at for at, item in enumerate(items) if group in ("", item.group)]
             first = Column("Right", lambda item: "✓" if hits[item.place] else "✗")
             heading = "Item"

@@ -7,7 +7,8 @@ from PySide6.QtCore import QObject, Signal
 
 from inspector.benchmarks.comparisons import Panel, panels
 from inspector.benchmarks.editors.results import AnyResult, EditingResult
-from inspector.benchmarks.results import Result, Run
+from inspector.benchmarks.results import Result
+from inspector.benchmarks.runs import Run
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.store.summaries import RunSummary, newest, summarise
 from inspector.errors import InspectorError

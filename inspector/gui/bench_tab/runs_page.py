@@ -31,7 +31,7 @@ MAX_EDITS_NAMED = 3
 
 def _headline(summary: RunSummary) -> str:
     for name, estimate in summary.metrics.items():
-        if summary.about.kind != "edits":
+        if not summary.about.kind.makes_edits:
             return wording.score(name, estimate)
         return f"{table.METRICS[name][0]} {table.number(name, estimate.value)}"
     return ""

@@ -92,10 +92,10 @@ class BenchSettingsPanel(QWidget):
 
     def applied_to(self, spec: TaskSpec) -> TaskSpec:
         kind, own = TASKS[spec.task].kind, bool(spec.paths or spec.text)
-        has_columns = kind == "edits" and spec.task != "edit-records"
+        has_columns = kind.makes_edits and spec.task != "edit-records"
         return replace(
             spec,
-            shots=self.shots.value() if kind == "questions" else 0,
+            shots=self.shots.value() if kind.takes_examples else 0,
             sample=(spec.task != "bank" and self.sample.value()) or None,
             seed=self.seed.value(),
             language=(self.language.code() or None) if own else spec.language,

@@ -6,7 +6,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QTabWidget, QWidget
 
 from inspector.benchmarks.editors.results import AnyResult
-from inspector.benchmarks.results import Run
+from inspector.benchmarks.runs import Run
 from inspector.benchmarks.spec import TaskSpec
 from inspector.engine.requests.benchmarks import BenchQueueRequest, QueuedModel
 from inspector.errors import InspectorError
@@ -227,7 +227,7 @@ class BenchTab(QWidget):
     def _show_items(self, key: str) -> None:
         if key not in self.stored.summaries:
             return
-        page = self.editing if self.stored.summaries[key].about.kind == "edits" else self.items
+        page = self.editing if self.stored.summaries[key].about.kind.makes_edits else self.items
         page.show_run(key)
         self.pages.setCurrentWidget(page)
 

@@ -15,7 +15,7 @@ from PySide6.QtWidgets import (
 )
 
 from inspector.benchmarks.banks.bank import Bank
-from inspector.benchmarks.results import STARTER_NOTE
+from inspector.benchmarks.caveats import STARTER_NOTE
 from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.tasks.registry import FOR_BANKS, SIX_AXES, TASKS, Task
 from inspector.benchmarks.tasks.sources import tasks_in
@@ -105,7 +105,7 @@ class TaskPicker(QWidget):
     def _list_starter_pack(self) -> None:
         heading = self._heading("Starter pack (model-written)", STARTER_NOTE)
         for task in TASKS.values():
-            if task.starter and task.kind != "edits":
+            if task.starter and not task.kind.makes_edits:
                 editions = {name: TaskSpec(task.name, language=code) for code, name in LANGUAGES.items()}
                 self._family(heading, task.family, editions, True)
 
@@ -122,7 +122,7 @@ class TaskPicker(QWidget):
         for_banks = self._heading("For a bank (downloaded)", f"Asked zero-shot. {hint}")
         headings = dict.fromkeys(FOR_BANKS, for_banks) | dict.fromkeys(SIX_AXES, axes)
         public_copies = self.menu.addMenu("A copy of a public set")
-        for family in dict.fromkeys(task.family for task in TASKS.values() if task.hub and task.kind != "edits"):
+        for family in dict.fromkeys(task.family for task in TASKS.values() if task.hub and not task.kind.makes_edits):
             tasks = [task for task in TASKS.values() if task.family == family]
             name = tasks[0].name
             editions = {_edition(task): TaskSpec(task.name) for task in tasks}

@@ -67,7 +67,7 @@ class BankPage(QWidget):
         self.open_file(name)
 
     def _freeze(self) -> None:
-        specs = [spec for spec in self._ticked() if TASKS[spec.task].has_questions]
+        specs = [spec for spec in self._ticked() if TASKS[spec.task].kind.has_questions]
         if not specs:
             self.notice.say("Tick at least one task with questions.", "warning")
         elif path := ask_where_to_save(self, "Freeze a bank", "candidates", BANKS):
