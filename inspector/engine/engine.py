@@ -1,8 +1,7 @@
 """The one owner of a model and its edits. The window, the command line and the API all give it requests."""
 
-import copy
 from pathlib import Path
-from typing import Protocol, Self
+from typing import Protocol
 
 from inspector.editing.stack import EditStack
 from inspector.engine.provenance import Response
@@ -39,10 +38,6 @@ class Engine:
         model = yield from loading.load(name, device, self._close, download)
         self._close()
         self.open_stack = EditStack(model)
-
-    def fork(self) -> Self:
-        """An engine that keeps the model that is open now, even if this one opens another."""
-        return copy.copy(self)
 
     def _close(self) -> None:
         if self.open_stack is not None:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import astuple, dataclass, replace
 from decimal import Decimal
-from itertools import count
+from itertools import chain, count
 from typing import Any
 
 from inspector.benchmarks.store import database as files
@@ -23,13 +23,16 @@ _UNITS = {"": 1, "K": 10**3, "M": 10**6, "B": 10**9, "T": 10**12}
 
 def parse_words(text: str) -> int | None:
     """An exposure such as 80M, 1.5B or 2,500,000. Nothing is None."""
-    if not (plain := re.sub(r"[\s_]|words?$|,(?=\d{3}(?![\d]))", "", text.strip().lower()).upper()):
+    bare = re.sub(r"[\s_]|words?$|,(?=\d{3}(?![\d]))", "", text.strip().lower()).upper()
+    if not bare:
         return None
-    match = re.fullmatch(r"(\d{1,19}(?:\.\d{1,12})?)([KMBT]?)", plain)
-    ambiguous = match and ("," in text if match[2] else "." in plain)  # a decimal comma, or a point between thousands
-    if not match or ambiguous or (words := Decimal(match[1]) * _UNITS[match[2]]) % 1:
-        raise InspectorError(f"“{text}” is not a number of words. Write it as 80M, 1.5B or 2500000.")
-    return int(words)
+    if match := re.fullmatch(r"(\d{1,19}(?:\.\d{1,12})?)([KMBT]?)", bare):
+        digits, unit = match.groups()
+        ambiguous = "," in text if unit else "." in bare  # a decimal comma, or a point between thousands
+        exposure = Decimal(digits) * _UNITS[unit]
+        if not ambiguous and exposure % 1 == 0:
+            return int(exposure)
+    raise InspectorError(f"“{text}” is not a number of words. Write it as 80M, 1.5B or 2500000.")
 
 
 def words(exposure: int | None) -> str:
@@ -63,10 +66,10 @@ class Checkpoint:
             if not isinstance(text := getattr(self, label), str) or not text.strip():
                 raise InspectorError(f"The {label} needs a name.")
             object.__setattr__(self, label, " ".join(text.split()))
-        for label, value in ("The seed", self.seed), ("The exposure", self.exposure):
-            if value is not None:
-                require_range(label, value, 0, MAX_NUMBER)
-                object.__setattr__(self, label[4:], int(value))
+        for label in "seed", "exposure":
+            if (value := getattr(self, label)) is not None:
+                require_range(f"The {label}", value, 0, MAX_NUMBER)
+                object.__setattr__(self, label, int(value))
 
     @property
     def labels(self) -> tuple[object, ...]:
@@ -97,28 +100,26 @@ def stored() -> list[Checkpoint]:
         return []
     with files.transaction() as database:
         found = _read(database)
-    return sorted(
-        found, key=lambda each: (each.cohort, each.recipe, each.run, each.exposure is None, each.exposure, each.id)
-    )
+    return sorted(found, key=lambda row: (row.cohort, row.recipe, row.run, row.exposure is None, row.exposure, row.id))
 
 
 @contextmanager
 def changing() -> Iterator[list[Checkpoint]]:
     """All checkpoints, as a list to change. A new one has the id 0."""
     with files.transaction(write=True) as database:
-        before = _read(database)
-        yield (after := list(before))
-        kept, old = set(after), set(before)
-        database.executemany("DELETE FROM checkpoints WHERE id = ?", [(each.id,) for each in old - kept])
+        rows = _read(database)
+        before = set(rows)
+        yield rows
+        database.executemany("DELETE FROM checkpoints WHERE id = ?", [(row.id,) for row in before - set(rows)])
         database.executemany(
             "INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            [(each.id or None, *astuple(each)[1:]) for each in after if each not in old],
+            [(row.id or None, *astuple(row)[1:]) for row in rows if row not in before],
         )
 
 
 def unused(name: str, taken: Collection[str]) -> str:
-    names = (name + f" ({number})" * (number > 1) for number in count(1))
-    return next(each for each in names if each not in taken)
+    candidates = chain([name], (f"{name} ({number})" for number in count(2)))
+    return next(candidate for candidate in candidates if candidate not in taken)
 
 
 def relabel(ids: Collection[int], **labels: Any) -> None:
@@ -127,20 +128,21 @@ def relabel(ids: Collection[int], **labels: Any) -> None:
         raise InspectorError(f"There is no label “{min(unknown)}”.")
     own = {name: labels.pop(name) for name in ("run", "exposure") if name in labels}
     with changing() as rows:
-        changed = {each.id: replace(each, **own) for each in rows if each.id in ids}
-        if own.get("exposure") is not None and len({each.run for each in changed.values()}) < len(changed):
+        changed = {row.id: replace(row, **own) for row in rows if row.id in ids}
+        touched_runs = {row.run for row in changed.values()}
+        if own.get("exposure") is not None and len(touched_runs) < len(changed):
             raise InspectorError("Checkpoints of one run have different exposures, so set them one at a time.")
         # One that moves to another run takes that run's labels.
-        runs = {each.run: each.of_run for each in [*changed.values(), *(each for each in rows if each.id not in ids)]}
-        touched = {each.run for each in changed.values()}
-        rows[:] = [changed.get(each.id, each) for each in rows]
-        rows[:] = [replace(each, **runs[each.run] | labels) if each.run in touched else each for each in rows]
+        run_labels = {row.run: row.of_run for row in changed.values()}
+        run_labels |= {row.run: row.of_run for row in rows if row.id not in ids}
+        rows[:] = [changed.get(row.id, row) for row in rows]
+        rows[:] = [replace(row, **run_labels[row.run] | labels) if row.run in touched_runs else row for row in rows]
 
 
 def remove(ids: Collection[int]) -> None:
     """Their results stay."""
     with changing() as rows:
-        rows[:] = [each for each in rows if each.id not in ids]
+        rows[:] = [row for row in rows if row.id not in ids]
 
 
 def parts_of(name: str) -> list[str]:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,6 +16,39 @@ from inspector.storage.hashing import digest
 from inspector.text.language import LANGUAGES
 
 AGGREGATES = {"five-axis": FIVE_AXES, "six-axis": SIX_AXES}
+
+
+class Reason(Enum):
+    NOT_SCORED = auto()
+    SCORED_OTHERWISE = auto()
+    UNFINISHED = auto()
+    SAMPLED = auto()
+    UNFILTERED = auto()
+    OTHER_SUBTASKS = auto()
+    FAST = auto()
+
+
+_WORDS = {
+    Reason.NOT_SCORED: "not scored",
+    Reason.SCORED_OTHERWISE: "scored on other data or by another protocol",
+    Reason.UNFINISHED: "only {count:,} of {total:,} items scored",
+    Reason.SAMPLED: "only {count:,} of its items",
+    Reason.UNFILTERED: "its data is not BabyLM's filtered set of {total:,} items",
+    Reason.OTHER_SUBTASKS: "its data has {count} subtasks, not {total}",
+    Reason.FAST: "only its fast evaluation",
+}
+
+
+@dataclass(frozen=True)
+class Lack:
+    """Why there is no score on a task."""
+
+    reason: Reason
+    count: int = 0
+    total: int = 0
+
+    def __str__(self) -> str:
+        return _WORDS[self.reason].format(count=self.count, total=self.total)
 
 
 class ModelKey(NamedTuple):
@@ -47,7 +81,8 @@ class DatasetVersion:
 
     def result(self, weights: ModelKey) -> RunSummary | None:
         """One whose tokenizer and config were not recorded stands in until the same weights are scored again."""
-        own, unrecorded = self.results.get(weights), self.results.get(weights._replace(setup=""))
+        own = self.results.get(weights)
+        unrecorded = self.results.get(weights._replace(setup=""))
         return unrecorded if own is None or (unrecorded and own.done < unrecorded.done) else own
 
     @property
@@ -55,22 +90,24 @@ class DatasetVersion:
         return self.first.about.task
 
     @property
-    def shortfall(self) -> str:
+    def shortfall(self) -> Lack | None:
         """Why this is not the whole task, and so no axis and no bank score."""
-        whole = TASKS[self.task].subtasks
+        task = TASKS[self.task]
         if _is_cut(self.first):
-            return f"only {self.first.total:,} of its items"
-        if 0 < (filtered := TASKS[self.task].filtered) < self.first.total:
-            return f"its data is not BabyLM's filtered set of {filtered:,} items"
-        if whole and self.first.subtasks != whole:
-            return f"its data has {self.first.subtasks} subtasks, not {whole}"
-        return "only its fast evaluation" if self.first.about.fast else ""
+            return Lack(Reason.SAMPLED, self.first.total)
+        if 0 < task.filtered < self.first.total:
+            return Lack(Reason.UNFILTERED, total=task.filtered)
+        if task.subtasks and self.first.subtasks != task.subtasks:
+            return Lack(Reason.OTHER_SUBTASKS, self.first.subtasks, task.subtasks)
+        return Lack(Reason.FAST) if self.first.about.fast else None
 
     @property
     def title(self) -> str:
         run = self.first.run
-        unusual = f", {run.contestant.precision}" * (run.contestant.precision != "fp32")
-        return f"{run.title}, {run.about.edition}, {self.first.total:,} items{unusual} [{self.id}]"
+        title = f"{run.title}, {run.about.edition}, {self.first.total:,} items"
+        if run.contestant.precision != "fp32":
+            title += f", {run.contestant.precision}"
+        return f"{title} [{self.id}]"
 
 
 def _is_cut(summary: RunSummary) -> bool:
@@ -82,7 +119,8 @@ def dataset_versions(summaries: Iterable[RunSummary]) -> dict[str, list[DatasetV
     """By task. First comes the whole edition that the most models have finished."""
     found: dict[tuple[object, ...], DatasetVersion] = {}
     for summary in summaries:
-        run, about = summary.run, summary.about
+        run = summary.run
+        about = summary.about
         if about.kind.makes_edits:
             continue
         # Each tokenizer cuts documents into other windows.
@@ -93,9 +131,9 @@ def dataset_versions(summaries: Iterable[RunSummary]) -> dict[str, list[DatasetV
             results[model_key(summary)] = summary
 
     def rank(edition: DatasetVersion) -> tuple[object, ...]:
-        finished = sum(not each.partial for each in edition.results.values())
+        finished = sum(not summary.partial for summary in edition.results.values())
         return (
-            bool(edition.shortfall),
+            edition.shortfall is not None,
             edition.first.about.unreviewed,
             -finished,
             -edition.first.total,
@@ -130,29 +168,34 @@ class Measure:
 
     @cached_property
     def axes(self) -> dict[str, DatasetVersion | None]:
-        return {
-            task: next((each for each in stored if each.id in self.wanted), stored[0] if stored else None)
-            for task, stored in self.choices.items()
-        }
+        """The edition that is used of each task."""
+        axes = {}
+        for task, editions in self.choices.items():
+            preferred = [edition for edition in editions if edition.id in self.wanted] or editions
+            axes[task] = preferred[0] if preferred else None
+        return axes
 
     def results(self, weights: ModelKey) -> dict[str, RunSummary]:
         return {task: found for task, axis in self.axes.items() if axis and (found := axis.result(weights))}
 
-    def lack(self, task: str, weights: ModelKey) -> str:
-        """Why these weights have no score on one axis; nothing if they have."""
+    def lack(self, task: str, weights: ModelKey) -> Lack | None:
+        """Why these weights have no score on one axis; None if they have."""
         axis = self.axes[task]
         if axis is None or (summary := axis.result(weights)) is None:
-            elsewhere = any(each.result(weights) for each in self.choices[task])
-            return "scored on other data or by another protocol" if elsewhere else "not scored"
+            elsewhere = any(edition.result(weights) for edition in self.choices[task])
+            return Lack(Reason.SCORED_OTHERWISE if elsewhere else Reason.NOT_SCORED)
         if summary.partial:
-            return f"only {summary.done:,} of {summary.total:,} items scored"
-        return axis.shortfall if self.is_aggregate or task == "bank" else ""
+            return Lack(Reason.UNFINISHED, summary.done, summary.total)
+        return axis.shortfall if self.is_aggregate or task == "bank" else None
+
+    def lacks(self, weights: ModelKey) -> dict[str, Lack]:
+        return {task: lack for task in self.axes if (lack := self.lack(task, weights))}
 
     def value(self, weights: ModelKey) -> float | None:
         """The plain mean of the axes, all from these same weights."""
         if any(self.lack(task, weights) for task in self.axes):
             return None
-        return sum(headline(each).value for each in self.results(weights).values()) / len(self.axes)
+        return sum(headline(summary).value for summary in self.results(weights).values()) / len(self.axes)
 
     def number(self, value: float) -> str:
         return wording.number("bits_per_byte", value) if self.is_text else f"{100 * value:.1f}"
@@ -163,7 +206,7 @@ def title_of(name: str) -> str:
         return f"{name.capitalize()} score"
     task = TASKS[name]
     edition = task.translation or (LANGUAGES["de"] if task.language == "de" else "")
-    return task.family + f" ({edition})" * bool(edition)
+    return f"{task.family} ({edition})" if edition else task.family
 
 
 def measure_named(name: str, stored: dict[str, list[DatasetVersion]], wanted: Collection[str] = ()) -> Measure:

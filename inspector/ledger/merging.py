@@ -21,10 +21,10 @@ def _is_earlier_place(old: Checkpoint, new: Checkpoint) -> bool:
 
 def recognise(name: str, identity: str) -> bool:
     """Tie a listed checkpoint to the weights just opened under its name. Returns whether they replace others."""
-    if not any(each.here and each.name == name and each.identity != identity for each in stored()):
+    if not any(row.here and row.name == name and row.identity != identity for row in stored()):
         return False  # without a write, which may not be allowed
     with changing() as rows:
-        listed = next((each for each in rows if each.here and each.name == name), None)
+        listed = next((row for row in rows if row.here and row.name == name), None)
         if listed is None or listed.identity == identity:
             return False
         rows.remove(listed)
@@ -33,13 +33,14 @@ def recognise(name: str, identity: str) -> bool:
             # Nothing says which seed and age the new weights have.
             rows.append(replace(listed, here=False))
             new = Checkpoint(0, name, f"{listed.run}, new weights", listed.recipe, cohort=listed.cohort)
-            new = replace(new, **next((each.of_run for each in rows if each.run == new.run), {}))
-        earlier = [each for each in rows if each.identity == identity and _is_earlier_place(each, new)]
+            new = replace(new, **next((row.of_run for row in rows if row.run == new.run), {}))
+        earlier = [row for row in rows if row.identity == identity and _is_earlier_place(row, new)]
         if earlier:
-            rows.remove(old := max(earlier, key=lambda each: (each.run == new.run, likeness(each.name, name))))
+            old = max(earlier, key=lambda row: (row.run == new.run, likeness(row.name, name)))
+            rows.remove(old)
             if old.exposure != 0 and guess(old.name).step != 0:
                 rows[:] = [
-                    replace(each, **old.of_run) if each.run == new.run and not each.identity else each for each in rows
+                    replace(row, **old.of_run) if row.run == new.run and not row.identity else row for row in rows
                 ]
             new = old
         rows.append(replace(new, name=name, identity=identity, here=True))
@@ -54,8 +55,8 @@ class Merged(NamedTuple):
 
 def _by_run(rows: Iterable[Checkpoint]) -> dict[str, list[Checkpoint]]:
     runs = defaultdict(list)
-    for each in rows:
-        runs[each.run].append(each)
+    for row in rows:
+        runs[row.run].append(row)
     return runs
 
 
@@ -63,62 +64,62 @@ def _recipe(other: Checkpoint, here: Sequence[Checkpoint]) -> str:
     """A recipe goes by its name, unless that was only read from a path and another recipe's path is more like it."""
     if not f"/{'/'.join(guess(other.name).recipe)}".endswith(f"/{other.recipe}"):
         return other.recipe
-    fit = {each.recipe: likeness(each.name, other.name) for each in here if each.cohort == other.cohort}
+    fit = {row.recipe: likeness(row.name, other.name) for row in here if row.cohort == other.cohort}
     best = max(fit, key=fit.__getitem__, default=other.recipe)
     return best if fit.get(best, 0) > max(fit.get(other.recipe, 0), 1) else other.recipe
 
 
 def _is_same_run(own: Sequence[Checkpoint], others: Sequence[Checkpoint]) -> bool:
-    weights, brought = ({each.identity for each in run if each.identity} for run in (own, others))
-    if brought <= weights and any(each.exposure != 0 for each in others):
+    known = {row.identity for row in own if row.identity}
+    brought = {other.identity for other in others if other.identity}
+    if brought <= known and any(other.exposure != 0 for other in others):
         return True  # whatever it has been called since
-    ages = {each.exposure: each.identity for each in own if each.identity and each.exposure is not None}
-    if any(
-        ages.get(each.exposure or 0, each.identity) != each.identity for each in others if each.exposure is not None
-    ):
+    by_age = {row.exposure: row.identity for row in own if row.identity and row.exposure is not None}
+    if any(other.exposure in by_age and by_age[other.exposure] != other.identity for other in others):
         return False
-    alike = own[0].of_run | {"run": ""} == others[0].of_run | {"run": ""}
-    return alike and (own[0].run == others[0].run or bool(weights & brought))
+    here = own[0]
+    there = others[0]
+    alike = (here.recipe, here.seed, here.cohort) == (there.recipe, there.seed, there.cohort)
+    return alike and (here.run == there.run or bool(known & brought))
+
+
+def _twin(other: Checkpoint, unopened: Iterable[Checkpoint]) -> Checkpoint | None:
+    """A folder here that has the same name and age, and whose weights are not known yet."""
+    for row in unopened:
+        if row.exposure == other.exposure and last_part(row.name) == last_part(other.name):
+            return row
+    return None
 
 
 def merge(others: Iterable[Checkpoint]) -> Merged:
     """Take in another ledger's checkpoints."""
-    added, differing, joined = 0, 0, set()
+    added = 0
+    differing = 0
+    joined = set()
     with changing() as rows:
         here = _by_run(rows)
         firsts = [run[0] for run in here.values()]
-        for name, brought in _by_run(others).items():
-            recipe = _recipe(brought[0], firsts)
-            brought = [
-                replace(
-                    brought[0],
-                    id=0,
-                    recipe=recipe,
-                    name=each.name,
-                    exposure=each.exposure,
-                    identity=each.identity,
-                    here=each.here,
-                )
-                for each in brought
-            ]
-            own = max(
-                (run for run in here.values() if _is_same_run(run, brought)),
-                key=lambda run: run[0].of_run == brought[0].of_run,
-                default=[],
-            )
-            labels = own[0].of_run if own else brought[0].of_run | {"run": unused(name, {each.run for each in rows})}
-            joined |= {
-                each.recipe for each in firsts if not own and (each.recipe, each.cohort) == (recipe, labels["cohort"])
-            }
+        for name, their_run in _by_run(others).items():
+            recipe = _recipe(their_run[0], firsts)
+            their_labels = their_run[0].of_run | {"recipe": recipe}
+            brought = [replace(other, id=0, **their_labels) for other in their_run]
+            same = [run for run in here.values() if _is_same_run(run, brought)]
+            own = max(same, key=lambda run: run[0].of_run == their_labels, default=[])
+            if own:
+                labels = own[0].of_run
+            else:
+                labels = their_labels | {"run": unused(name, {row.run for row in rows})}
+                if any((first.recipe, first.cohort) == (recipe, labels["cohort"]) for first in firsts):
+                    joined.add(recipe)
             for other in brought:
-                if known := [each for each in own if each.identity == other.identity]:
-                    differing += all(each.labels[1:] != other.labels[1:] for each in known)
+                if known := [row for row in own if row.identity == other.identity]:
+                    differing += all(row.labels[1:] != other.labels[1:] for row in known)
                     continue
-                unopened = (
-                    each for each in own if not each.identity and each in rows and each.exposure == other.exposure
-                )
-                if waiting := next((each for each in unopened if last_part(each.name) == last_part(other.name)), None):
-                    rows.remove(waiting)
-                rows.append(replace(waiting, identity=other.identity) if waiting else replace(other, **labels))
+                unopened = (row for row in own if not row.identity and row in rows)
+                if twin := _twin(other, unopened):
+                    rows.remove(twin)
+                    rows.append(replace(twin, identity=other.identity))
+                else:
+                    rows.append(replace(other, **labels))
                 added += 1
     return Merged(added, differing, sorted(joined))

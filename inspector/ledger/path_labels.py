@@ -12,7 +12,8 @@ from inspector.ledger.checkpoints import parse_words, parts_of
 
 ELIDED = "…"  # begins a folder's mark, and a path that was cut short
 SIZE = r"(\d{1,6}(?:\.\d{1,3})?[kmbt])"
-_EDGE, _END = r"(?<![a-z0-9])(?<!\d[,.])", r"(?![a-z0-9]|[,.]\d)"
+_EDGE = r"(?<![a-z0-9])(?<!\d[,.])"
+_END = r"(?![a-z0-9]|[,.]\d)"
 _COUNT = r"(\d{1,3}(?:_\d{3})+|\d{1,15})"
 _NO_UNIT = r"(?![_-]?(?:tok|step))"
 # "pythia-160m" and "tokens_80M" are no exposures, so the name must say that it is one, or be nothing but the number.
@@ -60,24 +61,28 @@ def _seed(run: Sequence[str]) -> tuple[int, re.Match[str]] | None:
 @lru_cache(maxsize=100_000)
 def guess(name: str, bare_is_age: bool = True) -> Guess:
     *above, last = [part for part in parts_of(name) if part.lower() not in _PLAIN_FOLDERS] or [name]
-    step, epoch = _STEP.search(last), _EPOCH.search(last)
+    step = _STEP.search(last)
+    epoch = _EPOCH.search(last)
     age = _WORDS.search(last) or (re.fullmatch(SIZE, last, re.IGNORECASE) if bare_is_age else None)
     if age and (epoch or (step and not age.start() <= step.start() < age.end())):
         age = None  # beside a step, a number of words is the size of the corpus
     last = _without(last, age)
-    last = _without(last := _without(last, _STEP.search(last)), _EPOCH.search(last))
+    last = _without(last, _STEP.search(last))
+    last = _without(last, _EPOCH.search(last))
     last = "" if _is_stage(last) or (last == "main" and "@" in name) else last
     run = tuple(filter(None, (*above, last))) or (name,)
-    recipe, seed = list(run), _seed(run)
-    if seed:
-        recipe[seed[0]] = _without(run[seed[0]], seed[1])
-    exposure = parse_words(next(filter(None, age.groups()))) if age else None
+    recipe = list(run)
+    seed = None
+    if found := _seed(run):
+        at, match = found
+        recipe[at] = _without(run[at], match)
+        seed = int(match[1])
     return Guess(
-        run,
-        tuple(filter(None, recipe)) or run,
-        int(seed[1][1]) if seed else None,
-        exposure,
-        int(step[1]) if step else None,
+        run=run,
+        recipe=tuple(filter(None, recipe)) or run,
+        seed=seed,
+        exposure=parse_words(next(filter(None, age.groups()))) if age else None,
+        step=int(step[1]) if step else None,
     )
 
 

@@ -25,7 +25,8 @@ class Redaction:
         """A folder's path from its recipe's folder on. The one above is only marked, so that recipes still merge."""
         if not _is_path(name):
             return name
-        parts, recipe = parts_of(name), guess(name).recipe
+        parts = parts_of(name)
+        recipe = guess(name).recipe
         above = recipe[: -self._recipe_folders.get(name, 1)]
         hidden = 0
         for folder in above:
@@ -40,7 +41,11 @@ class Redaction:
                 text = text.replace(path, last_part(path))
             return text
 
-        selection = replace(chosen, paths=tuple(map(_file_name, chosen.paths)))
+        settings = tuple(
+            (name, _file_name(value) if isinstance(value, str) and _is_path(value) else value)
+            for name, value in chosen.settings
+        )
+        selection = replace(chosen, paths=tuple(map(_file_name, chosen.paths)), settings=settings)
         if chosen.references:  # set afterwards, since a selection makes it absolute
             object.__setattr__(selection, "references", _file_name(chosen.references))
         return replace(
@@ -48,5 +53,7 @@ class Redaction:
             contestant=replace(run.contestant, name=self.model(run.contestant.name)),
             selection=selection,
             about=replace(run.about, notes=tuple(map(without_paths, run.about.notes))),
-            protocol={name: without_paths(v) if isinstance(v, str) else v for name, v in run.protocol.items()},
+            protocol={
+                name: without_paths(value) if isinstance(value, str) else value for name, value in run.protocol.items()
+            },
         )

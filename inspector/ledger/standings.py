@@ -2,21 +2,32 @@
 
 import statistics
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
 from inspector.benchmarks.runs import ScoredModel
 from inspector.benchmarks.store.summaries import RunSummary
 from inspector.errors import InspectorError
-from inspector.ledger.checkpoints import Checkpoint, unused, words
+from inspector.ledger.checkpoints import MAIN, Checkpoint, unused
 from inspector.ledger.measures import AGGREGATES, Measure, ModelKey, dataset_versions, measure_named
 from inspector.models.catalog import display_name
 
 UNLISTED = "unlisted models"
 EDITED = ", edited"
-Seeds = tuple[int, ...]
+
+type Seeds = tuple[int, ...]
+type Place = tuple[str, int]  # a recipe and an exposure
+
+
+class Clash(Enum):
+    """Why a recipe's checkpoints of one age are not averaged."""
+
+    SAME_SEED = auto()
+    SAME_WEIGHTS = auto()
+    READ_DIFFERENTLY = auto()
 
 
 @dataclass(frozen=True)
@@ -90,24 +101,31 @@ def _unlisted(model: ScoredModel) -> Checkpoint:
     return Checkpoint(0, model.name, f"{name} [{model.identity[:6]}]", name, cohort=UNLISTED, identity=model.identity)
 
 
+def _by_run_and_age(entrant: LedgerEntry) -> tuple[object, ...]:
+    return entrant.recipe, entrant.run, entrant.exposure is None, entrant.exposure
+
+
 class Standings:
     """One cohort by one measure."""
 
     def __init__(self, cohort: str, entrants: Sequence[LedgerEntry], measure: Measure) -> None:
-        self.cohort, self.measure = cohort, measure
+        self.cohort = cohort
+        self.measure = measure
         # A copy of a checkpoint, such as "final", is not another one. The copy that has an age is kept.
         once: dict[object, LedgerEntry] = {}
-        for each in sorted(entrants, key=lambda each: (each.recipe, each.run, each.exposure is None, each.exposure)):
-            once.setdefault((each.run, each.weights if each.checkpoint.identity else each.checkpoint.id), each)
+        for entrant in sorted(entrants, key=_by_run_and_age):
+            which = entrant.weights if entrant.checkpoint.identity else entrant.checkpoint.id
+            once.setdefault((entrant.run, which), entrant)
         self.entrants = list(once.values())
-        self.values = {each: measure.value(each.weights) for each in self.entrants}
-        self.points = [Point(each, value) for each, value in self.values.items() if value is not None]
+        self.values = {entrant: measure.value(entrant.weights) for entrant in self.entrants}
+        self.points = [Point(entrant, value) for entrant, value in self.values.items() if value is not None]
 
     @cached_property
     def curves(self) -> list[Curve]:
-        listed, points = defaultdict(list), defaultdict(list)
-        for each in self.entrants:
-            listed[each.run].append(each)
+        listed = defaultdict(list)
+        points = defaultdict(list)
+        for entrant in self.entrants:
+            listed[entrant.run].append(entrant)
         for point in self.points:
             points[point.entrant.run].append(point)
         best = min if self.measure.is_text else max
@@ -116,43 +134,46 @@ class Standings:
     def reading(self, point: Point) -> tuple[object, ...]:
         """How the model was fed. Seeds of one recipe that differ in this were not measured alike."""
         results = self.measure.results(point.entrant.weights).values()
-        return tuple((each.run.protocol["adds_start"], each.run.protocol["context"]) for each in results)
+        return tuple((summary.run.protocol["adds_start"], summary.run.protocol["context"]) for summary in results)
 
     @cached_property
-    def _sorted_out(self) -> tuple[dict[tuple[str, int], dict[int, Point]], list[str]]:
-        found: dict[tuple[str, int], list[Point]] = defaultdict(list)
+    def _by_place(self) -> dict[Place, list[Point]]:
+        found = defaultdict(list)
         for point in self.points:
             if point.entrant.seed is not None and point.entrant.exposure is not None:
                 found[point.entrant.recipe, point.entrant.exposure].append(point)
-        cells, refused = {}, []
-        for (recipe, exposure), points in found.items():
-            if len({point.entrant.seed for point in points}) < len(points):
-                reason = "two checkpoints have the same seed"
-            elif len({point.entrant.weights for point in points}) < len(points):
-                reason = "two seeds have the same weights"
-            elif len(set(map(self.reading, points))) > 1:
-                reason = "its seeds differ in context length or start token"
-            else:
-                cells[recipe, exposure] = {point.entrant.seed or 0: point for point in points}
-                continue
-            refused.append(f"{recipe} has no mean at {words(exposure)}: {reason}.")
-        return cells, refused
+        return found
 
-    @property
-    def cells(self) -> dict[tuple[str, int], dict[int, Point]]:
+    def _clash(self, points: Sequence[Point]) -> Clash | None:
+        if len({point.entrant.seed for point in points}) < len(points):
+            return Clash.SAME_SEED
+        if len({point.entrant.weights for point in points}) < len(points):
+            return Clash.SAME_WEIGHTS
+        if len(set(map(self.reading, points))) > 1:
+            return Clash.READ_DIFFERENTLY
+        return None
+
+    @cached_property
+    def refused(self) -> dict[Place, Clash]:
+        return {place: clash for place, points in self._by_place.items() if (clash := self._clash(points))}
+
+    @cached_property
+    def cells(self) -> dict[Place, dict[int, Point]]:
         """For each recipe and age, the one point of each seed."""
-        return self._sorted_out[0]
-
-    @property
-    def refused(self) -> list[str]:
-        return self._sorted_out[1]
+        return {
+            place: {point.entrant.seed or 0: point for point in points}
+            for place, points in self._by_place.items()
+            if place not in self.refused
+        }
 
     @cached_property
     def seed_sets(self) -> list[Seeds]:
         """The sets that means can be taken over. First comes the one that uses the most checkpoints."""
         present = [frozenset(cell) for cell in self.cells.values()]
-        candidates = {*present, frozenset.intersection(*present)} - {frozenset()} if present else set()
-        used = {tuple(sorted(seeds)): len(seeds) * sum(seeds <= each for each in present) for seeds in candidates}
+        if not present:
+            return []
+        candidates = {*present, frozenset.intersection(*present)} - {frozenset()}
+        used = {tuple(sorted(seeds)): len(seeds) * sum(seeds <= cell for cell in present) for seeds in candidates}
         return sorted(used, key=lambda seeds: (len(seeds) < 2, -used[seeds], -len(seeds), seeds))
 
     def seeds(self, wanted: Iterable[int] | None = None) -> Seeds:
@@ -168,34 +189,41 @@ class Standings:
         ]
 
 
+def _entries(summaries: Sequence[RunSummary], checkpoints: Sequence[Checkpoint]) -> Iterator[LedgerEntry]:
+    """Each checkpoint and each other model that has results, and their edited versions."""
+    scored: dict[str, list[ScoredModel]] = defaultdict(list)  # by identity, oldest first
+    for summary in summaries:
+        if not summary.about.kind.makes_edits:
+            scored[summary.run.contestant.identity].append(summary.run.contestant)
+    listed = {checkpoint.identity for checkpoint in checkpoints}
+    unlisted = [_unlisted(models[-1]) for identity, models in scored.items() if identity not in listed]
+    for checkpoint in *checkpoints, *unlisted:
+        models = scored.get(checkpoint.identity, [])
+        setup = _current_setup(models, checkpoint.name)
+        variants = {model.edit_digests: model for model in models if model.setup in ("", setup)}
+        if checkpoint.identity in listed or () in variants:
+            yield _entry(checkpoint, setup)
+        yield from (_entry(checkpoint, setup, model) for model in variants.values() if model.edits)
+
+
+def _by_cohort(entrant: LedgerEntry) -> tuple[object, ...]:
+    """The main cohort first, and the unlisted models last."""
+    return not entrant.checkpoint.id, entrant.cohort != MAIN, entrant.cohort
+
+
 class LedgerIndex:
     """The stored results, joined to the checkpoints by their weights."""
 
     def __init__(self, summaries: Sequence[RunSummary], checkpoints: Sequence[Checkpoint]) -> None:
         self.editions = dataset_versions(summaries)
-        scored: dict[str, list[ScoredModel]] = defaultdict(list)  # by identity, oldest first
-        for summary in summaries:
-            if not summary.about.kind.makes_edits:
-                scored[summary.run.contestant.identity].append(summary.run.contestant)
-        listed, entrants = {checkpoint.identity for checkpoint in checkpoints}, []
-        unlisted = [_unlisted(models[-1]) for identity, models in scored.items() if identity not in listed]
-        for checkpoint in *checkpoints, *unlisted:
-            models = scored.get(checkpoint.identity, [])
-            setup = _current_setup(models, checkpoint.name)
-            variants = {model.edit_digests: model for model in models if model.setup in ("", setup)}
-            if checkpoint.identity in listed or () in variants:
-                entrants.append(_entry(checkpoint, setup))
-            entrants += [_entry(checkpoint, setup, model) for model in variants.values() if model.edits]
-        # Edited models stay apart even from a cohort that was given their cohort's name.
-        named = {each.cohort for each in checkpoints}
-        entrants = [
-            replace(each, cohort=unused(each.cohort, named)) if each.weights.edits or not each.checkpoint.id else each
-            for each in entrants
-        ]
+        named = {checkpoint.cohort for checkpoint in checkpoints}
+        entrants = []
+        for entrant in _entries(summaries, checkpoints):
+            # Edited and unlisted models stay apart even from a cohort that was given their cohort's name.
+            is_apart = entrant.weights.edits or not entrant.checkpoint.id
+            entrants.append(replace(entrant, cohort=unused(entrant.cohort, named)) if is_apart else entrant)
         self.cohorts: dict[str, list[LedgerEntry]] = defaultdict(list)
-        for entrant in sorted(
-            entrants, key=lambda each: (each.cohort.startswith(UNLISTED), each.cohort != "main", each.cohort)
-        ):
+        for entrant in sorted(entrants, key=_by_cohort):
             self.cohorts[entrant.cohort].append(entrant)
 
     @property
@@ -205,17 +233,17 @@ class LedgerIndex:
     @property
     def default_measure(self) -> str:
         """The five-axis score, unless none of its axes has been scored."""
-        return (
-            "five-axis" if set(self.editions) & set(AGGREGATES["five-axis"]) else next(iter(self.editions), "five-axis")
-        )
+        if self.editions and self.editions.keys().isdisjoint(AGGREGATES["five-axis"]):
+            return next(iter(self.editions))
+        return "five-axis"
 
     def standings(self, measure: str | None = None, cohort: str | None = None, data: Collection[str] = ()) -> Standings:
         """`data` holds the ids of editions to use in place of the commonest."""
-        cohort = next(iter(self.cohorts), "main") if cohort is None else cohort
+        cohort = next(iter(self.cohorts), MAIN) if cohort is None else cohort
         if self.cohorts and cohort not in self.cohorts:
             raise InspectorError(f"There is no cohort “{cohort}”. Choose from: {'; '.join(self.cohorts)}.")
         data = [data] if isinstance(data, str) else data
-        if unknown := set(data) - {each.id for stored in self.editions.values() for each in stored}:
+        if unknown := set(data) - {edition.id for stored in self.editions.values() for edition in stored}:
             raise InspectorError(
                 f"No results are on the data “{min(unknown)}”. Give an id from a view's square brackets."
             )

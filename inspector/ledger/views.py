@@ -1,16 +1,17 @@
 """The ledger's tables, the same in the window and the terminal. Each figure knows the checkpoints behind it."""
 
-import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
+from inspector.benchmarks.caveats import STARTER_NOTE, Concern
 from inspector.formatting import counted
 from inspector.ledger.checkpoints import last_part, words
-from inspector.ledger.measures import AGGREGATES, headline, title_of
+from inspector.ledger.measures import Reason, headline, title_of
 from inspector.ledger.path_labels import guess
-from inspector.ledger.standings import Curve, LedgerEntry, Standings
+from inspector.ledger.standings import Clash, Curve, LedgerEntry, Standings
 
 NONE = "–"
 SHORT = {"blimp-supplement": "Supplement", "entity-tracking": "Entities"}
@@ -27,6 +28,15 @@ TERMS = {
     "run": "One training from start to end. However many checkpoints it has, it is one seed.",
     "recipe": "What runs share when they differ only in their seed.",
     "coverage": "The run's checkpoints that have a score, of those that are listed. More give more chances of a peak.",
+}
+_CLASHES = {
+    Clash.SAME_SEED: "two checkpoints have the same seed",
+    Clash.SAME_WEIGHTS: "two seeds have the same weights",
+    Clash.READ_DIFFERENTLY: "its seeds differ in context length or start token",
+}
+_GENERAL_CAVEATS = {
+    Concern.CUT_TO_FIT: "Items cut to fit the model's context, examples first.",
+    Concern.STARTER_PACK: STARTER_NOTE,
 }
 ABOUT = {
     "scores": "Each checkpoint's score. A missing or partial axis means no aggregate.",
@@ -54,19 +64,20 @@ class View:
 
 
 def _age(entrant: LedgerEntry) -> Figure:
-    return Figure(
-        words(entrant.exposure) or "?" + f" ({last_part(entrant.checkpoint.name)})" * bool(entrant.checkpoint.id),
-        entrant.exposure,
-        [entrant],
-    )
+    text = words(entrant.exposure)
+    if entrant.exposure is None:
+        text = f"? ({last_part(entrant.checkpoint.name)})" if entrant.checkpoint.id else "?"
+    return Figure(text, entrant.exposure, [entrant])
 
 
 def _axis(standings: Standings, entrant: LedgerEntry, task: str) -> Figure:
     measure = standings.measure
-    lack, summary = measure.lack(task, entrant.weights), measure.results(entrant.weights).get(task)
+    lack = measure.lack(task, entrant.weights)
+    summary = measure.results(entrant.weights).get(task)
     if lack or summary is None:
         return Figure("partial" if summary else NONE, None, [entrant], task, f"{title_of(task)}: {lack}")
-    return Figure(measure.number(value := headline(summary).value), value, [entrant], task)
+    value = headline(summary).value
+    return Figure(measure.number(value), value, [entrant], task)
 
 
 def _parts(standings: Standings) -> tuple[list[str], Callable[[LedgerEntry], list[Figure]]]:
@@ -76,20 +87,20 @@ def _parts(standings: Standings) -> tuple[list[str], Callable[[LedgerEntry], lis
         names = [SHORT.get(task) or title_of(task) for task in measure.axes]
         return names, lambda entrant: [_axis(standings, entrant, task) for task in measure.axes]
     axis = measure.axes[measure.name]
-    sources = sorted({name for each in axis.results.values() for name in each.sources}) if axis else []
+    sources = sorted({name for summary in axis.results.values() for name in summary.sources}) if axis else []
 
     def counts(entrant: LedgerEntry) -> list[Figure]:
         if standings.values[entrant] is None:
             return [Figure(NONE, None, [entrant])] * len(sources)
-        found = measure.results(entrant.weights)[measure.name].sources
-        return [Figure(f"{right:,} / {n:,}", right, [entrant]) for right, n in map(found.__getitem__, sources)]
+        by_source = measure.results(entrant.weights)[measure.name].sources
+        tallies = (by_source[source] for source in sources)
+        return [Figure(f"{right:,} / {asked:,}", right, [entrant]) for right, asked in tallies]
 
     return sources, counts
 
 
 def lacks(standings: Standings, entrant: LedgerEntry) -> list[str]:
-    measure = standings.measure
-    return [f"{title_of(task)}: {lack}" for task in measure.axes if (lack := measure.lack(task, entrant.weights))]
+    return [f"{title_of(task)}: {lack}" for task, lack in standings.measure.lacks(entrant.weights).items()]
 
 
 def _score(standings: Standings, entrant: LedgerEntry) -> Figure:
@@ -99,100 +110,118 @@ def _score(standings: Standings, entrant: LedgerEntry) -> Figure:
 
 
 def _unit(standings: Standings) -> str:
-    name = standings.measure.name
-    return name.capitalize() if name in AGGREGATES else "Bits per byte" if standings.measure.is_text else "Score"
+    if standings.measure.is_aggregate:
+        return standings.measure.name.capitalize()
+    return "Bits per byte" if standings.measure.is_text else "Score"
 
 
-def _left_out(standings: Standings) -> list[str]:
-    without = [each for each, value in standings.values.items() if value is None]
+def _unscored(standings: Standings) -> Iterator[str]:
+    without = [entrant for entrant, value in standings.values.items() if value is None]
+    if not without:
+        return
+    # Unfinished runs count together, however far each has come.
     reasons = Counter(
-        re.sub(r"only [\d,]+ of [\d,]+ items", "partly", lack) for each in without for lack in lacks(standings, each)
+        (task, None if lack.reason is Reason.UNFINISHED else lack)
+        for entrant in without
+        for task, lack in standings.measure.lacks(entrant.weights).items()
     )
-    listed = "; ".join(f"{reason} ({count:,})" for reason, count in reasons.most_common(6))
-    bank = standings.measure.axes.get("bank")
-    which = [f"The bank is {bank.first.about.source}, with {counted(bank.first.total, 'question')}."] if bank else []
-    notes = which + [f"{len(without):,} of {len(standings.entrants):,} checkpoints have no score. {listed}."] * bool(
-        without
+    listed = "; ".join(
+        f"{title_of(task)}: {lack or 'partly scored'} ({count:,})" for (task, lack), count in reasons.most_common(6)
     )
-    results = [each for point in standings.points for each in standings.measure.results(point.entrant.weights).values()]
-    return notes + sorted(
-        {
-            note.partition(":")[0].removesuffix(".") + "."
-            for each in results
-            for note in each.notes
-            if note.startswith(("The starter", "Items cut"))
-        }
-    )
+    yield f"{len(without):,} of {len(standings.entrants):,} checkpoints have no score. {listed}."
 
 
-def _unlabelled(standings: Standings, *labels: str) -> list[str]:
-    counts = {label: sum(getattr(point.entrant, label) is None for point in standings.points) for label in labels}
-    return [f"Left out for want of the {label}: {counted(n, 'checkpoint')}." for label, n in counts.items() if n]
+def _about_the_scores(standings: Standings) -> Iterator[str]:
+    """The notes that end every view."""
+    if bank := standings.measure.axes.get("bank"):
+        yield f"The bank is {bank.first.about.source}, with {counted(bank.first.total, 'question')}."
+    yield from _unscored(standings)
+    concerns = {
+        caveat.concern
+        for point in standings.points
+        for summary in standings.measure.results(point.entrant.weights).values()
+        for caveat in summary.caveats
+    }
+    yield from (note for concern, note in _GENERAL_CAVEATS.items() if concern in concerns)
 
 
-def _doubts(standings: Standings) -> list[str]:
+def _unlabelled(standings: Standings, *labels: str) -> Iterator[str]:
+    for label in labels:
+        if count := sum(getattr(point.entrant, label) is None for point in standings.points):
+            yield f"Left out for want of the {label}: {counted(count, 'checkpoint')}."
+
+
+def _doubts(standings: Standings) -> Iterator[str]:
     """What the labels allow, but the paths and protocols speak against."""
     folders: dict[str, set[str]] = defaultdict(set)
     for point in standings.points:
         folders[point.entrant.recipe].add("/".join(guess(point.entrant.checkpoint.name).recipe[-2:]))
-    doubts = [
-        f"The runs of {name} lie in {' and '.join(sorted(own)[:3])}; check that only their seeds differ."
-        for name, own in folders.items()
-        if len(own) > 1
-    ]
-    fed = len(set(map(standings.reading, standings.points))) > 1
-    return doubts[:2] + ["These models differ in context length or start token."] * fed
+    scattered = [(recipe, sorted(own)) for recipe, own in folders.items() if len(own) > 1]
+    for recipe, places in scattered[:2]:
+        yield f"The runs of {recipe} lie in {' and '.join(places[:3])}; check that only their seeds differ."
+    if len(set(map(standings.reading, standings.points))) > 1:
+        yield "These models differ in context length or start token."
 
 
-def _same_age(standings: Standings) -> list[str]:
-    ages = Counter(
-        (each.entrant.run, each.entrant.exposure) for each in standings.points if each.entrant.exposure is not None
-    )
-    return [f"{run} has {n} different checkpoints at {words(age)}." for (run, age), n in ages.items() if n > 1][:2]
+def _same_age(standings: Standings) -> Iterator[str]:
+    ages = Counter((point.entrant.run, point.entrant.exposure) for point in standings.points)
+    doubled = [(run, age, count) for (run, age), count in ages.items() if age is not None and count > 1]
+    for run, age, count in doubled[:2]:
+        yield f"{run} has {count} different checkpoints at {words(age)}."
 
 
 def scores(standings: Standings) -> View:
     names, parts = _parts(standings)
-    rows = [[Figure(each.run), _age(each), _score(standings, each), *parts(each)] for each in standings.entrants]
-    return View(["Run", "Words", _unit(standings), *names], rows, _left_out(standings))
+    rows = [
+        [Figure(entrant.run), _age(entrant), _score(standings, entrant), *parts(entrant)]
+        for entrant in standings.entrants
+    ]
+    return View(["Run", "Words", _unit(standings), *names], rows, list(_about_the_scores(standings)))
 
 
 def curves(standings: Standings) -> View:
     dated = [point.entrant for point in standings.points if point.entrant.exposure is not None]
-    rows = [[Figure(each.run), _age(each), _score(standings, each)] for each in dated]
-    return View(
-        ["Run", "Words", _unit(standings)],
-        rows,
-        _same_age(standings) + _left_out(standings) + _unlabelled(standings, "exposure"),
-    )
+    rows = [[Figure(entrant.run), _age(entrant), _score(standings, entrant)] for entrant in dated]
+    notes = [*_same_age(standings), *_about_the_scores(standings), *_unlabelled(standings, "exposure")]
+    return View(["Run", "Words", _unit(standings)], rows, notes)
 
 
 def _coverage(curve: Curve) -> Figure:
-    ages = [point.entrant.exposure for point in curve.points if point.entrant.exposure is not None]
-    span = f", {'–'.join(dict.fromkeys(map(words, (min(ages), max(ages)))))}" if ages else ""
-    return Figure(f"{len(curve.points)} of {len(curve.listed)}{span}", len(curve.points), curve.listed)
+    text = f"{len(curve.points)} of {len(curve.listed)}"
+    if ages := [point.entrant.exposure for point in curve.points if point.entrant.exposure is not None]:
+        text += f", {words(min(ages))}"
+        if max(ages) > min(ages):
+            text += f"–{words(max(ages))}"
+    return Figure(text, len(curve.points), curve.listed)
 
 
 def peaks(standings: Standings) -> View:
     names, parts = _parts(standings)
-    rows = [
-        [Figure(best.run), _score(standings, best), _age(best), _coverage(curve), *parts(best)]
-        for curve in standings.curves
-        for best in [curve.peak.entrant]
-    ]
-    ages = {tuple(point.entrant.exposure for point in curve.points) for curve in standings.curves}
-    uneven = ["These runs were not scored at the same ages, so their peaks had unequal chances."] * (len(ages) > 1)
-    return View(
-        ["Run", "Peak", "At words", "Coverage", *names], rows, uneven + _same_age(standings) + _left_out(standings)
-    )
+    rows = []
+    for curve in standings.curves:
+        best = curve.peak.entrant
+        rows.append([Figure(best.run), _score(standings, best), _age(best), _coverage(curve), *parts(best)])
+    notes = [*_same_age(standings), *_about_the_scores(standings)]
+    schedules = {tuple(point.entrant.exposure for point in curve.points) for curve in standings.curves}
+    if len(schedules) > 1:
+        notes.insert(0, "These runs were not scored at the same ages, so their peaks had unequal chances.")
+    return View(["Run", "Peak", "At words", "Coverage", *names], rows, notes)
 
 
 def seed_list(seeds: Iterable[int]) -> str:
     return ", ".join(map(str, seeds))
 
 
+def _refusals(standings: Standings, shown: int = 3) -> Iterator[str]:
+    for (recipe, exposure), clash in islice(standings.refused.items(), shown):
+        yield f"{recipe} has no mean at {words(exposure)}: {_CLASHES[clash]}."
+    if len(standings.refused) > shown:
+        yield f"{len(standings.refused) - shown:,} more are refused."
+
+
 def means(standings: Standings, seeds: Iterable[int] | None = None) -> View:
-    seeds, number = standings.seeds(seeds), standings.measure.number
+    seeds = standings.seeds(seeds)
+    number = standings.measure.number
     figures = {}
     for place, cell in standings.cells.items():
         lacking = seed_list(seed for seed in seeds if seed not in cell)
@@ -206,17 +235,16 @@ def means(standings: Standings, seeds: Iterable[int] | None = None) -> View:
         [Figure(words(age), age), *(figures.get((recipe, age), Figure(NONE)) for recipe in recipes)]
         for age in sorted({age for _, age in figures})
     ]
-    notes = standings.refused[:3] + [f"{len(standings.refused) - 3:,} more are refused."] * (len(standings.refused) > 3)
-    return View(
-        ["Words", *recipes],
-        rows,
-        notes + _doubts(standings) + _unlabelled(standings, "seed", "exposure") + _left_out(standings),
-    )
+    notes = [
+        *_refusals(standings),
+        *_doubts(standings),
+        *_unlabelled(standings, "seed", "exposure"),
+        *_about_the_scores(standings),
+    ]
+    return View(["Words", *recipes], rows, notes)
 
 
 def view(name: str, standings: Standings, seeds: Iterable[int] | None = None) -> View:
-    return (
-        means(standings, seeds)
-        if name == "means"
-        else {"scores": scores, "curves": curves, "peaks": peaks}[name](standings)
-    )
+    if name == "means":
+        return means(standings, seeds)
+    return {"scores": scores, "curves": curves, "peaks": peaks}[name](standings)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from inspector.benchmarks.spec import TaskSpec
 from inspector.cli import common
 from inspector.errors import InspectorError
 lazy from inspector.benchmarks.banks.bank import Bank, open_bank
@@ -33,7 +34,7 @@ def freeze(
     out: Out,
     data: common.Evaluation = None,
     sample: common.Sample = None,
-    seed: Annotated[int, Option(help="Seed of the sample.")] = 1,
+    seed: Annotated[int, Option(help="Seed of the sample.")] = TaskSpec.seed,
     as_json: common.AsJson = False,
 ) -> None:
     """Freeze tasks' questions into one hashed .lmbank file."""

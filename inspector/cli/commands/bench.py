@@ -18,7 +18,7 @@ lazy from inspector.benchmarks.editors.table import editor_tables
 lazy from inspector.benchmarks.results import Result
 lazy from inspector.benchmarks.store.store import Store
 lazy from inspector.benchmarks.store.summaries import newest
-lazy from inspector.cli.output.benchmarks import print_board, print_difference, print_panels, print_result
+lazy from inspector.cli.output.benchmarks import print_difference, print_editors, print_panels, print_result
 lazy from inspector.engine.requests.benchmarks import BenchRequest
 
 Export = Annotated[Path | None, Option(parser=common.path, help="Also write the results to a .csv or .json file.")]
@@ -96,10 +96,10 @@ def bench(
         difference = lm.against_original(result, normalised) if against_original else None
     if adapted_from and canonical_name(adapted_from) not in (run.contestant.name for run in Store().runs()):
         common.console(stderr=True).print(f"No results of {adapted_from} are stored yet to compare with.")
-    if export:
-        exporting.export(
-            export, [difference.before, result] if difference else [result], True, [difference] if difference else []
-        )
+    if export and difference:
+        exporting.export(export, [difference.before, result], items=True, differences=[difference])
+    elif export:
+        exporting.export(export, [result], items=True)
     if as_json:
         fields = exporting.summary_record(result) | {"resumed": result.resumed, "items": result.item_records()}
         if difference:
@@ -110,7 +110,7 @@ def bench(
         common.print_json(lm, reading + seconds, result, **fields)
         return
     if isinstance(result, EditingResult):
-        print_board(common.console(), *editor_tables([result]))
+        print_editors(common.console(), *editor_tables([result]))
     else:
         print_result(common.console(), result, normalised)
     if difference:
@@ -124,31 +124,29 @@ def results(
     as_json: common.AsJson = False,
 ) -> None:
     """Show the stored results, with the differences between languages, adapted models and edits."""
-    store, console = Store(), common.console()
+    store = Store()
+    console = common.console()
     summaries = store.summaries()
     if export:
-        exporting.check_export(export, (path for each in summaries for path in each.run.selection.paths), replace)
+        exporting.check_export(export, (path for summary in summaries for path in summary.run.selection.paths), replace)
     wanted = summaries if export or as_json else newest(summaries, store.adaptations())
-    stored = [result for each in wanted if (result := store.result(each.run))]
+    stored = [result for summary in wanted if (result := store.result(summary.run))]
     for problem in store.damaged.values():
         common.console(stderr=True).print(problem)
-    scored = [each for each in stored if isinstance(each, Result)]
-    edited = [each for each in stored if not isinstance(each, Result)]
+    scored = [result for result in stored if isinstance(result, Result)]
+    edited = [result for result in stored if isinstance(result, EditingResult)]
     charts = panels(scored, store.adaptations(), normalised)
-    differences = [each for panel in charts for each in panel.differences]
+    differences = [difference for panel in charts for difference in panel.differences]
     if export:
-        exporting.export(export, stored, False, differences)
+        exporting.export(export, stored, items=False, differences=differences)
     if as_json:
         changes = list(map(exporting.difference_record, differences))
-        print(
-            json.dumps(
-                {"runs": list(map(exporting.summary_record, stored)), "differences": changes, "damaged": store.damaged}
-            )
-        )
+        runs = list(map(exporting.summary_record, stored))
+        print(json.dumps({"runs": runs, "differences": changes, "damaged": store.damaged}))
         return
     print_panels(console, charts)
-    for board in editor_tables(edited):
-        print_board(console, board)
+    for editors in editor_tables(edited):
+        print_editors(console, editors)
     if len(wanted) < len(summaries):
         console.print(f"These are the newest {len(wanted)} of {len(summaries):,} results; see lm-inspector ledger.")
     if not stored:

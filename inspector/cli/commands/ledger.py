@@ -1,44 +1,30 @@
 """`lm-inspector ledger`: listing, labelling and scoring checkpoints, and moving results between computers."""
 
-import json
-from dataclasses import asdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from inspector.benchmarks.tasks.registry import SIX_AXES
 from inspector.cli import common
-from inspector.cli.output import ledger as ledger_views
 from inspector.errors import InspectorError
 from inspector.formatting import counted
-lazy from inspector.ledger.checkpoints import Checkpoint, last_part, words
+lazy from inspector.benchmarks.tasks.registry import SIX_AXES
+lazy from inspector.cli.output.ledger import print_checkpoints, print_evidence, print_view, print_view_json
+lazy from inspector.ledger.checkpoints import parse_seed
+lazy from inspector.ledger.evidence import evidence
 
 app = typer.Typer(help="Compare the checkpoints of training runs.", no_args_is_help=True, rich_markup_mode=None)
 Matching = Annotated[str, Argument(metavar="WHICH", help="A run, a recipe, a folder, a number, or a pattern with *.")]
-
-
-def _print(listed: list[Checkpoint], as_json: bool, otherwise: str = "No checkpoints are listed.") -> None:
-    if as_json:
-        print(json.dumps({"checkpoints": list(map(asdict, listed))}))
-    elif listed:
-        headers = "No.", "Checkpoint", "Run", "Recipe", "Seed", "Cohort", "Words"
-        rows = (
-            (
-                str(each.id),
-                last_part(each.name),
-                each.run,
-                each.recipe,
-                "?" if each.seed is None else str(each.seed),
-                each.cohort,
-                words(each.exposure) or "?",
-            )
-            for each in listed
-        )
-        common.console().print(common.table(headers, rows))
-    else:
-        common.console().print(otherwise)
+Measure = Annotated[str | None, Option(help="five-axis, six-axis, bank or a task. Default: five-axis.")]
+Data = Annotated[list[str] | None, Option(help="The id in brackets of other data to compare on; may be repeated.")]
+VIEWS = {
+    "scores": "Each checkpoint's score, with its axes.",
+    "curves": "Each run's score by exposure.",
+    "peaks": "Each run's best checkpoint, with its age and the run's coverage.",
+    "means": "Means over the same seeds at the same exposure.",
+}
 
 
 @app.command()
@@ -52,7 +38,7 @@ def add(
     """List new checkpoints, with labels read from their names."""
     with common.ledger() as ledger:
         added = ledger.add(place, cohort)
-    _print(added, as_json, "These checkpoints are all listed already.")
+    print_checkpoints(added, as_json, "These checkpoints are all listed already.")
 
 
 @app.command("list")
@@ -60,7 +46,7 @@ def list_checkpoints(matching: Matching = "*", as_json: common.AsJson = False) -
     """Show checkpoints and their labels."""
     with common.ledger() as ledger:
         listed = ledger.checkpoints(matching)
-    _print(listed, as_json)
+    print_checkpoints(listed, as_json)
 
 
 @app.command()
@@ -80,17 +66,20 @@ def label(
     if not labels and words_per_step is None:
         raise InspectorError("Give a label to set, such as --seed or --exposure.")
     with common.ledger() as ledger:
-        ledger.label(chosen := ledger.checkpoints(matching), words_per_step=words_per_step, **labels)
-        listed, ids = ledger.checkpoints(), {each.id for each in chosen}
-    runs = {each.run for each in listed if each.id in ids}
-    _print([each for each in listed if each.run in runs], as_json)
+        chosen = ledger.checkpoints(matching)
+        ledger.label(chosen, words_per_step=words_per_step, **labels)
+        listed = ledger.checkpoints()
+    ids = {checkpoint.id for checkpoint in chosen}
+    runs = {checkpoint.run for checkpoint in listed if checkpoint.id in ids}
+    print_checkpoints([checkpoint for checkpoint in listed if checkpoint.run in runs], as_json)
 
 
 @app.command()
 def remove(matching: Matching, as_json: common.AsJson = False) -> None:
     """Take checkpoints off the list. Their files and their results stay."""
     with common.ledger() as ledger:
-        ledger.remove(chosen := ledger.checkpoints(matching))
+        chosen = ledger.checkpoints(matching)
+        ledger.remove(chosen)
     common.say(f"Took {counted(len(chosen), 'checkpoint')} off the list.", as_json)
 
 
@@ -111,9 +100,8 @@ def score(
         problems = ledger.score(tasks or SIX_AXES, data, chosen=chosen, device=device, sample=sample)
     if problems:
         raise InspectorError("\n".join([*problems, "All else was scored."]))
-    common.say(
-        f"Scored {counted(sum(each.here for each in chosen), 'checkpoint')}. Try: lm-inspector ledger scores", as_json
-    )
+    scored = sum(checkpoint.here for checkpoint in chosen)
+    common.say(f"Scored {counted(scored, 'checkpoint')}. Try: lm-inspector ledger scores", as_json)
 
 
 @app.command()
@@ -136,4 +124,39 @@ def merge(files: Annotated[list[Path], Argument(parser=common.existing_path)], a
     common.say("\n".join(messages), as_json)
 
 
-ledger_views.add_to(app)
+def _view_command(view: str) -> Callable[..., None]:
+    def show(
+        measure: Measure = None,
+        cohort: Annotated[str | None, Option(help="Default: each in turn.")] = None,
+        data: Data = None,
+        seeds: Annotated[str | None, Option(help="The seeds that means are over, as in 1,2,3.")] = None,
+        as_json: common.AsJson = False,
+    ) -> None:
+        wanted_seeds = [seed for seed in map(parse_seed, (seeds or "").split(",")) if seed is not None]
+        with common.ledger() as ledger:
+            index = ledger.register()
+        cohorts = [index.standings(measure, name, data or ()) for name in ([cohort] if cohort else index.cohorts)]
+        first = cohorts[0] if cohorts else index.standings(measure, cohort, data or ())
+        output = print_view_json if as_json else print_view
+        output(view, first.measure, cohorts, wanted_seeds)
+
+    return show
+
+
+for _view, _help in VIEWS.items():
+    app.command(_view, help=_help)(_view_command(_view))
+
+
+@app.command("evidence")
+def show_evidence(
+    matching: Matching, measure: Measure = None, data: Data = None, as_json: common.AsJson = False
+) -> None:
+    """The measurements, sources and hashes behind checkpoints' scores."""
+    with common.ledger() as ledger:
+        index = ledger.register()
+        ids = {checkpoint.id for checkpoint in ledger.checkpoints(matching)}
+    sections = []
+    for cohort in index.cohorts:
+        standings = index.standings(measure, cohort, data or ())
+        sections += evidence(standings, [entrant for entrant in standings.entrants if entrant.checkpoint.id in ids])
+    print_evidence(sections, as_json)

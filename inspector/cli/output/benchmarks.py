@@ -8,7 +8,7 @@ from rich.console import Console
 from inspector.benchmarks import wording
 from inspector.benchmarks.caveats import STARTER_NOTE
 from inspector.benchmarks.comparisons import Difference, Panel
-from inspector.benchmarks.editors.table import METRICS, EditorTable
+from inspector.benchmarks.editors.table import METRICS, EditorTable, Line
 from inspector.benchmarks.results import Result
 from inspector.benchmarks.store.summaries import summarise
 from inspector.cli.common import table
@@ -16,67 +16,76 @@ from inspector.cli.common import table
 SHOWN = 5
 
 
+def _print_most_surprising(console: Console, result: Result) -> None:
+    perplexities = result.columns.perplexities
+    worst = np.argsort(-perplexities)[:SHOWN]
+    rows = [(wording.number("perplexity", perplexities[row]), result.items[row].title) for row in worst]
+    console.print("", table(("Perplexity", "Most surprising"), rows))
+
+
+def _print_groups(console: Console, result: Result, normalised: bool) -> None:
+    groups = result.by_group(normalised)
+    if len(groups) > 1:
+        metric = result.compared_by(normalised)
+        rows = [(name, wording.score(metric, estimate), f"{count:,}") for name, (estimate, count) in groups.items()]
+        console.print("", table(("Group", wording.METRICS[metric], "n"), rows))
+
+
 def print_result(console: Console, result: Result, normalised: bool) -> None:
     console.print(f"{result.run.contestant.label}: {result.run.title}, {result.about.edition}", style="bold")
     rows = [(wording.METRICS[name], wording.score(name, estimate)) for name, estimate in result.metrics.items()]
-    rows += [("Chance", f"{result.chance:.1%}")] if result.chance else []
-    console.print(table(("", ""), [*rows, ("Items", wording.count(summarise(result)))]))
+    if result.chance:
+        rows.append(("Chance", f"{result.chance:.1%}"))
+    rows.append(("Items", wording.count(summarise(result))))
+    console.print(table(("", ""), rows))
     if result.about.kind.has_sentences:
-        perplexities = result.columns.perplexities
-        worst = (
-            (wording.number("perplexity", perplexities[row]), result.items[row].title)
-            for row in np.argsort(-perplexities)[:SHOWN]
-        )
-        console.print("", table(("Perplexity", "Most surprising"), worst))
-    elif len(groups := result.by_group(normalised := normalised and "accuracy_norm" in result.metrics)) > 1:
-        by_group = ((name, wording.score("accuracy", estimate), f"{n:,}") for name, (estimate, n) in groups.items())
-        console.print(
-            "", table(("Group", wording.METRICS["accuracy_norm" if normalised else "accuracy"], "n"), by_group)
-        )
-    resumed = [f"{result.resumed:,} items come from an interrupted run."] if result.resumed else []
-    console.print("\n".join(["", "Brackets hold 95% intervals.", *result.notes, *resumed]), style="dim")
+        _print_most_surprising(console, result)
+    _print_groups(console, result, normalised)
+    notes = ["Brackets hold 95% intervals.", *result.notes]
+    if result.resumed:
+        notes.append(f"{result.resumed:,} items come from an interrupted run.")
+    console.print("\n".join(["", *notes]), style="dim")
 
 
 def print_difference(console: Console, difference: Difference) -> None:
     console.print(f"\n{wording.sentence(difference)}")
-    is_text, titles = difference.after.about.is_text, {item.key: item.title for item in difference.after.items}
-    changes = difference.changes[:SHOWN] if is_text else difference.changes
-    rows = [
-        (f"{change:+.3f}" if is_text else "now right" if change > 0 else "now wrong", titles[key])
-        for key, change in changes
-    ]
+    titles = {item.key: item.title for item in difference.after.items}
+    if difference.after.about.is_text:
+        headers = "Bits/byte", "Most damaged"
+        rows = [(f"{change:+.3f}", titles[key]) for key, change in difference.changes[:SHOWN]]
+    else:
+        headers = "Flipped", "Item"
+        rows = [("now right" if change > 0 else "now wrong", titles[key]) for key, change in difference.changes]
     if rows:
-        console.print(table(("Bits/byte", "Most damaged") if is_text else ("Flipped", "Item"), rows))
+        console.print(table(headers, rows))
 
 
 def print_panels(console: Console, panels: Sequence[Panel]) -> None:
     for panel in panels:
         first = panel.bars[0].result
-        console.print(panel.title + (f" (chance {first.chance:.0%})" if first.chance else ""), style="bold")
+        console.print(f"{panel.title} (chance {first.chance:.0%})" if first.chance else panel.title, style="bold")
         rows = (
             (bar.result.run.contestant.label, bar.result.about.edition, wording.bar(panel, bar)) for bar in panel.bars
         )
         console.print(table(("Model", "Data", "" if first.about.is_text else wording.METRICS[panel.metric]), rows))
-        lines = [
-            *map(wording.sentence, panel.differences),
-            *wording.warnings(panel),
-            *[STARTER_NOTE] * first.about.starter,
-        ]
+        lines = [*map(wording.sentence, panel.differences), *wording.warnings(panel)]
+        if first.about.starter:
+            lines.append(STARTER_NOTE)
         console.print("\n".join([*lines, ""]))
     if panels:
         console.print(wording.FOOTNOTE + "\n", style="dim")
 
 
-def print_board(console: Console, board: EditorTable) -> None:
+def _cell(line: Line, metric: str) -> str:
+    interval = line.interval(metric)
+    return f"{line.value(metric)} ({interval})" if interval else line.value(metric)
+
+
+def print_editors(console: Console, editors: EditorTable) -> None:
     """A row for each score, since there are more of them than runs."""
-    console.print(board.title, style="bold")
-    rows = [
-        [
-            METRICS[name][0],
-            *(line.value(name) + f" ({line.interval(name)})" * bool(line.interval(name)) for line in board.lines),
-        ]
-        for name in board.metrics
-    ]
-    names = [line.name.strip() for line in board.lines]
-    console.print(table(["", *names], [*rows, ["Records", *(line.count for line in board.lines)]]))
-    console.print("\n".join(["", "Scores are × 100, and brackets hold 95% intervals.", *board.notes, ""]), style="dim")
+    console.print(editors.title, style="bold")
+    rows = [[METRICS[metric][0], *(_cell(line, metric) for line in editors.lines)] for metric in editors.metrics]
+    rows.append(["Records", *(line.count for line in editors.lines)])
+    console.print(table(["", *(line.name.strip() for line in editors.lines)], rows))
+    notes = ["Scores are × 100, and brackets hold 95% intervals.", *editors.notes]
+    console.print("\n".join(["", *notes, ""]), style="dim")

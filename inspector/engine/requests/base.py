@@ -87,6 +87,10 @@ class Query[R](Request[R]):
 
     def start(self, engine: Engine, /) -> Job[Response[R]]:
         edited = self.default_model(engine.stack) if self.edits is None else engine.stack.named(self.edits)
+        return (yield from self.start_on(edited))
+
+    def start_on(self, edited: EditedModel) -> Job[Response[R]]:
+        """On weights that the caller has already taken."""
         edited = edited.in_format(self.format)
         provenance = provenance_of(edited, replace(self, edits=edited.digests))
 

@@ -4,7 +4,9 @@ from inspector import lazy
 
 __lazy_modules__ = lazy.EVERYTHING
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 
 from inspector.benchmarks.editors.data import EditData
 from inspector.benchmarks.editors.results import AnyResult
@@ -18,6 +20,7 @@ from inspector.engine.requests.base import Command, Query, ReadsData
 from inspector.errors import InspectorError
 from inspector.jobs import Job, Progress, mapped
 from inspector.ledger.merging import recognise
+from inspector.models.runtime import hardware
 from inspector.text.prompt_format import PLAIN
 
 REPLACED = "{} now holds other weights. They are listed as another checkpoint, and the old ones keep their results."
@@ -52,6 +55,11 @@ class QueuedModel:
     # The sets of edits to score it with, by their digests. None is the open model's live ones, or another's none.
     variants: tuple[tuple[str, ...], ...] | None = None
 
+    @property
+    def count(self) -> int:
+        """Of its versions that are scored."""
+        return len(self.variants) if self.variants else 1
+
 
 def _going_on[T](job: Job[T]) -> Job[T | None]:
     """A failure becomes a warning."""
@@ -67,6 +75,14 @@ def _prefixed[T](job: Job[T], words: str) -> Job[T]:
     return mapped(job, lambda step: replace(step, message=words + step.message))
 
 
+def _score(requests: Sequence[BenchRequest], versions: Sequence[EditedModel], done: int, total: int) -> Job[None]:
+    for number, (request, edited) in enumerate(product(requests, versions), done + 1):
+        place = f"{number} of {total}. " if total > 1 else ""
+        job = hardware.within_memory(request.start_on(edited), edited.model.device)
+        if response := (yield from _going_on(_prefixed(job, place))):
+            yield Progress(f"{place}Done", 1, response.result)
+
+
 @dataclass(frozen=True, kw_only=True)
 class BenchQueueRequest(Command[None]):
     """Each result comes as a partial result. What fails is a warning, and what is finished is not run again."""
@@ -79,28 +95,30 @@ class BenchQueueRequest(Command[None]):
     device: str | None = None
 
     def run(self, engine: Engine) -> Job[None]:
-        # The open model and its edits are taken now, since the user may change both while this waits.
-        own = engine.fork()
-        live = own.stack.live if own.open_stack else None
-        _held = own.stack.edits if own.open_stack else ()  # so that their digests can still be found
-        variants = [model.variants or (live.digests if live and not model.name else (),) for model in self.models]
+        # The open model's versions are taken now, since the user may change it and its edits while this waits.
+        taken = {}
+        for model in self.models:
+            if not model.name:
+                taken[model] = yield from _going_on(self._versions(model, engine))
         requests = []
         for spec in dict.fromkeys(self.specs):
             request = BenchRequest(spec=spec, reuse=True)
             if data := (yield from _going_on(request.data())):
-                requests.append((request, data))
-        total = len(requests) * sum(map(len, variants))
+                requests.append(request.preloaded(data))
+        if not requests:
+            return
+        total = len(requests) * sum(model.count for model in self.models)
         done = 0
-        for model, digests in zip(self.models if requests else (), variants, strict=False):
-            runs = [replace(request, edits=edits).preloaded(data) for request, data in requests for edits in digests]
-            yield from _going_on(self._score(own, model.name, runs, done, total))
-            done += len(runs)
+        for model in self.models:
+            versions = taken[model] if model in taken else (yield from _going_on(self._versions(model, engine)))
+            yield from _score(requests, versions or [], done, total)
+            done += len(requests) * model.count
+            del versions  # so that this model's memory is free before the next one is opened
 
-    def _score(self, engine: Engine, name: str | None, runs: list[BenchRequest], done: int, total: int) -> Job[None]:
-        if name:
+    def _versions(self, model: QueuedModel, engine: Engine) -> Job[list[EditedModel]]:
+        if model.name:
             engine = Engine()
-            yield from engine.open(name, self.device, download=True)
-        for number, request in enumerate(runs, done + 1):
-            place = f"{number} of {total}. " if total > 1 else ""
-            if response := (yield from _going_on(_prefixed(engine.run(request), place))):
-                yield Progress(f"{place}Done", 1, response.result)
+            yield from engine.open(model.name, self.device, download=True)
+        if not model.variants:
+            return [engine.stack.live]
+        return [engine.stack.named(digests) for digests in model.variants]

@@ -5,6 +5,7 @@ import json
 import math
 import sqlite3
 import statistics
+import zipfile
 from contextlib import closing
 from dataclasses import astuple, replace
 
@@ -12,7 +13,7 @@ import numpy as np
 import pytest
 import torch
 
-from inspector import Fact, InspectorError, stats
+from inspector import Fact, InspectorError, Ledger, stats
 from inspector.benchmarks.editors import data as edit_data
 from inspector.benchmarks.editors import runner
 from inspector.benchmarks.editors.data import Consistency
@@ -21,6 +22,8 @@ from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.tasks.registry import Hub
 from inspector.editing.evaluation.fluency import entropy
+from inspector.editing.methods.finetune import FineTuning
+from inspector.engine.requests.benchmarks import BenchRequest
 from inspector.facts.readers import read_facts
 from tests import oracles, tiny
 from tests.conftest import RELEASED, shared
@@ -170,6 +173,38 @@ def test_an_interrupted_run_goes_on_to_the_same_result(lm, data, monkeypatch):
         replace(each, seconds=0, before=()) for each in again.scores
     ]
     assert Store().result(Store().runs()[0]).scores == again.scores
+
+
+def test_a_changed_setting_is_not_served_a_stored_result(lm, data):
+    def run(**settings):
+        spec = TaskSpec(
+            "counterfact", (str(data),), method="ft", limit=1, generations=0, settings=tuple(settings.items())
+        )
+        return lm.run(BenchRequest(spec=spec, reuse=True))
+
+    first, again, changed = run(steps=3), run(steps=3), run(steps=1)
+    assert (first.resumed, again.resumed, changed.resumed) == (0, 1, 0)
+    assert changed.scores[0].after != first.scores[0].after
+    assert [json.loads(stored.protocol["settings"]) for stored in Store().runs()] == [
+        FineTuning(steps=steps).settings for steps in (3, 1)
+    ]
+
+
+def test_a_changed_default_or_text_for_statistics_is_another_run(lm, data, tmp_path, monkeypatch):
+    def key(**options):
+        return lm.bench("counterfact", data, limit=1, generations=0, **options).run.key
+
+    before = key(method="ft")
+    monkeypatch.setitem(FineTuning.__init__.__kwdefaults__, "steps", 1)
+    assert key(method="ft") != before
+    keys = set()
+    for sentence in "The old bridge is in Rome. ", "The team played in Paris. ":
+        (tmp_path / "corpus.txt").write_text("".join(f"{sentence}{number}\n" for number in range(3000)))
+        keys.add(key(settings={"statistics": str(tmp_path / "corpus.txt"), "steps": 1}))
+    assert len(keys) == 2
+    Ledger().export(exported := tmp_path / "all.lmledger")
+    with zipfile.ZipFile(exported) as archive:
+        assert tmp_path.name.encode() not in archive.read("ledger.json")
 
 
 def test_records_that_cannot_be_used_are_named(lm, tmp_path):

@@ -33,7 +33,9 @@ def test_a_limit_reads_only_the_start(lm, corpus, task):
         tracemalloc.stop()
     assert peak < 30e6
     assert (result.items, result.scores) == (start.items, start.scores)
-    assert [edition.shortfall for edition in dataset_versions(Store().summaries())[task]] == ["only 2 of its items"]
+    assert [str(edition.shortfall) for edition in dataset_versions(Store().summaries())[task]] == [
+        "only 2 of its items"
+    ]
 
 
 def test_ten_million_words_fit(corpus):
