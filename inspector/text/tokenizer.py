@@ -112,13 +112,17 @@ class Tokenizer:
 
     def prompt(self, text: str, subject: str | Span | None = None, occurrence: int | None = None) -> Prompt:
         """Tokenize a prompt about a subject, given as words or characters. Without one, it is guessed."""
-        text = tidy(text)
+        given = text
+        text = tidy(given)
         check_occurrence(subject, occurrence)
         if not isinstance(subject, tuple | None):
             require_text("The subject", subject)
             subject = find_subject(text, subject, occurrence)
-        if subject and not 0 <= subject[0] < subject[1] <= len(text):
-            raise InspectorError(f"The prompt has no characters from {subject[0]} to {subject[1]} to be its subject.")
+        elif subject:
+            start, end = subject
+            if not (0 <= start < len(text) and start < end <= len(given)):
+                raise InspectorError(f"The prompt has no characters from {start} to {end} to be its subject.")
+            subject = start, min(end, len(text))  # it may end in a space that was dropped
         chars = subject or guess_subject(text)
         prompt = replace(self.free_prompt(text), subject_chars=chars, subject_guessed=subject is None)
         # Position 0 is an attention sink: a subject that ends there cannot be traced, and editing it ruins the model.

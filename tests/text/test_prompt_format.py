@@ -60,6 +60,15 @@ def test_a_start_token_never_comes_twice_nor_for_a_subject_behind_a_prefix(adds_
         assert tokenizer.using(prompt.format).free_prompt(prompt.text).ids == prompt.ids
 
 
+@pytest.mark.parametrize("prompt_format", [PLAIN, CHAT])
+def test_a_subject_may_end_in_a_dropped_space_but_not_lie_outside_the_text(lm, prompt_format):
+    tokenizer = lm.model.tokenizer.using(prompt_format)
+    assert tokenizer.prompt("So Rome ", (3, 8)) == tokenizer.prompt("So Rome", (3, 7))
+    for outside in (3, 9), (7, 8), (-1, 2), (3, 3):
+        with pytest.raises(InspectorError, match="has no characters"):
+            tokenizer.prompt("So Rome ", outside)
+
+
 def test_the_format_takes_room_from_the_prompt(lm):
     text = "Paris" + " Paris" * 150
     assert len(lm.model.tokenizer.free_prompt(text).ids) == 151
