@@ -7,9 +7,9 @@ from contextlib import closing
 import pytest
 
 import inspector
-from inspector.benchmarks.banks.bank import open_bank
 from inspector.benchmarks.export import summary_record
 from inspector.benchmarks.store.store import Store
+from inspector.benchmarks.tasks.bank import open_bank
 from tests import tiny
 from tests.conftest import RELEASED
 

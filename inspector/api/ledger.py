@@ -12,10 +12,10 @@ from pathlib import Path
 from types import EllipsisType
 from typing import Any
 
-from inspector.benchmarks.banks.bank import Bank, open_bank
-from inspector.benchmarks.banks.review import apply_verdicts, export_candidates, freeze
+from inspector.benchmarks.bank_review import apply_verdicts, export_candidates, freeze
 from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.store import Store
+from inspector.benchmarks.tasks.bank import Bank, open_bank
 from inspector.benchmarks.tasks.registry import SIX_AXES, task_named
 from inspector.engine.engine import Engine
 from inspector.engine.requests.base import absolute

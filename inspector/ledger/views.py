@@ -56,9 +56,18 @@ class Figure(NamedTuple):
     tip: str = ""
 
 
+class Heading(NamedTuple):
+    text: str
+    tip: str = ""
+
+
+RUN = Heading("Run", TERMS["run"])
+WORDS = Heading("Words", TERMS["words"])
+
+
 @dataclass(frozen=True)
 class View:
-    headers: list[str]
+    headings: list[Heading]
     rows: list[list[Figure]]
     notes: list[str]
 
@@ -80,11 +89,11 @@ def _axis(standings: Standings, entrant: LedgerEntry, task: str) -> Figure:
     return Figure(measure.number(value), value, [entrant], task)
 
 
-def _parts(standings: Standings) -> tuple[list[str], Callable[[LedgerEntry], list[Figure]]]:
+def _parts(standings: Standings) -> tuple[list[Heading], Callable[[LedgerEntry], list[Figure]]]:
     """The columns that make up a score: an aggregate's axes, or a bank's sources."""
     measure = standings.measure
     if measure.is_aggregate:
-        names = [SHORT.get(task) or title_of(task) for task in measure.axes]
+        names = [Heading(SHORT.get(task) or title_of(task)) for task in measure.axes]
         return names, lambda entrant: [_axis(standings, entrant, task) for task in measure.axes]
     axis = measure.axes[measure.name]
     sources = sorted({name for summary in axis.results.values() for name in summary.sources}) if axis else []
@@ -96,7 +105,7 @@ def _parts(standings: Standings) -> tuple[list[str], Callable[[LedgerEntry], lis
         tallies = (by_source[source] for source in sources)
         return [Figure(f"{right:,} / {asked:,}", right, [entrant]) for right, asked in tallies]
 
-    return sources, counts
+    return list(map(Heading, sources)), counts
 
 
 def lacks(standings: Standings, entrant: LedgerEntry) -> list[str]:
@@ -109,10 +118,11 @@ def _score(standings: Standings, entrant: LedgerEntry) -> Figure:
     return Figure(standings.measure.number(value), value, [entrant])
 
 
-def _unit(standings: Standings) -> str:
-    if standings.measure.is_aggregate:
-        return standings.measure.name.capitalize()
-    return "Bits per byte" if standings.measure.is_text else "Score"
+def _unit(standings: Standings) -> Heading:
+    measure = standings.measure
+    if measure.is_aggregate:
+        return Heading(measure.name.capitalize(), TERMS[measure.name])
+    return Heading("Bits per byte" if measure.is_text else "Score")
 
 
 def _unscored(standings: Standings) -> Iterator[str]:
@@ -176,14 +186,14 @@ def scores(standings: Standings) -> View:
         [Figure(entrant.run), _age(entrant), _score(standings, entrant), *parts(entrant)]
         for entrant in standings.entrants
     ]
-    return View(["Run", "Words", _unit(standings), *names], rows, list(_about_the_scores(standings)))
+    return View([RUN, WORDS, _unit(standings), *names], rows, list(_about_the_scores(standings)))
 
 
 def curves(standings: Standings) -> View:
     dated = [point.entrant for point in standings.points if point.entrant.exposure is not None]
     rows = [[Figure(entrant.run), _age(entrant), _score(standings, entrant)] for entrant in dated]
     notes = [*_same_age(standings), *_about_the_scores(standings), *_unlabelled(standings, "exposure")]
-    return View(["Run", "Words", _unit(standings)], rows, notes)
+    return View([RUN, WORDS, _unit(standings)], rows, notes)
 
 
 def _coverage(curve: Curve) -> Figure:
@@ -205,7 +215,8 @@ def peaks(standings: Standings) -> View:
     schedules = {tuple(point.entrant.exposure for point in curve.points) for curve in standings.curves}
     if len(schedules) > 1:
         notes.insert(0, "These runs were not scored at the same ages, so their peaks had unequal chances.")
-    return View(["Run", "Peak", "At words", "Coverage", *names], rows, notes)
+    headings = [RUN, Heading("Peak"), Heading("At words", WORDS.tip), Heading("Coverage", TERMS["coverage"])]
+    return View([*headings, *names], rows, notes)
 
 
 def seed_list(seeds: Iterable[int]) -> str:
@@ -241,7 +252,7 @@ def means(standings: Standings, seeds: Iterable[int] | None = None) -> View:
         *_unlabelled(standings, "seed", "exposure"),
         *_about_the_scores(standings),
     ]
-    return View(["Words", *recipes], rows, notes)
+    return View([WORDS, *map(Heading, recipes)], rows, notes)
 
 
 def view(name: str, standings: Standings, seeds: Iterable[int] | None = None) -> View:

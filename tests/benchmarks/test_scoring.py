@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from inspector import InspectorError
-from inspector.benchmarks import runner
 from inspector.benchmarks.items import random_order
+from inspector.benchmarks.runners import items as runner
 from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.tasks.loading import load_dataset

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from inspector import Fact, InspectorError, Probe
-from inspector.benchmarks.editors.data import load_edit_data
 from inspector.benchmarks.spec import TaskSpec
+from inspector.benchmarks.tasks.edit_records import load_edit_data
 from inspector.facts.readers import as_records, read_facts
 from inspector.facts.records import read_pasted, read_records
 from inspector.storage.tables import Row

@@ -3,7 +3,8 @@ import json
 from PySide6.QtCore import QItemSelectionModel, Qt
 from PySide6.QtWidgets import QFileDialog, QInputDialog, QMessageBox
 
-from inspector.benchmarks import runner, scoring
+from inspector.benchmarks.runners import any_task as scoring
+from inspector.benchmarks.runners import items as runner
 from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.store import Store
 from inspector.gui.core.worker import Lane

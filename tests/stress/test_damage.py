@@ -19,9 +19,9 @@ from hypothesis import strategies as st
 
 import inspector
 from inspector import InspectorError
-from inspector.benchmarks.banks.bank import open_bank
 from inspector.benchmarks.export import export
 from inspector.benchmarks.store.store import Store
+from inspector.benchmarks.tasks.bank import open_bank
 from inspector.editing.methods.hypernetworks.recipes import editor_path, trained
 from inspector.facts.readers import read_facts
 from inspector.lessons.lesson import read_lesson

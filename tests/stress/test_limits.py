@@ -12,7 +12,7 @@ import pytest
 
 import inspector
 from inspector import Fact, InspectorError, Probe
-from inspector.benchmarks.banks.bank import open_bank
+from inspector.benchmarks.tasks.bank import open_bank
 from inspector.facts.readers import read_facts
 from inspector.lessons.lesson import read_lesson
 from inspector.workspace.files import read_workspace

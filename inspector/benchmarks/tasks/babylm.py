@@ -31,7 +31,7 @@ def with_swaps(items: list[Item]) -> list[Item]:
     lacking = [swap[1:] not in present for swap in swaps]
     doubled = sum(lacking) < len(items) / 2  # otherwise a row that is another's swap is so by chance
     pairs = zip(items, swaps, lacking, strict=True)
-    items = [each for item, swap, lacks in pairs for each in ([item] if doubled and not lacks else [item, swap])]
+    items = [kept for item, swap, lacks in pairs for kept in ([item] if doubled and not lacks else [item, swap])]
     return [item._replace(preamble="") for item in items]
 
 

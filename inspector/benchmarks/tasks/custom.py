@@ -151,7 +151,7 @@ def answer_indices(questions: list[QuestionRow]) -> tuple[list[int], list[str]]:
     """Read the whole answer column in the one way that fits every row. Where it holds numbers, a note says how."""
     readings = {name: list(map(read, questions)) for name, read in _READINGS.items()}
     fitting = {name: labels for name, labels in readings.items() if None not in labels}
-    best = max([*readings.values(), list(map(_by_letter_or_text, questions))], key=lambda each: -each.count(None))
+    best = max([*readings.values(), list(map(_by_letter_or_text, questions))], key=lambda answers: -answers.count(None))
     for at, question in enumerate(questions):
         if best[at] is None:
             raise question.row.error(

@@ -33,7 +33,7 @@ def texts(row: Row, values: Sequence[Any] | None, count: int = 0) -> tuple[str, 
     if isinstance(values, InspectorError):
         raise values
     found = tuple(map(row.as_text, values or ()))
-    if len(found) < max(count, 1) or not all(each.strip() for each in found):
+    if len(found) < max(count, 1) or not all(text.strip() for text in found):
         raise EmptyRow
     return found
 
@@ -104,7 +104,7 @@ def arc_leolm(row: Row, number: int) -> Item:
 
 
 def _hellaswag(row: Row, number: int, context: str, endings: str) -> Item:
-    choices = texts(row, [_cleaned(each) for each in texts(row, row.fields[endings], 4)])
+    choices = texts(row, [_cleaned(ending) for ending in texts(row, row.fields[endings], 4)])
     key = f"{row.text('source_id')}/{row.text('ind')}" if row.text("ind") else str(number)
     return Item(key, _cleaned(context), choices, answer(row, "label", range(len(choices))))
 

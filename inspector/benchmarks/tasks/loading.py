@@ -7,11 +7,11 @@ from itertools import islice
 from pathlib import Path
 from textwrap import shorten
 
-from inspector.benchmarks.banks.bank import open_bank
-from inspector.benchmarks.editors.data import EditData, load_edit_data
 from inspector.benchmarks.items import FAST, MAX_ITEMS, Dataset, DatasetInfo, Item, content_digest, random_order
 from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.tasks import custom, harness, sources, texts
+from inspector.benchmarks.tasks.bank import open_bank
+from inspector.benchmarks.tasks.edit_records import EditData, load_edit_data
 from inspector.benchmarks.tasks.registry import Task, edition_of, task_named
 from inspector.errors import InspectorError
 from inspector.storage import folders

@@ -88,7 +88,7 @@ def _holds(task: Task, file: Path, root: Path) -> bool:
 def own_files(task: Task, path: Path, files: list[Path]) -> list[Path]:
     """A task's files in a folder of several tasks; those of the full evaluation if the fast one is there too."""
     own = [file for file in files if _holds(task, file, path)]
-    others = (each for each in TASKS.values() if each.family != task.family)
+    others = (other for other in TASKS.values() if other.family != task.family)
     if not own and any(_holds(other, file, path) for other in others for file in files):
         return []
     # A folder named "blimp" may hold both BLiMP and its supplement.
@@ -191,7 +191,7 @@ def example_file(file: Path) -> Path | None:
     for other in _EXAMPLE_SPLITS:
         for word in other, other.capitalize():
             for folder in file.parent, file.parent.parent / split.sub(word, file.parent.name):
-                if found := [each for each in sorted(folder.glob(split.sub(word, stem))) if not each.samefile(file)]:
+                if found := [path for path in sorted(folder.glob(split.sub(word, stem))) if not path.samefile(file)]:
                     return found[0]
     return None
 

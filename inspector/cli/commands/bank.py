@@ -10,8 +10,8 @@ from typer import Argument, Option
 from inspector.benchmarks.spec import TaskSpec
 from inspector.cli import common
 from inspector.errors import InspectorError
-lazy from inspector.benchmarks.banks.bank import Bank, open_bank
-lazy from inspector.benchmarks.banks.review import EXPORTED, NoVerdictError
+lazy from inspector.benchmarks.bank_review import EXPORTED, NoVerdictError
+lazy from inspector.benchmarks.tasks.bank import Bank, open_bank
 
 app = typer.Typer(
     help="Make a clear-answer bank. Score it with: bench bank --data FILE", no_args_is_help=True, rich_markup_mode=None

@@ -95,7 +95,7 @@ def _dots(values: Sequence[float]) -> list[str]:
 def _print_cohort(view: str, standings: Standings, wanted_seeds: list[int]) -> None:
     table = views.view(view, standings, wanted_seeds)
     title = f"{standings.measure.title}, cohort {standings.cohort}"
-    headers = table.headers
+    headers = [heading.text for heading in table.headings]
     rows = [[figure.text for figure in row] for row in table.rows]
     notes = list(table.notes)
     if view == "means" and (seeds := standings.seeds(wanted_seeds)):
@@ -104,7 +104,7 @@ def _print_cohort(view: str, standings: Standings, wanted_seeds: list[int]) -> N
             notes.append(f"Other --seeds: {'; '.join(others[:5])}.")
     if view == "curves" and rows:
         dots = _dots([row[-1].value or 0 for row in table.rows])
-        headers = [*headers, ""]
+        headers.append("")
         rows = [[*row, dot] for row, dot in zip(rows, dots, strict=True)]
     console = common.console()
     console.print(title, style="bold")

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
-from inspector.benchmarks.editors.data import EditData
 from inspector.benchmarks.editors.results import AnyResult
 from inspector.benchmarks.items import Dataset
-from inspector.benchmarks.scoring import run_task
+from inspector.benchmarks.runners.any_task import run_task
 from inspector.benchmarks.spec import TaskSpec
+from inspector.benchmarks.tasks.edit_records import EditData
 from inspector.benchmarks.tasks.loading import load_data
 from inspector.editing.edited_model import EditedModel
 from inspector.engine.engine import Engine

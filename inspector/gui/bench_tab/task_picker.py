@@ -14,9 +14,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from inspector.benchmarks.banks.bank import Bank
 from inspector.benchmarks.caveats import STARTER_NOTE
 from inspector.benchmarks.spec import TaskSpec
+from inspector.benchmarks.tasks.bank import Bank
 from inspector.benchmarks.tasks.registry import FOR_BANKS, SIX_AXES, TASKS, Task
 from inspector.benchmarks.tasks.sources import tasks_in
 from inspector.errors import InspectorError

@@ -7,9 +7,8 @@ from pathlib import Path
 from PySide6.QtGui import QCursor
 from PySide6.QtWidgets import QFileDialog, QMenu
 
-from inspector.benchmarks.banks import bank
 from inspector.benchmarks.spec import TaskSpec
-from inspector.benchmarks.tasks import sources
+from inspector.benchmarks.tasks import bank, sources
 from inspector.errors import InspectorError
 from inspector.gui.prompt_bar.model_bar import ModelPicker
 from inspector.gui.shell import preferences

@@ -14,12 +14,12 @@ import pytest
 import torch
 
 from inspector import Fact, InspectorError, Ledger, stats
-from inspector.benchmarks.editors import data as edit_data
-from inspector.benchmarks.editors import runner
-from inspector.benchmarks.editors.data import Consistency
 from inspector.benchmarks.editors.table import editor_tables
+from inspector.benchmarks.runners import editors as runner
 from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.store import Store
+from inspector.benchmarks.tasks import edit_records as edit_data
+from inspector.benchmarks.tasks.edit_records import Consistency
 from inspector.benchmarks.tasks.registry import Hub
 from inspector.editing.evaluation.fluency import entropy
 from inspector.editing.methods.finetune import FineTuning

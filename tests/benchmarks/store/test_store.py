@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 import inspector
-from inspector.benchmarks import runner
+from inspector.benchmarks.runners import items as runner
 from inspector.benchmarks.store.store import Store
 from tests import tiny
 

@@ -9,8 +9,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from inspector import InspectorError
-from inspector.benchmarks.banks.bank import frozen, open_bank
 from inspector.benchmarks.spec import TaskSpec
+from inspector.benchmarks.tasks.bank import frozen, open_bank
 from inspector.benchmarks.tasks.loading import load_dataset
 from inspector.storage.tables import literal
 from inspector.storage.text import read_text

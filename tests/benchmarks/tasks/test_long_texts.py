@@ -4,10 +4,10 @@ import tracemalloc
 
 import pytest
 
+from inspector.benchmarks.runners.tokenize import windows
 from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.store import Store
 from inspector.benchmarks.tasks.loading import load_dataset
-from inspector.benchmarks.tokenize import windows
 from inspector.jobs import finish
 from inspector.ledger.measures import dataset_versions
 from inspector.storage.paths import resource
@@ -50,7 +50,7 @@ def test_long_sentences_are_read_to_their_end(tmp_path):
 
 
 def test_pieces_give_the_tokens_of_the_whole_text(lm, monkeypatch):
-    from inspector.benchmarks import documents
+    from inspector.benchmarks.runners import documents
 
     monkeypatch.setattr(documents, "PIECE", 500)
     monkeypatch.setattr(documents, "MARGIN", 20)

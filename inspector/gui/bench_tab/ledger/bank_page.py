@@ -8,9 +8,9 @@ from typing import NamedTuple
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFileDialog, QMessageBox, QWidget
 
-from inspector.benchmarks.banks import review
-from inspector.benchmarks.banks.bank import SUFFIX, Bank, open_bank
+from inspector.benchmarks import bank_review as review
 from inspector.benchmarks.spec import TaskSpec
+from inspector.benchmarks.tasks.bank import SUFFIX, Bank, open_bank
 from inspector.benchmarks.tasks.registry import TASKS
 from inspector.gui.core.runner import Runner
 from inspector.gui.core.worker import Lane, WorkerTask

@@ -58,12 +58,12 @@ def _html(sections: Sequence[Section]) -> Html:
 
 
 def _column(view: View, at: int) -> Column:
-    name = view.headers[at]
+    heading = view.headings[at]
     return Column(
-        name,
+        heading.text,
         lambda cells: cells[at].text,
         lambda cells: (cells[at].value is not None, cells[at].value or 0, cells[at].text),
-        tip=views.TERMS.get(name.lower().removeprefix("at "), ""),
+        tip=heading.tip,
         details=lambda cells: cells[at].tip or cells[at].text,
     )
 
@@ -146,7 +146,7 @@ class LedgerPage(StoredResultsPage):
         if name == "curves":
             self.curves.show_standings(standings, seeds)
         else:
-            self.table.show_rows([_column(view, at) for at in range(len(view.headers))], view.rows)
+            self.table.show_rows([_column(view, at) for at in range(len(view.headings))], view.rows)
         self._views.setCurrentWidget(self.curves if name == "curves" else self.table)
         self.notes.say(" ".join(view.notes), "warning")
         meaning = views.TERMS.get(standings.measure.name, "")

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from inspector.benchmarks.items import Dataset, Item
-from inspector.benchmarks.tokenize import Prepared, window_ranges
+from inspector.benchmarks.runners.tokenize import Prepared, window_ranges
 from inspector.jobs import Steps
 from inspector.models.likelihood import Completion
 from inspector.text.subjects import Span

@@ -1,11 +1,11 @@
 """Scoring any kind of task."""
 
-from inspector.benchmarks.editors.data import EditData
 from inspector.benchmarks.editors.results import AnyResult
-from inspector.benchmarks.editors.runner import benchmark_editor
 from inspector.benchmarks.items import Dataset
-from inspector.benchmarks.runner import benchmark
+from inspector.benchmarks.runners.editors import benchmark_editor
+from inspector.benchmarks.runners.items import benchmark
 from inspector.benchmarks.spec import TaskSpec
+from inspector.benchmarks.tasks.edit_records import EditData
 from inspector.editing.edited_model import EditedModel
 from inspector.jobs import Job
 

@@ -7,13 +7,13 @@ from dataclasses import replace
 from itertools import batched, chain, islice
 from typing import NamedTuple
 
-from inspector.benchmarks.editors.data import Case, EditData
 from inspector.benchmarks.editors.results import EditingResult, RecordOutcome
 from inspector.benchmarks.items import random_order
 from inspector.benchmarks.runs import SKIPPED, Protocol
 from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.provenance import describe_run
 from inspector.benchmarks.store.store import Store
+from inspector.benchmarks.tasks.edit_records import Case, EditData
 from inspector.benchmarks.tasks.loading import narrowed
 from inspector.editing.compute import checkpoint_for, compute_edit, warm_up
 from inspector.editing.edited_model import EditedModel

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from inspector.benchmarks.banks.bank import Bank, frozen
 from inspector.benchmarks.items import CONTEXTS, Dataset, Item
 from inspector.benchmarks.spec import TaskSpec
+from inspector.benchmarks.tasks.bank import Bank, frozen
 from inspector.benchmarks.tasks.loading import load_dataset, narrowed
 from inspector.benchmarks.tasks.registry import task_named
 from inspector.errors import InspectorError

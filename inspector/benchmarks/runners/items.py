@@ -7,14 +7,14 @@ from itertools import islice
 
 import numpy as np
 
-from inspector.benchmarks.documents import Window, cut_documents
 from inspector.benchmarks.items import PER_TOKEN, Dataset, Item, random_order
 from inspector.benchmarks.results import Result, Scored, result_of
+from inspector.benchmarks.runners.documents import Window, cut_documents
+from inspector.benchmarks.runners.tokenize import Prepared, prepare
 from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.provenance import describe_run
 from inspector.benchmarks.store.store import Pieces, Store, fair_sample
 from inspector.benchmarks.tasks.loading import narrowed
-from inspector.benchmarks.tokenize import Prepared, prepare
 from inspector.editing.edited_model import EditedModel
 from inspector.errors import InspectorError, require_range
 from inspector.jobs import Job, Progress, labelled

@@ -4,7 +4,7 @@ import gzip
 import pytest
 
 from inspector import InspectorError, Ledger
-from inspector.benchmarks.banks.bank import open_bank
+from inspector.benchmarks.tasks.bank import open_bank
 from inspector.ledger import views
 from tests import tiny
 from tests.support import evaluation

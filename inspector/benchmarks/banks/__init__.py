@@ -1,1 +1,0 @@
-"""Clear-answer banks, and their review."""

@@ -1,0 +1,1 @@
+"""The jobs that put a task to a model. Only they need torch."""
