@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from inspector.ledger.checkpoints import Checkpoint, changing, last_part, stored, unused
 from inspector.ledger.path_labels import guess, likeness
@@ -101,7 +101,7 @@ def merge(others: Iterable[Checkpoint]) -> Merged:
         firsts = [run[0] for run in here.values()]
         for name, their_run in _by_run(others).items():
             recipe = _recipe(their_run[0], firsts)
-            their_labels = their_run[0].of_run | {"recipe": recipe}
+            their_labels: dict[str, Any] = their_run[0].of_run | {"recipe": recipe}
             brought = [replace(other, id=0, **their_labels) for other in their_run]
             same = [run for run in here.values() if _is_same_run(run, brought)]
             own = max(same, key=lambda run: run[0].of_run == their_labels, default=[])

@@ -1,6 +1,7 @@
 """The one way between typed values and JSON, so that a damaged file is refused when it is read, not when it is used."""
 
 from collections.abc import Callable, Sequence
+from enum import StrEnum
 from functools import cache, partial
 from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Any, Union, get_args, get_origin
@@ -66,6 +67,7 @@ def _converter() -> "cattrs.Converter":
     converter.register_unstructure_hook_func(_is_array, lambda array: np.ma.masked_invalid(array).tolist())
     converter.register_structure_hook_func(_is_array, lambda values, _: np.array(values, dtype=float))
     converter.register_structure_hook(str, _text)
+    converter.register_structure_hook(StrEnum, lambda value, kind: kind(value))  # or it would count as plain text
     converter.register_structure_hook_func(lambda kind: _beside_text(kind) is not None, _text_or_other)
     for base, (to_plain, from_plain) in _tagged.items():
         converter.register_unstructure_hook_func(partial(_derives_from, base), to_plain)

@@ -36,6 +36,7 @@ class Row:
     place: str  # such as "quiz.csv, line 7"
     origin: str  # the file's path, or the hub's configuration and split
     notes: tuple[str, ...] = ()  # what was guessed in reading its file, such as the encoding
+    sheet: str = ""  # of a workbook
 
     def error(self, problem: str) -> InspectorError:
         return InspectorError(f"{self.place}: {problem}")
@@ -262,7 +263,7 @@ def _workbook(path: Path, header: Header) -> Iterator[Row]:
     for sheet in sheets:
         if sheet.visible and (found := _header_at(sheet.lines, header)):
             start, names = found
-            tables.append((sheet.lines[start:], names))
+            tables.append((sheet.title, sheet.lines[start:], names))
         elif any(not _is_blank(cell) for _, cells in sheet.lines for cell in cells):
             left_out.append(sheet.title)
     if not tables:
@@ -270,11 +271,11 @@ def _workbook(path: Path, header: Header) -> Iterator[Row]:
     notes: tuple[str, ...] = ()
     if left_out:
         notes = (f"Sheets of {path.name} that are hidden or lack the header were left out: {some_of(left_out)}.",)
-    for lines, names in tables:
+    for title, lines, names in tables:
         for row in _under(names, ((place, cells[: len(names)]) for place, cells in lines), path, notes):
             if any(isinstance(cell, Fractional) for cell in row.fields.values()):
                 row = replace(row, notes=(*notes, DECIMAL_POINT))
-            yield row
+            yield replace(row, sheet=title)
 
 
 def _unwrapped(value: Any, header: Header) -> Any:

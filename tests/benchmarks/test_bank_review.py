@@ -41,7 +41,7 @@ def test_each_question_keeps_its_rule_and_gives_one_point(lm, root, candidates):
         sum(map(sum, alone.values())) / sum(map(len, alone.values()))
     )
     view = views.scores(Ledger().standings("bank"))
-    shown = dict(zip(view.headers[3:], (each.text for each in view.rows[0][3:]), strict=True))
+    shown = {heading.text: figure.text for heading, figure in zip(view.headings[3:], view.rows[0][3:], strict=True)}
     assert shown == {name: f"{hits.sum()} / {len(hits)}" for name, hits in alone.items()}
 
 

@@ -61,7 +61,7 @@ def test_what_the_first_release_had_only_in_words_is_read_from_them(source, flag
     del description["about"]["fast"], description["about"]["unreviewed"], description["contestant"]["newest_target"]
     run = stored_run(description, "old key")
     assert (run.about.fast, run.about.unreviewed) == flags
-    assert (run.key, run.contestant.label) == ("old key", "weights + 1 edit (Asia)")
+    assert (run.key, run.contestant.label) == ("old key", "models/weights + 1 edit (Asia)")
 
 
 def test_a_queue_keeps_the_edits_that_it_began_with(lm):

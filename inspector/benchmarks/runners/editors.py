@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from inspector.benchmarks.editors.results import EditingResult, RecordOutcome
 from inspector.benchmarks.items import random_order
-from inspector.benchmarks.runs import SKIPPED, Protocol
+from inspector.benchmarks.runs import SKIPPED, Protocol, Run
 from inspector.benchmarks.spec import TaskSpec
 from inspector.benchmarks.store.provenance import describe_run
 from inspector.benchmarks.store.store import Store
@@ -185,6 +185,97 @@ def _protocol(model: LanguageModel, spec: TaskSpec, data: EditData) -> Protocol:
     return protocol
 
 
+class _Scoring:
+    """One run on its way through the records. Each outcome is stored as it comes."""
+
+    def __init__(self, bench: _Bench, store: Store, run: Run, outcomes: dict[int, RecordOutcome]) -> None:
+        self.bench = bench
+        self.store = store
+        self.run = run
+        self.outcomes = outcomes  # by position
+        self.resumed = len(outcomes)
+        self.cases = bench.data.items
+        self.title = f"{run.contestant.label}: {run.title}"
+        self.order = random_order(self.cases, bench.spec.seed)
+        self.get_texts = set(self.order[: bench.spec.generations])
+        self.waiting: _Waiting = []
+        self.reported = 0.0
+
+    def result(self) -> EditingResult:
+        in_file_order = tuple(self.outcomes[position] for position in sorted(self.outcomes))
+        return EditingResult(self.run, in_file_order, self.resumed)
+
+    def score_the_rest(self) -> Job[None]:
+        to_do = [position for position in self.order if position not in self.outcomes]
+        if to_do:
+            yield from self.bench.prepare()
+        for group in batched(to_do, GROUP_RECORDS):
+            yield from self._score_group(group)
+        if self.waiting:
+            yield from self._generate_texts()
+
+    def _score_group(self, positions: Sequence[int]) -> Job[None]:
+        bench = self.bench
+        problems = {position: bench.problem_with(self.cases[position]) for position in positions}
+        usable = [self.cases[position] for position in positions if not problems[position]]
+        before = yield from self._told(bench.verdicts(bench.base, usable))
+        after = before
+        if bench.shared and bench.editor:
+            after = yield from self._told(bench.verdicts(bench.shared, usable))
+        sides = zip(before, after, strict=True)
+        for position in positions:
+            if problems[position]:
+                self._keep(replace(self._blank(position), problem=problems[position]))
+            else:
+                yield from self._score_record(position, *next(sides))
+                yield from self._report()
+
+    def _score_record(self, position: int, before: list[Verdict], after: list[Verdict]) -> Job[None]:
+        """`after` counts only where all records share their model. Otherwise this record is edited and judged now."""
+        case = self.cases[position]
+        edited = yield from self._told(self.bench.edited_for(case))
+        if not self.bench.shared:
+            (after,) = yield from self._told(self.bench.verdicts(edited, [case]))
+        outcome = replace(
+            self._blank(position),
+            before=tuple(old.answered_since(old) for old in before),
+            after=tuple(new.answered_since(old) for new, old in zip(after, before, strict=True)),
+            seconds=edited.seconds,
+            perplexity_change=edited.perplexity_change,
+            awaits_texts=position in self.get_texts,
+            problem=edited.problem,
+        )
+        self._keep(outcome)
+        if outcome.awaits_texts:
+            self.waiting.append((outcome, edited))
+        if self.waiting and (self.bench.is_full(self.waiting) or not outcome.awaits_texts):
+            yield from self._generate_texts()
+
+    def _generate_texts(self) -> Job[None]:
+        finished = yield from self._told(self.bench.with_texts(self.waiting))
+        self._keep(*finished)
+        self.waiting.clear()
+
+    def _report(self) -> Job[None]:
+        """A long run is reported less often."""
+        if time.monotonic() - self.reported > max(REPORT_SECONDS, len(self.outcomes) / 2000):
+            so_far = self.result()
+            _ = so_far.metrics, so_far.unedited  # worked out here, not in the window's thread
+            yield Progress(self.title, len(self.outcomes) / len(self.cases), so_far)
+            self.reported = time.monotonic()
+
+    def _blank(self, position: int) -> RecordOutcome:
+        key, fact, *_ = self.cases[position]
+        return RecordOutcome(position, key, fact.prompt, fact.subject or "", fact.target, fact.true)
+
+    def _keep(self, *finished: RecordOutcome) -> None:
+        self.store.add_outcomes(self.run, finished)
+        self.outcomes |= {outcome.position: outcome for outcome in finished}
+
+    def _told[T](self, job: Job[T]) -> Job[T]:
+        return retold(job, self.title, len(self.outcomes) / len(self.cases))
+
+
 def benchmark_editor(base: EditedModel, spec: TaskSpec, data: EditData, reuse: bool = False) -> Job[EditingResult]:
     """Score an editor on top of `base`. An interrupted run goes on; a finished one is redone unless `reuse`."""
     data = narrowed(data, spec)
@@ -194,72 +285,9 @@ def benchmark_editor(base: EditedModel, spec: TaskSpec, data: EditData, reuse: b
     store = Store()
     run = describe_run(base, spec, data.about, data.digest, _protocol(base.model, spec, data))
     run, outcomes = store.begin_editing(run, redo=not reuse)
-    resumed = len(outcomes)
-    title = f"{run.contestant.label}: {run.title}"
-    order = random_order(data.items, spec.seed)
-    get_texts = set(order[: spec.generations])
-    waiting: _Waiting = []
-
-    def result() -> EditingResult:
-        return EditingResult(run, tuple(outcomes[position] for position in sorted(outcomes)), resumed)
-
-    def keep(*finished: RecordOutcome) -> None:
-        store.add_outcomes(run, finished)
-        outcomes.update({outcome.position: outcome for outcome in finished})
-
-    def told[T](job: Job[T]) -> Job[T]:
-        return retold(job, title, len(outcomes) / len(data.items))
-
-    def blank(position: int) -> RecordOutcome:
-        key, fact, *_ = data.items[position]
-        return RecordOutcome(position, key, fact.prompt, fact.subject or "", fact.target, fact.true)
-
-    def score(position: int, old: list[Verdict], new: list[Verdict]) -> Job[None]:
-        """`new` is used where all records share their model."""
-        edited = yield from told(bench.edited_for(data.items[position]))
-        if not bench.shared:
-            (new,) = yield from told(bench.verdicts(edited, [data.items[position]]))
-        outcome = replace(
-            blank(position),
-            before=tuple(verdict.answered_since(verdict) for verdict in old),
-            after=tuple(verdict.answered_since(unedited) for verdict, unedited in zip(new, old, strict=True)),
-            seconds=edited.seconds,
-            perplexity_change=edited.perplexity_change,
-            awaits_texts=position in get_texts,
-            problem=edited.problem,
-        )
-        keep(outcome)
-        if outcome.awaits_texts:
-            waiting.append((outcome, edited))
-        if waiting and (bench.is_full(waiting) or not outcome.awaits_texts):
-            keep(*(yield from told(bench.with_texts(waiting))))
-            waiting.clear()
-
-    to_do = [position for position in order if position not in outcomes]
-    if to_do:
-        yield from bench.prepare()
-    reported = 0.0
-    for group in batched(to_do, GROUP_RECORDS):
-        problems = {position: bench.problem_with(data.items[position]) for position in group}
-        usable = [data.items[position] for position in group if not problems[position]]
-        before = yield from told(bench.verdicts(bench.base, usable))
-        after = before
-        if bench.shared and bench.editor:
-            after = yield from told(bench.verdicts(bench.shared, usable))
-        sides = zip(before, after, strict=True)
-        for position in group:
-            if problems[position]:
-                keep(replace(blank(position), problem=problems[position]))
-                continue
-            yield from score(position, *next(sides))
-            if time.monotonic() - reported > max(REPORT_SECONDS, len(outcomes) / 2000):
-                so_far = result()
-                _ = so_far.metrics, so_far.unedited  # worked out here, not in the window's thread
-                yield Progress(title, len(outcomes) / len(data.items), so_far)
-                reported = time.monotonic()
-    if waiting:
-        keep(*(yield from told(bench.with_texts(waiting))))
-    whole = result()
-    store.finish(whole)
+    scoring = _Scoring(bench, store, run, outcomes)
+    yield from scoring.score_the_rest()
+    result = scoring.result()
+    store.finish(result)
     bench.checkpoint.discard()
-    return whole
+    return result

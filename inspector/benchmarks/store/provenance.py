@@ -15,7 +15,9 @@ def _scored_model(edited: EditedModel) -> ScoredModel:
     newest_target = ""
     if edited.edits:
         first, *others = edited.edits[-1].facts
-        newest_target = f"{first.target} and {len(others):,} more" if others else first.target
+        newest_target = first.target.strip()
+        if others:
+            newest_target += f" and {len(others):,} more"
     return ScoredModel(
         name=info.name,
         identity=info.identity,

@@ -30,9 +30,12 @@ def with_swaps(items: list[Item]) -> list[Item]:
     present = {item[1:] for item in items}
     lacking = [swap[1:] not in present for swap in swaps]
     doubled = sum(lacking) < len(items) / 2  # otherwise a row that is another's swap is so by chance
-    pairs = zip(items, swaps, lacking, strict=True)
-    items = [kept for item, swap, lacks in pairs for kept in ([item] if doubled and not lacks else [item, swap])]
-    return [item._replace(preamble="") for item in items]
+    both = []
+    for item, swap, is_lacking in zip(items, swaps, lacking, strict=True):
+        both.append(item)
+        if is_lacking or not doubled:
+            both.append(swap)
+    return [item._replace(preamble="") for item in both]
 
 
 def entity_tracking(row: Row, number: int) -> Item:
@@ -52,7 +55,7 @@ def comps(row: Row, number: int) -> Item:
 def global_piqa(row: Row, number: int) -> Item:
     """The parallel set has four solutions a question, and the non-parallel set two."""
     parallel = any(row.text(f"solution{index}").strip() for index in (2, 3))
-    prompt, *solutions = harness.cells(row, "prompt", *(f"solution{index}" for index in range(2 + 2 * parallel)))
+    prompt, *solutions = harness.cells(row, "prompt", *(f"solution{index}" for index in range(4 if parallel else 2)))
     name = row.text("example_id")
     if parallel:  # only these are translations of each other, so only their keys leave the language out
         key = "parallel/" + (re.sub(r"[_-]?[a-z]{3}_latn", "", name) or str(number))

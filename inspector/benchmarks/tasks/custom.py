@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from string import ascii_lowercase
+from typing import NamedTuple
 
 from inspector.storage.tables import Header, Row, literal
 
@@ -139,28 +140,36 @@ def _by_letter_or_text(question: QuestionRow) -> str | None:
     return _by_letter(question) or _by_text(question)
 
 
-_READINGS: dict[str, Callable[[QuestionRow], str | None]] = {
-    "a letter": _by_letter,
-    "the choice's text": _by_text,
-    "a number counted from 0": _by_number(0),
-    "a number counted from 1": _by_number(1),
-}
+class _Reading(NamedTuple):
+    """One way to understand the answer column."""
+
+    name: str
+    label_of: Callable[[QuestionRow], str | None]
+    is_noted: bool = False  # where a user could have meant it otherwise
+
+
+_READINGS = (
+    _Reading("a letter", _by_letter),
+    _Reading("the choice's text", _by_text),
+    _Reading("a number counted from 0", _by_number(0), is_noted=True),
+    _Reading("a number counted from 1", _by_number(1), is_noted=True),
+)
 
 
 def answer_indices(questions: list[QuestionRow]) -> tuple[list[int], list[str]]:
     """Read the whole answer column in the one way that fits every row. Where it holds numbers, a note says how."""
-    readings = {name: list(map(read, questions)) for name, read in _READINGS.items()}
-    fitting = {name: labels for name, labels in readings.items() if None not in labels}
-    best = max([*readings.values(), list(map(_by_letter_or_text, questions))], key=lambda answers: -answers.count(None))
+    readings = {reading: list(map(reading.label_of, questions)) for reading in _READINGS}
+    fitting = {reading: labels for reading, labels in readings.items() if None not in labels}
+    mixed = list(map(_by_letter_or_text, questions))
+    best = min([*readings.values(), mixed], key=lambda labels: labels.count(None))
     for at, question in enumerate(questions):
         if best[at] is None:
             raise question.row.error(
                 f"the answer “{question.answer}” is none of its choices. Give the choice's letter."
             )
         if len({labels[at] for labels in fitting.values()}) > 1:
-            raise question.row.error(
-                f"the answer “{question.answer}” could be {' or '.join(fitting)}. Write letters, as in “(B)”."
-            )
+            ways = " or ".join(reading.name for reading in fitting)
+            raise question.row.error(f"the answer “{question.answer}” could be {ways}. Write letters, as in “(B)”.")
     indices = [list(question.choices).index(str(label)) for question, label in zip(questions, best, strict=True)]
-    reading = next(iter(fitting), "")
-    return indices, [f"Each answer was read as {reading}."] if "number" in reading else []
+    used = next(iter(fitting), None)
+    return indices, [f"Each answer was read as {used.name}."] if used and used.is_noted else []

@@ -59,7 +59,8 @@ class Consistency:
         }
 
     def __call__(self, texts: Sequence[str], references: Sequence[str]) -> float:
-        one, other = self._vector(texts), self._vector(references)
+        one = self._vector(texts)
+        other = self._vector(references)
         lengths = math.hypot(*one.values()) * math.hypot(*other.values())
         return sum(weight * other.get(word, 0) for word, weight in one.items()) / lengths if lengths else 0.0
 
@@ -137,7 +138,8 @@ def load_edit_data(selection: TaskSpec) -> EditData:
     if not selection.paths and selection.language not in (None, "en"):
         raise InspectorError(f"{task.family} has English records only. Give a file of your own.")
     found, source = _selected_records(selection)
-    records, skipped = list(found.records), found.skipped
+    records = list(found.records)
+    skipped = found.skipped
     if task.name != "zsre":
         skipped += tuple(f"“{fact.prompt}” has no true answer." for fact in found.facts if not fact.true)
         if not (records := [record for record in records if record.fact.true]):

@@ -54,7 +54,8 @@ def listed(row: Row, name: str) -> list[Any]:
 
 
 def answer(row: Row, name: str, labels: Sequence[Any]) -> int:
-    given, names = row.text(name).strip().upper().removesuffix(".0"), [str(label).upper() for label in labels]
+    given = row.text(name).strip().upper().removesuffix(".0")
+    names = [str(label).upper() for label in labels]
     if given not in names:
         raise row.error(f"the answer “{given}” is none of {', '.join(names)}.")
     return names.index(given)
@@ -159,7 +160,8 @@ def mmlu_okapi(row: Row, number: int) -> Item:
 
 
 def mmlu_leolm(row: Row, number: int) -> Item:
-    subject, choices = mmlu_subject(row), texts(row, row.fields["choices_de"], 4)
+    subject = mmlu_subject(row)
+    choices = texts(row, row.fields["choices_de"], 4)
     topic = german_subjects().get(subject, subject)
     preamble = f"Es folgen multiple-choice Fragen (mit Antworten) über das Thema {topic}.\n\n"
     context = f"Frage: {text(row, 'question_de').strip()}\nOptionen:\n{_lettered(choices)}Antwort:"

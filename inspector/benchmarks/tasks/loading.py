@@ -49,16 +49,18 @@ def _read_text(task: Task, selection: TaskSpec, paths: Sequence[Path]) -> _Read:
 def _read_own_questions(task: Task, selection: TaskSpec, rows: list[Row]) -> _Read:
     parts: dict[tuple[str, str], list[Row]] = defaultdict(list)  # by file and sheet
     for row in rows:
-        parts[row.origin, row.place.rpartition(",")[0]].append(row)
+        parts[row.origin, row.sheet].append(row)
     notes = []
     columns = {}
     wording = {}
     for key, part in parts.items():
+        first = part[0]
         columns[key], passed_over = custom.choose_columns(part)
         notes += passed_over
         opening = [custom.read_question(row, columns[key]) for row in part[:500]]
         words = [text for question in opening for text in (question.text, *question.choices.values())]
-        wording[key[1]] = " ".join([*columns[key].values(), *words])  # “Frage” in the header is evidence too
+        name = f"{Path(first.origin).name}, sheet {first.sheet}" if first.sheet else Path(first.origin).name
+        wording[name] = " ".join([*columns[key].values(), *words])  # “Frage” in the header is evidence too
     language, guessed = language_of(wording, selection.language)
     if language not in PROMPTS:
         notes.append("The questions are asked with the English “Question:” and “Answer:”.")

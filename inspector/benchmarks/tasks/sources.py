@@ -142,7 +142,8 @@ def scored_files(task: Task, path: Path, suffixes: Sequence[str] = tables.SUFFIX
     for folder in wanted:
         files = [file for file in files if folder in map(str.lower, file.relative_to(path).parts)] or files
     # HellaSwag's test split has no labels.
-    for split in _SCORED_SPLITS[task.hub.split.startswith("val") :]:
+    splits = _SCORED_SPLITS[1:] if task.hub.split.startswith("val") else _SCORED_SPLITS
+    for split in splits:
         if chosen := [file for file in files if split & _words(file, path)]:
             return [file for file in chosen if not {"mm", "mismatched"} & _words(file, path)] or chosen  # MNLI's
     if task.hub.split == "train":
