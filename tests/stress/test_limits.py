@@ -67,7 +67,7 @@ def too_many(folder, lm):
         "facts in a sweep": partial(lm.sweep, [fact] * 200_000),
         "probes": partial(lm.edit, Fact(tiny.PROMPT, "golf", probes=(Probe("paraphrase", "So"),) * 201)),
         "snippets": partial(lm.bench, "edit-records", references=str(sparse(folder / "snippets.json", 2000))),
-        "text": partial(lm.bench, "perplexity", sparse(folder / "text.txt", 50)),
+        "text": partial(lm.bench, "perplexity", sparse(folder / "text.txt", 200)),
         "table": partial(lm.bench, "choices", sparse(folder / "table.csv", 500)),
         "workbook": partial(lm.bench, "choices", swollen_workbook(folder / "table.xlsx")),
         "items": partial(lm.bench, "choices", written(folder / "items.csv", rows)),
