@@ -7,11 +7,13 @@ from PySide6.QtWidgets import QAbstractSpinBox, QCheckBox, QComboBox, QLineEdit,
 import inspector
 from inspector.benchmarks.spec import TaskSpec
 from inspector.facts.fact import Fact
+from inspector.gui.widgets.dialogs import SourceBox
 from tests import tiny
 from tests.support.workspaces import sql, version_1_workspace
 
 # These point into a result or a prompt, or are kept with the results.
 NOT_SETTINGS = {"Token", "Run", "Model and records", "Adapted from", "Measure", "Cohort", "Seeds", "Old answer"}
+NOT_SETTINGS |= {"Editor whose settings are shown"}  # which follows the chosen editor
 
 
 def controls(window):
@@ -42,7 +44,7 @@ def change(control):
     match control:
         case QCheckBox():
             control.toggle()
-        case QComboBox() if hasattr(control, "choose"):
+        case QComboBox() if isinstance(control, SourceBox):
             control.choose("/data/mine.csv")
         case QComboBox():
             control.setCurrentIndex((control.currentIndex() + 1) % control.count())
@@ -55,8 +57,13 @@ def change(control):
 
 
 def test_every_control_of_every_page_comes_back(user, start):
-    for control in controls(user.window):
+    editors = user.edit_tab.settings.editor, user.window.bench_tab.settings.editor
+    lasting = [control for control in controls(user.window) if not any(form.isAncestorOf(control) for form in editors)]
+    for control in lasting:
         change(control)
+    for editor in editors:  # last, since choosing another editor makes their controls anew
+        for control in editor.controls.values():
+            change(control)
     expected = list(map(shown, controls(user.window)))
     assert len(expected) > 50
     user.close()
@@ -126,7 +133,7 @@ def test_a_stack_that_cannot_be_put_back_is_not_lost(user, start, monkeypatch):
     digest = user.edit("golf").edit.digest
     user.close()
     with monkeypatch.context() as patch:
-        patch.setattr("inspector.editing.stack.EditStack._edited_weight", refuse)
+        patch.setattr("inspector.editing.weight_switch.WeightSwitch.updated_weight", refuse)
         between = start(None)
         between.settle()
         assert "not enough memory" in between.window.notice.text()
