@@ -59,10 +59,10 @@ def test_text_is_readable_and_colours_stay_apart(palette, vision):
         (palette.added, palette.text),
         (palette.removed, palette.text),
     ):
-        dark, light = sorted(seen(each) @ LUMINANCE + 0.05 for each in pair)
+        dark, light = sorted(seen(colour) @ LUMINANCE + 0.05 for colour in pair)
         assert light / dark >= 4.5, pair
     for group in palette.paths.values(), palette.languages.values(), palette.series[:2]:
-        tones = [seen(each, vision) ** (1 / 2.2) for each in group]
+        tones = [seen(colour, vision) ** (1 / 2.2) for colour in group]
         assert min(np.linalg.norm(one - other) for at, one in enumerate(tones) for other in tones[:at]) > 0.25
     for ramp in ON_DARK if palette.is_dark else RAMPS:
         steps = np.diff(seen(colours(ramp, np.linspace(0, 1, 9), palette.is_dark), vision) @ LUMINANCE)
@@ -93,7 +93,7 @@ def test_every_plot_is_saved_in_every_format_on_white(user, tmp_path, monkeypatc
     window.show_page(bench)
     user.click(bench.run)
     user.settle()
-    bench.items.show_run(next(key for key, each in bench.stored.results.items() if each.about.is_text))
+    bench.items.show_run(next(key for key, result in bench.stored.results.items() if result.about.is_text))
     kinds = set()
     for page in (
         user.trace_tab.main,
@@ -112,13 +112,14 @@ def test_every_plot_is_saved_in_every_format_on_white(user, tmp_path, monkeypatc
             )
             window.exports.save_figure.trigger()
             assert window.notice.text().startswith("Wrote")
-        figure = next(each for each in page.findChildren(QWidget) if isinstance(each, Figure) and each.isVisible())
+        figure = next(part for part in page.findChildren(QWidget) if isinstance(part, Figure) and part.isVisible())
         kinds.add(type(figure).__name__)
         image = QImage(str(tmp_path / "figure.png"))
         assert (image.width() > 3 * 300, image.pixelColor(30, 30).lightness() > 100) == (True, True)
-        tags = [each.tag.rpartition("}")[2] for each in ElementTree.parse(tmp_path / "figure.svg").iter()]
+        svg = ElementTree.parse(tmp_path / "figure.svg").getroot()
+        tags = [element.tag.rpartition("}")[2] for element in svg.iter()]
         assert "text" in tags
-        fonts = {each.get("font-family") for each in ElementTree.parse(tmp_path / "figure.svg").iterfind(".//{*}text")}
+        fonts = {text.get("font-family") for text in svg.iterfind(".//{*}text")}
         assert all(font.endswith(", sans-serif") for font in fonts)
         assert "image" not in tags or page is user.edit_tab
         assert b"/Font" in (tmp_path / "figure.pdf").read_bytes()
@@ -126,12 +127,11 @@ def test_every_plot_is_saved_in_every_format_on_white(user, tmp_path, monkeypatc
             rows = list(csv.DictReader(file))
         assert len(rows) == len(figure.numbers()) > 1
         if page is user.trace_tab.main:
-            said = " ".join(ElementTree.parse(tmp_path / "figure.svg").getroot().itertext())
+            said = " ".join(svg.itertext())
             assert f"{page.trace.prompt.text} → " in said
             assert str(window.session.weights) in said
-            assert [float(row["value"]) for row in rows if row["grid"] == "MLP"] == page.trace.grids[
-                "mlp"
-            ].effect.ravel().tolist()
+            saved = [float(row["value"]) for row in rows if row["grid"] == "MLP"]
+            assert saved == page.trace.grids["mlp"].effect.ravel().tolist()
     assert len(kinds) == 6
     window.exports.copy_figure.trigger()
     assert QApplication.clipboard().image().size() == image.size()
@@ -161,14 +161,16 @@ def test_everything_that_takes_the_focus_has_a_name_and_no_key_is_taken_twice(us
         )
 
     focusable = [
-        each
-        for each in user.window.findChildren(QWidget)
-        if each.focusPolicy() & Qt.FocusPolicy.TabFocus and not is_part(each)
+        widget
+        for widget in user.window.findChildren(QWidget)
+        if widget.focusPolicy() & Qt.FocusPolicy.TabFocus and not is_part(widget)
     ]
     unnamed = [
-        each for each in focusable if not (each.accessibleName() or (isinstance(each, QAbstractButton) and each.text()))
+        widget
+        for widget in focusable
+        if not (widget.accessibleName() or (isinstance(widget, QAbstractButton) and widget.text()))
     ]
-    assert [f"{type(each).__name__} in {type(each.parent()).__name__}" for each in unnamed] == []
+    assert [f"{type(widget).__name__} in {type(widget.parent()).__name__}" for widget in unnamed] == []
     keys = [action.shortcut().toString() for action in user.window.actions()]
     assert len(keys) == len(set(keys)) > 15
 
@@ -199,7 +201,7 @@ def test_dropped_files_go_where_they_belong_and_become_recent(user, tmp_path):
     user.window.opener.question.close()
     user.settle()
     assert (user.session.state.info.identity, len(user.session.state.edits)) == (other.info.identity, 1)
-    assert [each.paths for each in user.window.bench_tab.tasks.specs] == [(str(tmp_path / "news.txt"),)]
+    assert [spec.paths for spec in user.window.bench_tab.tasks.specs] == [(str(tmp_path / "news.txt"),)]
     assert [fact.target for fact in user.edit_tab.many.facts] == ["Asia"]
     drop(user, tmp_path / "photo.jpg")
     assert "cannot be opened" in user.window.notice.text()
@@ -220,7 +222,7 @@ def test_caches_are_cleared_and_work_is_not(user, monkeypatch, tmp_path):
     monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.Yes)
     user.edit("golf")
     dialog = DiskUse(user.window)
-    assert dialog.table.rows[0].size == sum(each.stat().st_size for each in cache_folder().rglob("*.safetensors")) > 0
+    assert dialog.table.rows[0].size == sum(path.stat().st_size for path in cache_folder().rglob("*.safetensors")) > 0
     dialog.clear.click()
     assert (dialog.table.rows[0].size, os.listdir(cache_folder())) == (0, [])  # noqa: PTH208
     dialog.table.selectRow(2)
