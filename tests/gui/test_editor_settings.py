@@ -38,7 +38,7 @@ def test_every_setting_of_every_editor_is_changed_kept_and_set_back(user, form, 
     user.close()
 
     later = start(None)
-    later.traced()
+    later.wait(lambda: later.session.is_ready)
     assert {method: chosen(later, method) for method in EDITORS} == expected
     form = later.edit_tab.settings.editor
     assert (form.controls["steps"].value(), form.controls["kl_weight"].text()) == (26, "0.0703125")

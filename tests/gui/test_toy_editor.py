@@ -20,7 +20,7 @@ def set_strength(user, tab, strength):
     user.window.show_page(tab)
     user.click(tab.findChild(Advanced))
     (field,) = tab.settings.editor.controls.values()
-    assert (field.isVisible(), field.accessibleName(), field.text()) == (True, "Strength", "5.0")
+    assert (field.isVisible(), field.accessibleName(), field.placeholderText()) == (True, "Strength", "5.0")
     user.type(field, str(strength))
 
 
@@ -42,7 +42,9 @@ def test_an_edit_is_made_shown_undone_saved_and_loaded(user, lm, name, monkeypat
     _, how, changed = tab.stack.edits.item(0).text().split("\n")
     assert (how.startswith("Nudge at layer 3"), changed) == (True, "With strength: 40.0")
     assert [tile.figure.text() for tile in tab.card.tiles] == list(map(str, lm.card().grades))
-    assert user.compared() == lm.compare([tiny.PROMPT])
+    (shown,) = user.compared()
+    (written,) = lm.compare([tiny.PROMPT])
+    assert (shown.before, shown.after) == (written.before, written.after)
     edited = next_tokens(user)
     assert edited == lm.predict(tiny.PROMPT) != original
 

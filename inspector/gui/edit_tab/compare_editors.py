@@ -129,8 +129,8 @@ class EditorComparisonPage(OnDemandPage):
             compared = {editor.name: editor for editor in self.result.provenance.request.editors}
             self._apply(self.result.fact, compared[link.toString()])
 
-    def _follow_click(self, method: str, is_ticked: bool) -> None:
-        if is_ticked:
+    def _follow_click(self, method: str) -> None:
+        if self.methods[method].isChecked():
             self.picked.emit(method)
 
     def _keep_saved_ticks(self) -> None:

@@ -78,13 +78,14 @@ def _number_field(setting: Setting, default: Scalar) -> _Field:
         return None if box.value() == unset else box.value()
 
     def show(value: Scalar) -> None:
-        box.setValue(unset if value is None else int(value))
+        number = unset if value is None else int(value)
+        box.setValue(min(max(number, unset), box.maximum()))  # Qt cannot take every number that a file may hold
 
     return _Field(box, read, show, box.valueChanged)
 
 
 def _typed_field(setting: Setting, default: Scalar) -> _Field:
-    """For text, and for real numbers, whose sizes differ too much for a spin box."""
+    """For text, and for real numbers, whose sizes differ too much for a spin box. Empty is the default."""
     line = QLineEdit(maxLength=500, placeholderText=DEFAULT if default is None else str(default))
     line.setAcceptDrops(False)
 
@@ -95,7 +96,10 @@ def _typed_field(setting: Setting, default: Scalar) -> _Field:
         except InspectorError:
             return text
 
-    return _Field(line, read, lambda value: line.setText("" if value is None else str(value)), line.textChanged)
+    def show(value: Scalar) -> None:
+        line.setText("" if value == default else str(value))
+
+    return _Field(line, read, show, line.textChanged)
 
 
 def _field(setting: Setting, default: Scalar) -> _Field:
