@@ -88,6 +88,7 @@ def test_it_is_benchmarked_with_its_setting(user, tab, lm):
         check.setChecked(method == "nudge")
     assert (tab.editors.methods["nudge"].isVisible(), tab.editors.methods["nudge"].toolTip()) == (True, Nudge.about)
     set_strength(user, tab, 500)
+    assert (tab.changed_settings.isVisible(), tab.changed_settings.text()) == (True, "Nudge with strength: 500.0.")
     tab.settings.sample.setValue(2)
     tab.settings.generations.setValue(0)
     run(user, tab)

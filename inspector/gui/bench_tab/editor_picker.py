@@ -13,7 +13,6 @@ from inspector.editing.methods.registry import EDITORS
 from inspector.gui.core.session import Session
 from inspector.gui.widgets.basic import STRETCH, choice_box, column, label, row
 from inspector.gui.widgets.editor_picker import editor_checks, ticked
-from inspector.gui.widgets.editor_settings import ChangedSettings
 from inspector.gui.widgets.train_offer import TrainOffer
 
 COLUMNS = 3
@@ -37,7 +36,6 @@ class EditorPicker(QWidget):
             f"Each record on fresh weights, or all on one model. All at once are written by: {at_once}"
         )
         self.offer = TrainOffer(session, lambda: ticked(self.methods))
-        self.changed_settings = ChangedSettings(session, lambda: ticked(self.methods))
         session.form.bind("bench.methods", self.methods)
         session.form.bind("bench.edit_order", self.mode)
         grid = QGridLayout()
@@ -45,7 +43,7 @@ class EditorPicker(QWidget):
             grid.addWidget(check, *divmod(at, COLUMNS))
             check.toggled.connect(partial(self._follow_tick, method))
         heading = row(label("Editors", "heading"), STRETCH, self.mode)
-        self.setLayout(column(heading, grid, self.changed_settings, self.offer))
+        self.setLayout(column(heading, grid, self.offer))
 
     def applied_to(self, spec: TaskSpec) -> list[TaskSpec]:
         """An editing task comes once for each ticked editor, with that editor's settings."""

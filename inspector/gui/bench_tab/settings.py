@@ -52,6 +52,7 @@ class BenchSettingsPanel(QWidget):
         self.seed = number_box(0, MAX_SEED, TaskSpec.seed, "Of the random order in which items are scored")
         self.language = LanguageBox()
         self.split = choice_box("", {"auto": "Guess", "lines": "One a line", "sentences": "Split every line"})
+        self.split.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         self.stride = number_box(0, MAX_ITEMS, 0, "How many tokens the window over whole documents moves by")
         self.stride.setSpecialValueText("Half a window")
         self.generations = number_box(0, MAX_ITEMS, TaskSpec.generations, "Records to measure GE and RS on")
@@ -73,10 +74,10 @@ class BenchSettingsPanel(QWidget):
             "Records with text": self.generations,
             "Reference texts": self.references,
         }
-        layout.addRow(self.editor)
         for name, widget in fields.items():
             widget.setAccessibleName(name)
             layout.addRow(label(name, "muted"), widget)
+        layout.addRow(self.editor)
         self._bind(session.form)
 
     def _bind(self, form: Form) -> None:

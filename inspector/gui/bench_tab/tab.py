@@ -26,6 +26,8 @@ from inspector.gui.bench_tab.task_picker import TaskPicker
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane, WorkerTask
 from inspector.gui.widgets.basic import STRETCH, Advanced, Notice, button, column, control, fill, narrow, row, scrolling
+from inspector.gui.widgets.editor_picker import ticked
+from inspector.gui.widgets.editor_settings import ChangedSettings
 
 MAX_PROBLEMS = 4
 STOPPED = "Stopped. What was scored is kept as a fair sample, and running it again goes on from there."
@@ -41,6 +43,7 @@ class BenchTab(QWidget):
         self.models = ModelPicker(session, stored)
         self.settings = BenchSettingsPanel(session)
         self.editors = EditorPicker(session)
+        self.changed_settings = ChangedSettings(session, self._editors_in_use)
         self.editing = EditorsPage(stored)
         self.run = button("Run", self._run_or_stop, "primary")
         self.against = button(
@@ -103,6 +106,7 @@ class BenchTab(QWidget):
             self.models,
             row(Advanced(self.settings), STRETCH),
             self.settings,
+            self.changed_settings,
             stretch=self.tasks,
         )
         area = scrolling(fill(QWidget(), choices))
@@ -129,13 +133,16 @@ class BenchTab(QWidget):
 
     def _specs(self, with_editors: bool = True) -> list[TaskSpec] | None:
         """The ticked tasks. None if a setting cannot be used, which is then said."""
-        ticked = [spec for spec in self.tasks.specs if with_editors or not makes_edits(spec)]
+        chosen = [spec for spec in self.tasks.specs if with_editors or not makes_edits(spec)]
         try:
-            tasks = dict.fromkeys(map(self.settings.applied_to, ticked))
+            tasks = dict.fromkeys(map(self.settings.applied_to, chosen))
             return [spec for task in tasks for spec in self.editors.applied_to(task)]
         except InspectorError as error:
             self.notice.say(str(error))
             return None
+
+    def _editors_in_use(self) -> list[str]:
+        return ticked(self.editors.methods) if any(map(makes_edits, self.tasks.specs)) else []
 
     def _offer_editors(self) -> None:
         for part in self.editors, self.settings.editor:

@@ -14,7 +14,7 @@ class LearningCurve(StaticPlot):
     def __init__(self) -> None:
         super().__init__("Probability of the new answer by step")
         self.setFixedHeight(112)
-        self.setYRange(0, 1, padding=0.12)
+        self.setYRange(0, 1, padding=0.16)
         self.getAxis("left").setTicks([[(0, "0%"), (0.5, "50%"), (1, "100%")]])
 
     @remembered

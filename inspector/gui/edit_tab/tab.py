@@ -152,8 +152,8 @@ class EditTab(QWidget):
             heading,
             answer,
             self.offer,
-            self.changed_settings,
             self.settings,
+            self.changed_settings,  # below the form, so that a field stays under the pointer as this grows
             self.notice,
             self._learning,
             2,

@@ -21,7 +21,6 @@ from inspector.gui.widgets.editor_picker import editor_box
 from inspector.workspace.state import EditChoices
 
 DEFAULT = "Default"  # for a setting that is left to the editor
-MAX_HEIGHT = 170  # of the rows, in pixels; more of them scroll
 
 
 class _NumberBox(QSpinBox):
@@ -115,9 +114,11 @@ def _field(setting: Setting, default: Scalar) -> _Field:
 
 
 class EditorSettings(QWidget):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, max_height: int | None = None) -> None:
+        """Rows beyond `max_height`, in pixels, scroll."""
         super().__init__()
         self._session = session
+        self._max_height = max_height
         self._fields: dict[str, _Field] = {}
         self._labels: dict[str, QLabel] = {}
         self._shown: object = None  # the options that the fields were last filled from
@@ -200,7 +201,7 @@ class EditorSettings(QWidget):
     def _fit(self) -> None:
         rows = self._rows
         needed = rows.heightForWidth(self.width()) if rows.hasHeightForWidth() else rows.sizeHint().height()
-        self._area.setFixedHeight(min(needed, theme.scaled(MAX_HEIGHT)))
+        self._area.setFixedHeight(min(needed, theme.scaled(self._max_height)) if self._max_height else needed)
 
     def _take(self, name: str, default: Scalar, *_: object) -> None:
         options = self._options | {name: self._fields[name].read()}
