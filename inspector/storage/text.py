@@ -1,5 +1,9 @@
 """Users' text files. This is the one place where their bytes become text."""
 
+from inspector import lazy
+
+__lazy_modules__ = lazy.EVERYTHING
+
 import math
 import re
 from pathlib import Path

@@ -1,5 +1,9 @@
 """How KE and MEND are trained, and what is kept of a training. Nothing here needs torch."""
 
+from inspector import lazy
+
+__lazy_modules__ = lazy.EVERYTHING
+
 import json
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
