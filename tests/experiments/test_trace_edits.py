@@ -12,8 +12,8 @@ def test_before_and_after_an_edit_share_tokens_and_noise(lm):
     with pytest.raises(InspectorError, match="No edit"):
         lm.trace_edits(tiny.PROMPT)
     lm.edit(Fact(tiny.PROMPT, "golf", true="baseball"), keep_harmful=True)
-    old, new = (lm.trace_edits(tiny.PROMPT, new=each, samples=2) for each in (False, True))
-    assert [each.before.answer.text for each in (old, new)] == [" baseball", " golf"]
+    old, new = (lm.trace_edits(tiny.PROMPT, new=is_new, samples=2) for is_new in (False, True))
+    assert [difference.before.answer.text for difference in (old, new)] == [" baseball", " golf"]
     assert_equals_plain_hooks(new.before, tiny.network())
     assert_equals_plain_hooks(new.after, plain_twin(lm))
     np.testing.assert_array_equal(new.effects["mlp"], new.after.grids["mlp"].effect - new.before.grids["mlp"].effect)

@@ -133,8 +133,10 @@ def test_the_starter_pack_is_whole_and_covers_the_examples():
         assert references
         assert fact.true not in ("", fact.target)
         assert {probe.kind for probe in fact.probes} == {"paraphrase", "neighbour", "generation"}
-        assert all(bool(occurrences(each.prompt, fact.subject)) == (each.kind != "neighbour") for each in fact.probes)
-    assert {each.prompt for each in examples() if each.opens or each is examples()[0]} <= {
+        assert all(
+            bool(occurrences(probe.prompt, fact.subject)) == (probe.kind != "neighbour") for probe in fact.probes
+        )
+    assert {example.prompt for example in examples() if example.opens or example is examples()[0]} <= {
         fact.prompt for fact in records.facts
     }
 

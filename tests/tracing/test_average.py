@@ -19,10 +19,10 @@ def test_the_average_is_the_mean_by_role_of_the_known_facts(lm):
     facts = known_facts(lm)
     given = [Fact("Rome is in", "Asia"), *facts, Fact("the sky is", "red")]
     result = lm.trace_average(given, samples=2)
-    assert (result.facts, [each.prompt for each in result.unknown], len(result.skipped)) == (4, ["Rome is in"], 1)
+    assert (result.facts, [fact.prompt for fact in result.unknown], len(result.skipped)) == (4, ["Rome is in"], 1)
     assert lm.generate("Rome is in", 1).strip() in (result.unknown[0].said, "")
     traces = [lm.trace(fact.prompt, answer=fact.target, samples=2) for fact in facts]
-    assert result.total_effect.value == pytest.approx(np.mean([each.total_effect for each in traces]))
+    assert result.total_effect.value == pytest.approx(np.mean([trace.total_effect for trace in traces]))
     for kind in KINDS:
         rows = []
         for trace in traces:
