@@ -122,6 +122,7 @@ class Walk:
         self.checked["traces"] += 1
 
 
+@pytest.mark.timeout(900)
 def test_a_random_walk_shows_nothing_stale_and_loses_nothing(start, qapp, tmp_path, monkeypatch, caplog):
     def memory():
         walk.settle()

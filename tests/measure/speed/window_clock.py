@@ -92,7 +92,7 @@ class WindowClock:
 
     def _settled(self, runner):
         last_busy = perf_counter()
-        while perf_counter() - last_busy < PAUSE:
+        while runner.is_busy() or perf_counter() - last_busy < PAUSE:
             if runner.is_busy():
                 last_busy = perf_counter()
             yield
