@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from PySide6.QtCore import QTimer
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QCheckBox, QTabWidget, QWidget
 
@@ -100,16 +101,21 @@ class BenchTab(QWidget):
         for name, page in pages.items():
             self.pages.addTab(page, name)
         self.pages.setCornerWidget(self.normalised)
+        advanced = Advanced(self.settings)
         choices = column(
             self.tasks,
             self.editors,
             self.models,
-            row(Advanced(self.settings), STRETCH),
+            row(advanced, STRETCH),
             self.settings,
             self.changed_settings,
             stretch=self.tasks,
         )
         area = scrolling(fill(QWidget(), choices))
+        # On a small screen the settings open out of sight, so go to them once they are laid out.
+        advanced.clicked.connect(
+            lambda: QTimer.singleShot(0, area, lambda: area.verticalScrollBar().setValue(advanced.y()))
+        )
         left = fill(QWidget(), column(area, row(self.run, self.against, stretch=self.run), stretch=area))
         control(narrow(left, 280))
         right = column(self.notice, self.pages, stretch=self.pages)

@@ -114,8 +114,8 @@ def _field(setting: Setting, default: Scalar) -> _Field:
 
 
 class EditorSettings(QWidget):
-    def __init__(self, session: Session, max_height: int | None = None) -> None:
-        """Rows beyond `max_height`, in pixels, scroll."""
+    def __init__(self, session: Session, max_height: int = 0) -> None:
+        """Rows beyond `max_height`, in pixels, scroll. With 0 they all show."""
         super().__init__()
         self._session = session
         self._max_height = max_height
@@ -126,9 +126,11 @@ class EditorSettings(QWidget):
         self.reset = button("Defaults", self._reset, tip="Set all of this editor's settings back")
         self.notice = Notice()
         self._rows = QWidget()
-        self._area = scrolling(self._rows)
+        self._holder = column(self._rows)
+        body = fill(QWidget(), self._holder)
+        self._area = scrolling(body) if max_height else None
         heading = row(label("Settings of", "muted"), self.method, self.reset, stretch=self.method)
-        self.setLayout(column(heading, self._area, self.notice))
+        self.setLayout(column(heading, self._area or body, self.notice))
         self._build()
         self.method.currentIndexChanged.connect(self._build)
         session.form.changed.connect(self._follow_state)
@@ -167,18 +169,19 @@ class EditorSettings(QWidget):
         grid.setColumnStretch(0, 1)
         grid.setColumnStretch(1, 1)
         defaults = self._editor().settings
-        for at, (name, setting) in enumerate(self._editor.options().items()):
-            self._add_row(grid, at, name, setting, defaults[name])
+        for name, setting in self._editor.options().items():
+            self._add_row(grid, name, setting, defaults[name])
         if not defaults:
             grid.addWidget(label(f"{self._editor.title} has no settings.", "muted"), 0, 0, 1, 2)
+        self._rows.hide()
+        self._rows.deleteLater()
         self._rows = fill(QWidget(), grid)
-        self._area.setWidget(self._rows)  # which deletes the old ones
-        self._rows.setAutoFillBackground(False)
+        self._holder.addWidget(self._rows)
         self._suit_layer()
         self._show_options()
         self._fit()
 
-    def _add_row(self, grid: QGridLayout, at: int, name: str, setting: Setting, default: Scalar) -> None:
+    def _add_row(self, grid: QGridLayout, name: str, setting: Setting, default: Scalar) -> None:
         title = setting.label[0].upper() + setting.label[1:]
         self._labels[name] = label(title, "muted", wrap=True)
         field = _field(setting, default)
@@ -187,9 +190,15 @@ class EditorSettings(QWidget):
         field.control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
         field.changed.connect(partial(self._take, name, default))
         tip = f"{setting.about}\nIn Python and on the command line: {name}".strip()
-        for place, widget in enumerate((self._labels[name], field.control)):
+        for widget in self._labels[name], field.control:
             widget.setToolTip(as_tooltip(tip))
-            grid.addWidget(widget, at, place)
+        at = grid.rowCount()
+        if isinstance(field.control, _ChoiceBox):  # its texts need the whole width
+            grid.addWidget(self._labels[name], at, 0, 1, 2)
+            grid.addWidget(field.control, at + 1, 0, 1, 2)
+        else:
+            grid.addWidget(self._labels[name], at, 0)
+            grid.addWidget(field.control, at, 1)
 
     def _suit_layer(self) -> None:
         info = self._session.state.info
@@ -199,9 +208,11 @@ class EditorSettings(QWidget):
             box.setSpecialValueText(f"{DEFAULT} ({self._editor.default_layer(info)})")
 
     def _fit(self) -> None:
+        if self._area is None:
+            return
         rows = self._rows
         needed = rows.heightForWidth(self.width()) if rows.hasHeightForWidth() else rows.sizeHint().height()
-        self._area.setFixedHeight(min(needed, theme.scaled(self._max_height)) if self._max_height else needed)
+        self._area.setFixedHeight(min(needed, theme.scaled(self._max_height)))
 
     def _take(self, name: str, default: Scalar, *_: object) -> None:
         options = self._options | {name: self._fields[name].read()}
