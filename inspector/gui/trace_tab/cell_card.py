@@ -16,7 +16,7 @@ class CellCard(QFrame):
     def __init__(self, on_edit: Callable[[], None]) -> None:
         super().__init__()
         self.setProperty("role", "card")
-        narrow(self, 244)
+        narrow(self, 258)
         self.place = label(role="heading", wrap=True)
         self.effect = label(role="figure")
         self.detail = label(role="muted", wrap=True)
