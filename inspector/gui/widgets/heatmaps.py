@@ -214,7 +214,7 @@ class HeatmapView(SceneFigure, pg.GraphicsLayoutWidget):  # type: ignore[misc]
             self.ci.layout.setColumnFixedWidth(2 * index + 1, max(width, 10))
 
     def _font_for(self, rows: int) -> QFont:
-        font = self.font()
+        font: QFont = self.font()
         row_height = (self.height() - theme.scaled(FURNITURE)) / rows
         if row_height < self.fontMetrics().height():
             fitting = min(int(row_height) - 2, self.fontInfo().pixelSize())
