@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -45,13 +46,20 @@ def _listed(row: Row, value: Any, split: bool) -> list[str]:
     return list(map(row.typed, value))
 
 
+@lru_cache(maxsize=4096)
+def _column_number(name: str, kind: str) -> str | None:
+    """None for a column of another kind, and "" for one without a number."""
+    name = re.sub(r"^(neighbou?r)_?(\d+)(_answers?)$", r"\1\3_\2", name)
+    match = re.fullmatch(rf"(?:{_COLUMNS[kind]})(?:_?(?P<number>\d+))?", name)
+    return match and (match["number"] or "")
+
+
 def _numbered(row: Row, kind: str) -> dict[str, list[str]]:
     """The entries of a kind's columns, by each column's number."""
     found: dict[str, list[str]] = defaultdict(list)
     for name, value in row.fields.items():
-        name = re.sub(r"^(neighbou?r)_?(\d+)(_answers?)$", r"\1\3_\2", name)
-        if match := re.fullmatch(rf"(?:{_COLUMNS[kind]})(?:_?(?P<number>\d+))?", name):
-            found[match["number"] or ""] += _listed(row, value, split=name.endswith("s") or kind == "answer")
+        if (number := _column_number(name, kind)) is not None:
+            found[number] += _listed(row, value, split=name.endswith("s") or kind == "answer")
     return found
 
 
@@ -116,7 +124,10 @@ def asks_about_own_subjects(rows: Sequence[Row], subject: Sequence[str]) -> bool
     for row in rows:
         with suppress(InspectorError):  # the row is named when it is read
             if prompt := cell(row, ["locality_prompt"]):
-                own.append(bool(occurrences(prompt, cell(row, subject))))
+                name = cell(row, subject)
+                # This spares nearly every row the cost of compiling a pattern.
+                has_its_words = all(word in prompt.casefold() for word in re.findall(r"[a-z]+", name.casefold()))
+                own.append(has_its_words and bool(occurrences(prompt, name)))
     return sum(own) > len(own) / 2
 
 
