@@ -8,17 +8,19 @@ import inspector
 from inspector.benchmarks.spec import TaskSpec
 from inspector.facts.fact import Fact
 from inspector.gui.widgets.dialogs import SourceBox
+from inspector.gui.widgets.editor_settings import EditorSettings
 from tests import tiny
 from tests.support.workspaces import sql, version_1_workspace
 
 # These point into a result or a prompt, or are kept with the results.
 NOT_SETTINGS = {"Token", "Run", "Model and records", "Adapted from", "Measure", "Cohort", "Seeds", "Old answer"}
-NOT_SETTINGS |= {"Editor whose settings are shown"}  # which follows the chosen editor
 
 
 def controls(window):
+    """Without those of the editors' settings, which come and go with the editor on show."""
     kinds = QAbstractSpinBox | QCheckBox | QComboBox | QLineEdit | QPlainTextEdit
     tabs = window.trace_tab, window.edit_tab, window.bench_tab
+    forms = window.findChildren(EditorSettings)
     return [
         control
         for tab in tabs
@@ -26,6 +28,7 @@ def controls(window):
         if isinstance(control, kinds)
         and not isinstance(control.parent(), kinds)
         and control.accessibleName() not in NOT_SETTINGS
+        and not any(form.isAncestorOf(control) for form in forms)
     ]
 
 
@@ -57,19 +60,19 @@ def change(control):
 
 
 def test_every_control_of_every_page_comes_back(user, start):
-    editors = user.edit_tab.settings.editor, user.window.bench_tab.settings.editor
-    lasting = [control for control in controls(user.window) if not any(form.isAncestorOf(control) for form in editors)]
-    for control in lasting:
+    for control in controls(user.window):
         change(control)
-    for editor in editors:  # last, since choosing another editor makes their controls anew
-        for control in editor.controls.values():
-            change(control)
+    for control in user.edit_tab.settings.editor.controls.values():
+        change(control)
+    choices = user.session.form.state.edit.choices
+    assert choices.options
     expected = list(map(shown, controls(user.window)))
     assert len(expected) > 50
     user.close()
     later = start(None)
     later.settle()
     assert list(map(shown, controls(later.window))) == expected
+    assert later.session.form.state.edit.choices == choices
 
 
 def test_facts_probes_an_old_answer_data_and_models_come_back(user, start, tmp_path):
