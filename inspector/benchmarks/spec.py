@@ -6,7 +6,7 @@ from pathlib import Path
 from inspector.benchmarks.items import MAX_ITEMS
 from inspector.editing.methods.editor import MAX_LAYER, Editor
 from inspector.editing.methods.registry import DEFAULT_METHOD, EDITORS, editor_named, editor_title, method_named
-from inspector.errors import InspectorError, require_range
+from inspector.errors import InspectorError, require_range, require_text
 from inspector.models.decoding import MAX_SEED
 from inspector.storage.paths import user_path
 from inspector.text.language import language_code
@@ -45,6 +45,8 @@ class TaskSpec:
     settings: tuple[tuple[str, bool | int | float | str], ...] = ()  # the editor's other settings, by name
 
     def __post_init__(self) -> None:
+        if self.text is not None:
+            require_text("The text to score", self.text)
         require_range("The number of examples", self.shots, 0, MAX_SHOTS)
         require_range("The seed", self.seed, 0, MAX_SEED)
         for name, value in ("The limit", self.limit), ("The sample", self.sample), ("The stride", self.stride):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
-from weakref import WeakValueDictionary
+from weakref import WeakSet
 
 from inspector.editing.edit import Edit
 from inspector.editing.edited_model import EditedModel
@@ -33,7 +33,7 @@ class EditStack:
         self.showing_edited = True
         self.past: list[_Change] = []
         self.future: list[_Change] = []
-        self._known = WeakValueDictionary[str, Edit]()  # by digest, for as long as a result or the history holds them
+        self._known = WeakSet[Edit]()  # for as long as a result or the history holds them
 
     @property
     def live(self) -> EditedModel:
@@ -43,10 +43,12 @@ class EditStack:
         """The model with exactly these edits, which may be switched off or have left the stack."""
         if tuple(digests) == self.edited.digests:
             return self.edited
-        known = dict(self._known) | {edit.digest: edit for edit in self.edits}
+        known = {edit.digest: edit for edit in (*self._known, *self.edits)}
         if not known.keys() >= set(digests):
             raise InspectorError("This was made with edits that are not loaded here. Load them first.")
-        return self.edited.with_edits([known[digest].switched(True) for digest in digests])
+        edited = self.edited.with_edits([known[digest].switched(True) for digest in digests])
+        self._known.update(edited.edits)
+        return edited
 
     def find(self, digest: str) -> Edit:
         for edit in self.edits:
@@ -118,6 +120,5 @@ class EditStack:
     def _become(self, edits: tuple[Edit, ...], show: bool = True) -> None:
         self.edited = self.edited.with_edits(edits)  # the only step that can fail
         self.edits = edits
-        for edit in self.edited.edits:
-            self._known.setdefault(edit.digest, edit)
+        self._known.update(self.edited.edits)
         self.show(show)

@@ -179,10 +179,8 @@ class Scheduler:
             return keeper.describe()
 
     def _end(self, task: Task, outcome: TaskOutcome) -> None:
-        if isinstance(outcome, Failed):
-            log.info("%s: %s", task.title or type(task.work).__name__, outcome)
-        elif task.title:
-            log.info("%s: %s", task.title, type(outcome).__name__)
+        if task.title or isinstance(outcome, Failed):  # without its message, which may quote a prompt
+            log.info("%s: %s", task.title or type(task.work).__name__, type(outcome).__name__)
         task.job = None
         with self._wake:
             self._tasks.remove(task)

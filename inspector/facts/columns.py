@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from inspector.errors import InspectorError
-from inspector.storage.tables import Header, Row, column_name, literal
+from inspector.storage.tables import Header, Row, column_name, literal, spellings
 
 Names = tuple[str, ...]
 
-NEW = ("target_new", "new_answer", "new_target", "new_object", "new", "neue_antwort", "neues_ziel", "neu")
-TRUE = ("true", "ground_truth", "target_true", "true_answer", "old_answer", "old", "wahr", "alte_antwort")
+NEW = spellings(
+    "target_new new_answer new_target new_object new edit_target target_false replacement neue_antwort neues_ziel neu"
+)
+TRUE = spellings("true ground_truth target_true true_answer old_answer old wahr alte_antwort")
 TARGET = ("target", "ziel")  # the new answer, unless another column is named as that
 ANSWER = ("answer", "answers", "antwort", "object")
 ANY_ANSWER = (*NEW, *TRUE, *TARGET, *ANSWER)
@@ -26,9 +28,9 @@ _TO_TRACE = ((*TRUE, "attribute"), ANSWER, TARGET, ("labels",))
 # These are WikiBio's and zsRE's only beside a column that marks the set. In German, "alt" means "old".
 _ONLY_BESIDE = {"text": "concept", "labels": "concept", "alt": "src"}
 
-_SOUNDS_NEW = re.compile(r"(?:^|_)(?:new|neu(?:e[rs]?)?|edited|counterfactual)(?:_|$)")
+_SOUNDS_NEW = re.compile(r"(?:^|_)(?:new|neu(?:e[rs]?)?|edit(?:ed)?|counterfactual|false|fake|change|replace)(?:_|$)")
 _OPTION = "--target-column"
-_NESTED = re.compile(r"(?s)\s*[\[{]\s*[\[{'\"].*[\]}]\s*|\s*\[[\d\s.,-]+]\s*")
+_NESTED = re.compile(r"(?s)\s*[\[{]\s*[\[{'\"].*[\]}]\s*|\s*\[[\d\s.,-]+]\s*|\s*(array)?\(\[?['\"].*,.*\)\s*")
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ log = logging.getLogger("inspector")
 
 
 def keep_log() -> None:
-    """Of jobs and errors. Prompts are not logged, except where an error quotes them."""
+    """Of jobs and errors. It holds no prompt, unless the traceback of a bug quotes one."""
     terminal = logging.StreamHandler()
     terminal.setLevel(logging.WARNING)
     logging.basicConfig(level=logging.WARNING, handlers=[terminal])

@@ -42,7 +42,7 @@ class Redaction:
             return text
 
         settings = tuple(
-            (name, _file_name(value) if isinstance(value, str) and _is_path(value) else value)
+            (name, _file_name(value) if isinstance(value, str) and len(PureWindowsPath(value).parts) > 1 else value)
             for name, value in chosen.settings
         )
         selection = replace(chosen, paths=tuple(map(_file_name, chosen.paths)), settings=settings)

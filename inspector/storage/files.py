@@ -48,6 +48,8 @@ def _check_unprotected(path: Path) -> None:
 def check_writable(path: Path) -> None:
     """Try the nearest folder that exists, so that no work is done for a place that cannot take it."""
     try:
+        with suppress(FileNotFoundError):
+            path.stat()  # which tells of a name that is too long
         _check_unprotected(path)
         folder = next(parent for parent in path.resolve().parents if parent.exists())
         tempfile.TemporaryFile(dir=folder).close()

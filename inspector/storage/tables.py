@@ -109,6 +109,11 @@ def column_name(text: object) -> str:
     return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFC", str(text or "")).casefold()).strip("_")
 
 
+def spellings(names: str) -> tuple[str, ...]:
+    """Column names, each also without its underscores, as `column_name` gives NewAnswer."""
+    return tuple(dict.fromkeys(spelt for name in names.split() for spelt in (name, name.replace("_", ""))))
+
+
 def as_row(record: Any, place: str, origin: str, notes: tuple[str, ...] = ()) -> Row:
     if not isinstance(record, dict):
         raise InspectorError(f"{place}: it is not an object with named fields.")

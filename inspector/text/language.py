@@ -15,13 +15,14 @@ _GERMAN = """aber antwort auch auf aus bei das ein eine einem einen einer frage 
     wir wird wo wurde zu zum zur""".split()
 # Common in French, Dutch or Danish too. Like umlauts, they count only beside the words above.
 _ALSO_GERMAN = "dem den der des die du er es hat ins wie".split()
+_TITLE_ARTICLE = re.compile(r"(?<=[a-z] )(?:Das|Der|Die|Eine?)\b")  # as in “the author of Das Kapital”
 MIN_SHARE = 0.04  # of a text's words; a few names and quotations stay below it
 UNCLEAR = "The language could not be told, so the data counts as English. State it if it is another."
 
 
 def clear_language(text: str, at_least: int = 2) -> str | None:
     """The code of English or German if `at_least` words speak for it and few against it, and otherwise None."""
-    words = Counter(re.findall(r"[^\W\d_]+", text[:20_000].lower()))
+    words = Counter(re.findall(r"[^\W\d_]+", _TITLE_ARTICLE.sub("", text[:20_000]).lower()))
     english = sum(words[word] for word in _ENGLISH)
     only_german = sum(words[word] for word in _GERMAN)
     maybe_german = sum(count for word, count in words.items() if word in _ALSO_GERMAN or set(word) & set("äöüß"))

@@ -66,6 +66,11 @@ def _share(flags: Sequence[object]) -> float:
     return sum(map(bool, flags)) / max(len(flags), 1)
 
 
+def _starts_small(line: str) -> bool:
+    """Names such as eBay and iPhone do not count."""
+    return line[0].islower() and not line[1:2].isupper()
+
+
 def _is_prose(lines: list[str]) -> bool:
     """Whether sentences run on from line to line. Headlines or utterances of equal length look wrapped too."""
     paragraphs = [list(group) for filled, group in groupby(lines, bool) if filled]
@@ -87,9 +92,9 @@ def _is_prose(lines: list[str]) -> bool:
                 openings.append(following)
             else:
                 continuations.append(following)
-    runs_on = _share([line[0].islower() for line in continuations]) >= 0.25
+    runs_on = _share(list(map(_starts_small, continuations))) >= 0.25
     # A small letter shows that a sentence goes on only where sentences begin with capitals.
-    has_capitals = _share([line[0].islower() for line in openings]) < 0.5
+    has_capitals = _share(list(map(_starts_small, openings))) < 0.5
     return stops_inside >= 1 / 3 or (runs_on and (has_capitals or stops_inside >= 0.2))
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from inspector.errors import InspectorError, require_range
+from inspector.errors import InspectorError, require_range, require_text
 from inspector.models.decoding import MAX_SEED
 
 MAX_SAMPLES = 1000
@@ -20,6 +20,9 @@ class TraceSettings:
     foil: str | None = None  # the answer to set the traced one against; None is the swapped prompt's own
 
     def __post_init__(self) -> None:
+        for name, text in ("The subject to swap in", self.swap), ("The second answer", self.foil):
+            if text is not None:
+                require_text(name, text)
         if self.swap is not None and not self.swap.strip():
             raise InspectorError("The subject to swap in is empty.")
         if self.foil is not None and self.swap is None:

@@ -139,7 +139,7 @@ def of_difference(difference: TraceDifference, kind: str, names: tuple[str, str]
 
 
 def of_average(average: Average, how: str) -> Entry:
-    text = average.sentence, how
+    text = average.sentence, f"{how} {average.notes}".strip()
     return _entry(EntryKind.AVERAGE, average.headline, average.provenance, FormValues(), text, sheets=average.sheets)
 
 

@@ -27,7 +27,7 @@ class WorkspaceLock:
         except OSError:
             pass
 
-    def release(self) -> None:
+    def close(self) -> None:
         if self._lock.is_locked:
             with suppress(OSError):
                 self._path.unlink()  # or each start would leave one behind, for its untitled workspace

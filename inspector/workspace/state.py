@@ -91,6 +91,7 @@ class EditForm:
     training_method: str = "mend"
     training_recipe: str = DEFAULT_RECIPE
     training_file: str | None = None  # None is the starter pack
+    training_column: str = ""
 
 
 @dataclass(frozen=True)

@@ -97,6 +97,21 @@ def test_a_copy_that_was_saved_again_is_the_same_model(folder, tmp_path):
     assert one.fingerprint == other.fingerprint
 
 
+def test_a_trace_finds_its_edit_after_that_was_switched_and_dropped(lm):
+    def fine_tune(target):
+        return lm.edit(tiny.PROMPT, target, method="ft", steps=1, keep_harmful=True).edit
+
+    first = fine_tune("golf")
+    lm.switch(first, False)
+    lm.switch(first, True)
+    traced = lm.trace(tiny.PROMPT, samples=1)
+    expected = lm.lens(traced).sayings["mlp"].answer
+    lm.undo()
+    fine_tune("Rome")
+    del first
+    np.testing.assert_array_equal(lm.lens(traced).sayings["mlp"].answer, expected)
+
+
 def test_mild_edits_may_not_add_up_to_a_damaged_model(lm, monkeypatch):
     def four_percent_each(model):
         yield 1
@@ -125,6 +140,8 @@ def test_mild_edits_may_not_add_up_to_a_damaged_model(lm, monkeypatch):
         lambda lm: lm.edit(tiny.PROMPT, "golf", 1975),
         lambda lm: lm.trace(tiny.PROMPT, answer=1975),
         lambda lm: lm.generate(1975),
+        lambda lm: lm.trace(tiny.PROMPT, swap=1975),
+        lambda lm: lm.bench("perplexity", text=1975),
         lambda lm: lm.edit_many([inspector.Fact(tiny.PROMPT, 1975)]),
     ],
 )

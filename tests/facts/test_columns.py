@@ -36,7 +36,18 @@ def answers(found):
     return [(fact.target, fact.true) for fact in found.facts]
 
 
-@pytest.mark.parametrize("columns", ["target,new answer", "target,new", "answer,New target", "Alt,Neu"])
+@pytest.mark.parametrize(
+    "columns",
+    [
+        "target,new answer",
+        "target,new",
+        "answer,New target",
+        "Alt,Neu",
+        "target,NewAnswer",
+        "target,targetNew",
+        "target,replacement",
+    ],
+)
 def test_the_column_that_is_named_as_new_wins_and_the_other_is_the_old_answer(read, columns):
     found = read(f"prompt,subject,{columns}\n{PERU},Peru,Lima,Quito\n")
     assert answers(found) == [("Quito", "Lima")]
@@ -121,8 +132,9 @@ def test_lists_and_objects_that_pandas_wrote(read):
     assert read(f'case_id,requested_rewrite\n0,"{rewrite}"\n').facts == expected
 
 
-def test_a_list_that_cannot_be_read_is_not_an_answer(read):
-    found = read(f"prompt,subject,target\n{PERU},Peru,Quito\n{PERU},Peru,['Quito' ...]\n")
+@pytest.mark.parametrize("cell", ["['Quito' ...]", "('Quito',)", "array(['Quito'], dtype=object)"])
+def test_a_list_that_cannot_be_read_is_not_an_answer(read, cell):
+    found = read(f'prompt,subject,target\n{PERU},Peru,Quito\n{PERU},Peru,"{cell}"\n')
     assert (answers(found), len(found.skipped)) == ([("Quito", "")], 1)
 
 

@@ -108,3 +108,21 @@ def test_a_tilde_is_the_home_folder_everywhere(run, folder, tmp_path, monkeypatc
     run("bench", "choices", "--data=~/quiz.csv", "--export=~/z.csv")
     assert {"x", "y", "z.csv"} <= {path.name for path in tmp_path.iterdir()}
     assert not (tmp_path / "home/~").exists()
+
+
+def test_a_name_that_is_too_long_is_refused_before_the_work(run, tmp_path, home):
+    assert "Cannot write" in run("edit", tiny.PROMPT, "--target", "golf", "--save", tmp_path / ("a" * 300))
+    assert not list(home.rglob("*.safetensors"))
+
+
+def test_edits_whose_file_fails_after_the_work_are_kept_elsewhere(run, lm, tmp_path, home, monkeypatch):
+    def taken_meanwhile(path, replace):
+        path.write_text("another program's")
+
+    monkeypatch.setattr("inspector.cli.commands.edit.check_edit_destination", taken_meanwhile)
+    options = "--method", "ft", "--keep-harmful", "--save", tmp_path / "edits"
+    message = run("edit", tiny.PROMPT, "--target", "golf", *options)
+    (spare,) = home.glob("data/rescued/*")
+    assert str(spare) in message
+    lm.load_edits(spare)
+    assert [fact.target for fact in lm.edits[0].facts] == [" golf"]

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from string import ascii_lowercase
 from typing import NamedTuple
 
-from inspector.storage.tables import Header, Row, literal
+from inspector.storage.tables import Header, Row, literal, spellings
 
 # Each role's column names: first the explicit ones, which win, and then those that may mean something else.
 ROLES = {
     "question": ("question questions frage fragen".split(), "prompt query stem instruction".split()),
     "answer": (
-        "correct_answer right_answer answer_key answerkey richtige_antwort".split(),
+        list(spellings("correct_answer correct_option correct_choice right_answer answer_key richtige_antwort")),
         "answer correct label gold solution antwort lösung".split(),
     ),
     "choices": ("choices options optionen".split(), "answers antworten".split()),

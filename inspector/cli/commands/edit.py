@@ -1,5 +1,6 @@
 """The commands that change weights: `edit`, `edit-many` and `export`, and `card` for what they saved."""
 
+from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +11,9 @@ from inspector.editing.methods.editor import LayerEditor
 from inspector.editing.methods.registry import DEFAULT_FOR_MANY, DEFAULT_METHOD, EDITORS, chosen_editor
 from inspector.errors import InspectorError, require_range
 from inspector.storage.files import check_new_folder
+from inspector.storage.paths import data_folder
 from inspector.text.subjects import check_prompt
+lazy from inspector.api.inspector import Inspector
 lazy from inspector.cli.output.edits import Report, print_edit_result
 lazy from inspector.editing.files import check_edit_destination
 lazy from inspector.engine.requests.editing import EditManyRequest, EditRequest, ExportRequest
@@ -28,6 +31,19 @@ def _check_save(save: Path | None, edits: Path | None, replace: bool) -> None:
     """Before any model is loaded. The file that --edits reads loses nothing by being written."""
     if save:
         check_edit_destination(save, replace or bool(edits and save.resolve() == edits.resolve()))
+
+
+def _save(lm: Inspector, save: Path, replace: bool) -> None:
+    """The edits end with this command, so if their file fails after all, they go to the data folder."""
+    try:
+        lm.save_edits(save, replace=replace)
+    except InspectorError as error:
+        spare = data_folder() / "rescued" / f"{datetime.now():%Y-%m-%d %H.%M.%S.%f}.safetensors"
+        try:
+            lm.save_edits(spare)
+        except InspectorError:
+            raise error from None
+        raise InspectorError(f"{error} The edits were saved to {spare} instead.") from error
 
 
 def _print_saving(save: Path | None) -> None:
@@ -65,7 +81,7 @@ def edit(
         request = EditRequest(fact=fact, editor=editor, keep_harmful=keep_harmful)
         result, seconds = common.timed(lambda: lm.run(request))
         if save:
-            lm.save_edits(save, replace=replace)  # before the card, which may be interrupted
+            _save(lm, save, replace)  # before the card, which may be interrupted
         report = Report(lm, result.edit if card else None)
     if not as_json:
         print_edit_result(common.console(), result)
@@ -123,7 +139,7 @@ def edit_many(
     with common.opened(model, device, edits) as lm:
         result, seconds = common.timed(lambda: lm.run(request))
         if save:
-            lm.save_edits(save, replace=replace)
+            _save(lm, save, replace)
         report = Report(lm, result.edit if card else None)
     if as_json:
         pairs = zip(result.edit.facts, result.held, strict=True)

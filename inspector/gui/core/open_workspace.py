@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from contextlib import closing
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -35,6 +36,13 @@ def untitled(title: str = "Untitled") -> Path:
     return folder / f"{name}{files.SUFFIX}"
 
 
+@dataclass
+class Place:
+    """Where a workspace is, also after it has been given a name, or left."""
+
+    path: Path
+
+
 def _was_unfinished(old: Entry, new: Entry) -> bool:
     """A prompt that was traced at a pause in typing, and then typed on."""
     if new.kind is EntryKind.EDIT or old.kind not in (EntryKind.PROMPT, new.kind) or old.weights != new.weights:
@@ -54,6 +62,7 @@ class OpenWorkspace(QObject):
     def __init__(self) -> None:
         super().__init__()
         self.path = untitled()
+        self.place = Place(self.path)
         self.contents = files.Contents()
         self._lock = WorkspaceLock(self.path)
         self._on_disk = False  # whether its file has ever been there
@@ -78,6 +87,7 @@ class OpenWorkspace(QObject):
     def switch(self, path: Path, contents: files.Contents) -> None:
         self.flush()
         self._take(path, self._lock_for(path))
+        self.place = Place(path)
         self.contents = contents
         self._edits = {}
         self._written = {}
@@ -95,6 +105,7 @@ class OpenWorkspace(QObject):
         lock = self._lock_for(path)
         files.copy(old if old.exists() else None, path, self.contents, list(self._edits.values()))
         self._take(path, lock)
+        self.place.path = path
         self._written = {}  # the copy has only those that are used
         if moves and old.resolve() != path.resolve():
             old.unlink(missing_ok=True)
@@ -117,6 +128,20 @@ class OpenWorkspace(QObject):
         self.keep_edits([self._edits[digest] for digest in entry.weights.edits if digest in self._edits])
         self._write(entries=[entry], removed=removed)
         self.changed.emit()
+
+    def add_elsewhere(self, place: Place, entry: Entry, edits: Sequence[Edit]) -> None:
+        """To a workspace that was left while the entry's job ran. A lesson's is gone by then."""
+
+        def write() -> None:
+            try:
+                with closing(WorkspaceLock(place.path)):
+                    if entry.key not in files.read_workspace(place.path).entries:  # or it would lose its note
+                        files.write(place.path, [entry], edits=edits, create=False)
+            except InspectorError as error:
+                self.failed.emit(f"A result could not be added to the workspace in which it was started. {error}")
+
+        if place.path.exists():
+            self._writer.submit(write)
 
     def amend(self, key: str, **changes: Any) -> None:
         if (entry := self.entries.get(key)) and any(getattr(entry, name) != value for name, value in changes.items()):
@@ -170,14 +195,14 @@ class OpenWorkspace(QObject):
         return not self._waiting and (self.path.exists() or not self._on_disk)
 
     def close(self) -> None:
-        self._lock.release()
+        self._lock.close()
 
     def _lock_for(self, path: Path) -> WorkspaceLock:
         return self._lock if path.resolve() == self.path.resolve() else WorkspaceLock(path)
 
     def _take(self, path: Path, lock: WorkspaceLock) -> None:
         if lock is not self._lock:
-            self._lock.release()
+            self._lock.close()
         self.path = path
         self._lock = lock
         self._waiting = []

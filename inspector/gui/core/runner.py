@@ -1,5 +1,7 @@
 """The window's side of the worker: it hands tasks over and routes back what they report."""
 
+from dataclasses import replace
+
 from PySide6.QtCore import QObject, Signal
 
 from inspector.engine.scheduler import Done, Failed, TaskOutcome
@@ -15,6 +17,7 @@ class Runner(QObject):
         self.worker = Worker()
         self.worker.reported.connect(self._receive)
         self._progress: dict[WorkerTask, Progress] = {}  # the tasks whose reports are still wanted
+        self._private: set[WorkerTask] = set()
 
     def submit(self, task: WorkerTask) -> None:
         if not task.lane.queues:
@@ -53,7 +56,15 @@ class Runner(QObject):
     @property
     def visible(self) -> Progress | None:
         """The progress of the task that is running, among those with a title."""
-        return self._progress[self._on_show] if self._on_show else None
+        if self._on_show is None:
+            return None
+        progress = self._progress[self._on_show]
+        return replace(progress, message="An earlier job goes on") if self._on_show in self._private else progress
+
+    def keep_private(self, private: bool) -> None:
+        """Hide the messages of the tasks that run now, which may name the user's files and facts; or show them again."""
+        self._private = set(self._progress) if private else set()
+        self.changed.emit()
 
     def _receive(self, task: WorkerTask, report: Progress | TaskOutcome) -> None:
         if task not in self._progress:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QGuiApplication, QKeySequence, QShortcut
-from PySide6.QtWidgets import QFileDialog, QMenu, QTableWidgetItem, QWidget
+from PySide6.QtWidgets import QFileDialog, QInputDialog, QMenu, QTableWidgetItem, QWidget
 
 from inspector.editing.edit import MAX_FACTS
 from inspector.errors import InspectorError
@@ -52,6 +52,7 @@ class FactsPanel(QWidget):
         self.sources.addAction("An empty row", self._add_row)
         self.sources.addAction("Rows from the clipboard", self.paste)
         self.sources.addAction("A file…", self._choose_file)
+        self.sources.addAction("A file, with a column of your choice…", self._choose_column)
         self.sources.addAction("The starter pack (model-written)", lambda: self._add(bundled()))
         self.remove = button("Remove", self._remove, tip="Remove the selected rows")
         self.limit = number_box(0, MAX_FACTS, 0, "Use only this many of the first rows")
@@ -94,13 +95,20 @@ class FactsPanel(QWidget):
         self._append([Fact("", "")])
         self.table.type_in(len(self._facts) - 1, PROMPT)
 
-    def _choose_file(self) -> None:
+    def _choose_file(self, column: str | None = None) -> None:
         name, _ = QFileDialog.getOpenFileName(self, "A file of facts", "", TABLES)
-        self.add_file(name)
+        self.add_file(name, column)
 
-    def add_file(self, name: str) -> None:
+    def _choose_column(self) -> None:
+        column, agreed = QInputDialog.getText(self, "Column to edit to", "The column of the new answers, such as alt:")
+        if agreed:
+            self._choose_file(column.strip())
+
+    def add_file(self, name: str, column: str | None = None) -> None:
         if name:
-            job = in_background(lambda: read_facts([Path(name)]), lambda: Progress("Reading the facts"))
+            job = in_background(
+                lambda: read_facts([Path(name)], target_column=column or None), lambda: Progress("Reading the facts")
+            )
             self._session.runner.submit(WorkerTask(Lane.FILE, job, "Reading", self._add, on_error=self.notice.say))
 
     def _add(self, records: FactRecords) -> None:

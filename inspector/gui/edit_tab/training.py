@@ -4,7 +4,7 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QMessageBox, QStackedWidget, QWidget
+from PySide6.QtWidgets import QLineEdit, QMessageBox, QStackedWidget, QWidget
 
 from inspector.editing.methods.hypernetworks.recipes import EDIT_WEIGHT, NAMES, Training, stored_training
 from inspector.editing.methods.registry import EDITORS
@@ -63,6 +63,9 @@ class TrainingPage(QWidget):
         self.method = choice_box("Editor to train", trainable)
         self.recipe = choice_box("Recipe", {name: name.capitalize() for name in NAMES})
         self.source = SourceBox("Records to train on")
+        self.column = QLineEdit(placeholderText="Column: guess", maxLength=200, maximumWidth=130)
+        self.column.setAccessibleName("Column to edit to")
+        self.column.setToolTip("The file's column of new answers, such as alt")
         self.run = button("Train", self._run_or_stop, "primary")
         self.settle = button("Use the best so far", lambda: self._settle(True), tip="End this training here")
         self.discard = button("Discard…", self._discard, tip="Forget this stopped training")
@@ -75,12 +78,13 @@ class TrainingPage(QWidget):
         self._states = QStackedWidget()
         self._states.addWidget(empty)
         self._states.addWidget(self.curve)
-        top = row(self.method, self.recipe, self.source, STRETCH, self.run)
+        top = row(self.method, self.recipe, self.source, self.column, STRETCH, self.run)
         below = row(self.summary, column(self.settle, self.discard, self.afresh), stretch=self.summary)
         self.setLayout(column(top, self.notice, self._states, below, stretch=self._states))
         session.form.bind("edit.training_method", self.method)
         session.form.bind("edit.training_recipe", self.recipe)
         self.source.bind(session.form, "edit.training_file")
+        session.form.bind("edit.training_column", self.column)
         self.method.activated.connect(self._show_stored)
         session.model_opened.connect(self._change_model)
         session.runner.changed.connect(self._enable)
@@ -152,6 +156,7 @@ class TrainingPage(QWidget):
             method=self.method.currentData(),
             recipe=self.recipe.currentData(),
             facts=self.source.currentData(),
+            target_column=(self.column.text().strip() or None) if self.source.currentData() else None,
             afresh=afresh,
         )
         self._submit(WorkerTask(Lane.TRAINING, request, "Training", self._finish, self._take))

@@ -8,6 +8,7 @@ from inspector.engine.requests.stack import ShowEditsRequest
 from inspector.gui.core.session import Session
 from inspector.gui.widgets.basic import button, hint, label, row
 from inspector.models.catalog import SUGGESTIONS, display_name, short_name
+from inspector.storage.paths import user_path
 
 
 class ModelPicker(QComboBox):
@@ -35,7 +36,8 @@ class ModelPicker(QComboBox):
         name = name.strip()
         info = self._session.state.info
         self._show(name)
-        if info and short_name(name) == short_name(info.name) and self._session.is_ready:
+        is_open = info and short_name(name) == short_name(info.name) and self._session.is_ready
+        if is_open and not user_path(name).is_dir():  # a folder's files may have changed
             return
         if name:
             self._session.load(name)

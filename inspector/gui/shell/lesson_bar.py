@@ -103,6 +103,7 @@ class LessonBar(QFrame):
         self.lesson = lesson
         self.at = 0
         self._home = home
+        self._session.runner.keep_private(True)
         self._documents.switch(untitled("Lesson"), files.Contents(), canonical_name(lesson.model), temporary=True)
         self._session.cleared.emit()
         self._banner.say("")
@@ -176,6 +177,7 @@ class LessonBar(QFrame):
         if self._session.workspace.has_notes:
             preferences.add_recent(self._session.workspace.path)
         self._pages.release()
+        self._session.runner.keep_private(False)
         self.lesson = None
         self.hide()
         self.running_changed.emit()

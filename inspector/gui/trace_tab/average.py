@@ -4,7 +4,6 @@ import numpy as np
 from PySide6.QtWidgets import QStackedWidget, QWidget
 
 from inspector.engine.requests.tracing import TraceAverageRequest
-from inspector.formatting import skipped_rows
 from inspector.gui.core.session import Session
 from inspector.gui.core.worker import Lane
 from inspector.gui.trace_tab.settings import TraceSettingsPanel
@@ -79,7 +78,7 @@ class AveragePage(OnDemandPage):
         self.unknown.show_rows(UNKNOWN, result.unknown)
         self.shown.setItemText(self.shown.findData("unknown"), f"Unknown facts ({len(result.unknown):,})")
         self.sentence.setText(result.sentence)
-        self.notes.setText(f"{self._how} {skipped_rows(result.skipped)}")
+        self.notes.setText(f"{self._how} {result.notes}")
 
     def _describe(self) -> None:
         cell = self.grids.cell

@@ -24,6 +24,7 @@ class ResultPage(QWidget):
         self._session = session
         self._lane = lane
         self._task: WorkerTask | None = None  # while it runs
+        self._started_in = session.workspace.place
         self.result: Any = None  # so far
         self.entry: Entry | None = None  # once the result is complete
         self.notice = Notice()
@@ -50,6 +51,7 @@ class ResultPage(QWidget):
             self.show_result(self.result)
 
     def start(self, request: Request[Any]) -> None:
+        self._started_in = self._session.workspace.place
         self._task = WorkerTask(
             self._lane,
             request,
@@ -108,6 +110,7 @@ class OnDemandPage(ResultPage):
         session.runner.changed.connect(self._enable)
         session.model_opened.connect(self._clear)
         session.cleared.connect(self._clear_if_idle)
+        session.workspace.replaced.connect(self._hide_if_elsewhere)
 
     def arrange(self, options: tuple[Part, ...], content: QLayout, *below: QWidget) -> None:
         fill(self._content, content)
@@ -127,6 +130,28 @@ class OnDemandPage(ResultPage):
             self.start(self.request())
         except InspectorError as error:
             self.notice.say(str(error), "warning")
+
+    @property
+    def _is_elsewhere(self) -> bool:
+        """Whether its job was started in another workspace than the open one. Its result belongs there."""
+        return self._task is not None and self._started_in != self._session.workspace.place
+
+    def _hide_if_elsewhere(self) -> None:
+        if self._is_elsewhere:
+            self.result = None
+            self._pages.setCurrentWidget(self.empty)
+
+    def _take_partial(self, result: object) -> None:
+        if not self._is_elsewhere:
+            super()._take_partial(result)
+
+    def _finish(self, result: Any) -> None:
+        if self._is_elsewhere:
+            self._task = None
+            self._session.workspace.add_elsewhere(self._started_in, self.record(result), result.provenance.edits)
+            self.notice.say("The result went to the workspace in which it was started.", "warning")
+        else:
+            super()._finish(result)
 
     def _stop(self) -> None:
         super()._stop()

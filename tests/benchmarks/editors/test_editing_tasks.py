@@ -202,6 +202,8 @@ def test_a_changed_default_or_text_for_statistics_is_another_run(lm, data, tmp_p
         (tmp_path / "corpus.txt").write_text("".join(f"{sentence}{number}\n" for number in range(3000)))
         keys.add(key(settings={"statistics": str(tmp_path / "corpus.txt"), "steps": 1}))
     assert len(keys) == 2
+    monkeypatch.chdir(tmp_path)
+    key(settings={"statistics": f"../{tmp_path.name}/corpus.txt", "steps": 2})
     Ledger().export(exported := tmp_path / "all.lmledger")
     with zipfile.ZipFile(exported) as archive:
         assert tmp_path.name.encode() not in archive.read("ledger.json")

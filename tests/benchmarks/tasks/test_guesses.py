@@ -83,6 +83,7 @@ def test_articles_are_read_whatever_their_titles_and_the_rest_is_named(tmp_path)
     [
         "Quelle est la capitale du Pérou ?,Lima,Quito,A",
         "Capital city: Switzerland,Bern,Zürich,A\nLargest city: Sweden,Stockholm,Malmö,A",
+        "Author of Das Kapital?,Karl Marx,Otto von Bismarck,A\nComposer of Eine kleine Nachtmusik?,Mozart,von Weber,A",
         "Wie schreef die brief en wie was er toen?,Jan,Piet,A",
         "¿Cuál es la capital y cuál es el río?,Lima,Quito,A",
         "Türkiye'nin en büyük gölü hangisidir?,Van Gölü,Tuz Gölü,A",
@@ -139,11 +140,44 @@ def test_excels_numbers_are_written_as_the_questions_language_has_them(tmp_path,
 
 @pytest.mark.parametrize(
     ("name", "content"),
-    [("a.rtf", r"{\rtf1 Hi.}"), ("a.txt", r"{\rtf1 Hi.}"), ("a.html", "<p>Hi.</p>"), ("a.txt", "<!DOCTYPE html>Hi.")],
+    [
+        ("a.txt", "<!-- saved from url -->\n<p>Hi.</p>"),
+        ("a.rtf", r"{\rtf1 Hi.}"),
+        ("a.txt", r"{\rtf1 Hi.}"),
+        ("a.html", "<p>Hi.</p>"),
+        ("a.txt", "<!DOCTYPE html>Hi."),
+    ],
 )
 def test_markup_is_not_scored(load, name, content):
     with pytest.raises(InspectorError, match="Save it as plain text"):
         load("perplexity", name, content)
+
+
+def test_headlines_that_begin_with_small_brands_stay_apart(load):
+    lines = [
+        "Markets fall as U.S. data disappoints investors",
+        "eBay shares jump after strong quarter results",
+        "iPhone sales slow in China, analysts say again",
+        "Who will win the race for the White House?",
+    ]
+    assert texts(load("perplexity", "news.txt", "\n".join(lines))) == lines
+
+
+@pytest.mark.parametrize(("start", "end"), [(b"", b"Ein Caf\xe9."), (b"", b"Gr\xc3"), (b"\xef\xbb\xbf", b"Caf\xe9.")])
+def test_utf_8_with_a_damaged_character_is_not_taken_for_windows_1252(tmp_path, start, end):
+    (path := tmp_path / "a.txt").write_bytes(start + 50 * "Die Bären überqueren die Straße.\n".encode() + end)
+    with pytest.raises(InspectorError, match="is UTF-8 with a damaged character in line 51"):
+        read_text(path, 1)
+
+
+def test_cyrillic_utf_16_without_its_mark_is_not_taken_for_ascii(load):
+    lines = ["Государственное предприятие производит оборудование.", "Правительство рассматривает предложение."]
+    assert texts(load("perplexity", "a.txt", "\n".join(lines), "utf-16-le")) == lines
+
+
+@pytest.mark.parametrize("name", ["CorrectAnswer", "correct option"])
+def test_the_explicit_answer_column_may_be_spelt_otherwise(load, name):
+    assert load("choices", "a.csv", f"question,A,B,answer,{name}\nWho barks?,dog,cat,B,A").items[0].answer == 0
 
 
 def test_the_explicit_answer_column_wins(load):
