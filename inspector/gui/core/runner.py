@@ -62,7 +62,7 @@ class Runner(QObject):
         return replace(progress, message="An earlier job goes on") if self._on_show in self._private else progress
 
     def keep_private(self, private: bool) -> None:
-        """Hide the messages of the tasks that run now, which may name the user's files and facts; or show them again."""
+        """Hide the messages of the tasks that run now, which may name files and facts; or show them again."""
         self._private = set(self._progress) if private else set()
         self.changed.emit()
 
