@@ -31,7 +31,13 @@ SHARED = Path(__file__).parents[2] / "shared"
 collect_ignore = [] if importlib.util.find_spec("PySide6") else ["gui"]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the long checks, most of them on real models")
+
+
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
+        pytest.skip("runs only with --slow")
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")
 
@@ -59,6 +65,13 @@ def home(request, tmp_path, tmp_path_factory, monkeypatch):
         (folder / "cache").symlink_to(common)
     monkeypatch.setenv("LM_INSPECTOR_HOME", str(folder))
     return folder
+
+
+@pytest.fixture(autouse=True)
+def little_text(request, monkeypatch):
+    """A tiny model's key statistics need less of it. The stress tests must agree with processes of their own."""
+    if not request.node.get_closest_marker("real") and request.path.parent.name != "stress":
+        monkeypatch.setattr("inspector.editing.methods.locate_edit.covariance.SAMPLED_ROWS", 32)
 
 
 @cache

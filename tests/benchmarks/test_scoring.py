@@ -222,7 +222,14 @@ def test_an_unreadable_database_is_left_alone(lm, damage):
 @pytest.mark.real
 @pytest.mark.parametrize(
     ("name", "batch"),
-    [("arc", 1536), ("arc", 100), ("hellaswag", 1536), ("mmlu", 700), ("ntrex_en", 1536), ("ntrex_de", 300)],
+    [
+        ("arc", 1536),
+        ("ntrex_en", 1536),
+        *(
+            pytest.param(*case, marks=pytest.mark.slow)
+            for case in [("arc", 100), ("hellaswag", 1536), ("mmlu", 700), ("ntrex_de", 300)]
+        ),
+    ],
 )
 def test_items_equal_lm_evaluation_harness(real, name, batch, monkeypatch):
     expected = golden("scores")["tasks"][name]

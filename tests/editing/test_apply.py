@@ -193,6 +193,7 @@ def test_moving_one_capital_leaves_the_others(real):
         assert not lm.generate(f"The capital of {country} is", 1).startswith(" Rome")
 
 
+@pytest.mark.slow
 @pytest.mark.real
 def test_ten_edits_to_one_subject(real):
     lm = real()
@@ -203,6 +204,7 @@ def test_ten_edits_to_one_subject(real):
     assert perplexity(lm) == pytest.approx(before, rel=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.real
 @pytest.mark.parametrize("name", ["pythia-160m", "SmolLM2-135M"])
 def test_other_families_take_an_edit(real, name):

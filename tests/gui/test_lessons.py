@@ -30,6 +30,7 @@ def measured(user):
     return user.window.lesson
 
 
+@pytest.mark.slow
 @pytest.mark.real
 @pytest.mark.timeout(600)
 def test_each_lessons_claims_are_what_gpt2_shows(start, run, monkeypatch):

@@ -123,7 +123,8 @@ class Walk:
 
 
 @pytest.mark.timeout(900)
-def test_a_random_walk_shows_nothing_stale_and_loses_nothing(start, qapp, tmp_path, monkeypatch, caplog):
+@pytest.mark.parametrize("steps", [150, pytest.param(500, marks=pytest.mark.slow)])
+def test_a_random_walk_shows_nothing_stale_and_loses_nothing(start, qapp, tmp_path, monkeypatch, caplog, steps):
     def memory():
         walk.settle()
         qapp.sendPostedEvents(None, QEvent.Type.DeferredDelete)
@@ -134,16 +135,16 @@ def test_a_random_walk_shows_nothing_stale_and_loses_nothing(start, qapp, tmp_pa
     monkeypatch.setattr("inspector.models.runtime.kernels.onednn_is_faster", lambda: False)  # its cache fills slowly
     walk = Walk(start, qapp, [tiny.save(tmp_path / name, name) for name in FAMILIES], tmp_path, monkeypatch)
     weights = {"type": 20, "trace": 20, "edit": 22, "undo": 12, "flip": 6, "cancel": 9, "switch_model": 4, "save": 5}
-    for step, action in enumerate(walk.pick.choices([*weights, "close"], [*weights.values(), 1], k=500)):
+    for step, action in enumerate(walk.pick.choices([*weights, "close"], [*weights.values(), 1], k=steps)):
         getattr(walk, action)()
         walk.settle() if walk.pick.random() < 0.3 else walk.user.qtbot.wait(walk.pick.choice([0, 2, 20]))
         walk.check()
-        if step == 200:
+        if step == 0.4 * steps:
             early = memory()
     late = memory()
     assert late[0] < early[0] + 60e6  # each window that is opened leaves a few MB
     assert late[1] <= early[1]
-    assert min(walk.checked["traces"], walk.checked["texts"]) > 20
+    assert min(walk.checked["traces"], walk.checked["texts"]) > steps / 25
     assert not [record for record in caplog.records if record.levelno >= logging.ERROR]
 
     while walk.user.session.state.edits:

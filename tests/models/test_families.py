@@ -52,8 +52,7 @@ def test_scores_equal_one_plain_pass_each(family, fused, monkeypatch):
 
 @pytest.mark.parametrize("family", [name for name in tiny.VARIANTS if name != "mixtral"])
 @pytest.mark.parametrize("method", ["rome", "memit", "ft+l"])
-def test_an_edit_is_what_plain_transformers_sees(family, method, monkeypatch):
-    monkeypatch.setattr("inspector.editing.methods.locate_edit.covariance.SAMPLED_ROWS", 32)
+def test_an_edit_is_what_plain_transformers_sees(family, method):
     lm = tiny.inspector(family)
     before = tiny.weights(lm.model)
     result = edit(lm, "golf", method=method, steps=4)

@@ -30,8 +30,14 @@ def away(lm):
     return [name for name, parameter in lm.model.network.named_parameters() if parameter.is_meta]
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-@pytest.mark.parametrize("family", tiny.FAMILIES)
+@pytest.mark.parametrize(
+    ("family", "device"),
+    [
+        ("llama", "cpu"),
+        *(pytest.param(family, "cpu", marks=pytest.mark.slow) for family in ("gpt2", "gpt_neox")),
+        *(pytest.param(family, "cuda", marks=pytest.mark.gpu) for family in tiny.FAMILIES),
+    ],
+)
 def test_it_traces_scores_edits_and_exports(family, device, tmp_path, monkeypatch):
     folder = tiny.save(tmp_path / "model", family, num_hidden_layers=LAYERS, initializer_range=0.08)
     lm, whole = cramped(monkeypatch, folder, device), inspector.load(folder, "cpu")

@@ -163,6 +163,8 @@ def write_everything(obstacle, folder):
     }
     obstacle(folder)
     messages = {}
+    if obstacle is forbid_writing:  # a result is given all the same
+        (messages["results"],) = (note for note in writers.pop("results")().notes if note.startswith("Not stored"))
     for name, write in writers.items():
         with pytest.raises(InspectorError) as refusal:
             write()

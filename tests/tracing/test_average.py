@@ -82,6 +82,7 @@ def test_facts_to_trace_take_their_true_answer(tmp_path):
     assert (len({fact.subject for fact in bundled_facts().facts}), bundled_facts().skipped) == (150, ())
 
 
+@pytest.mark.slow
 @pytest.mark.real
 def test_gpt2_knows_about_a_quarter_of_known_1000(real):
     lm, path = real(), shared("data/known_1000/known_1000.json")

@@ -158,6 +158,7 @@ def test_editors_side_by_side_equal_their_own_edits_and_keep_nothing(lm):
         assert attempt.card.grades == alone.card().grades
 
 
+@pytest.mark.slow
 @pytest.mark.real
 def test_earlier_edits_are_rechecked_on_gpt2(real):
     lm = real()

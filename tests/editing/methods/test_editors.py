@@ -181,12 +181,14 @@ def test_a_switched_off_edit_stays_off_in_its_file(lm, tmp_path):
     assert [loaded.on for loaded in fresh.edits] == [True, True]
 
 
+@pytest.mark.slow
 @pytest.mark.real
 @pytest.mark.parametrize("method", STEPWISE)
 def test_every_editor_takes_on_gpt2_with_its_defaults(real, method):
     assert real().edit("The Space Needle is in downtown", "Paris", method=method).took
 
 
+@pytest.mark.slow
 @pytest.mark.real
 def test_memit_writes_twenty_facts_into_gpt2(real):
     lm = real()
