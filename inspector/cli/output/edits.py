@@ -65,7 +65,7 @@ class Report:
     """An edit's card, and the state of all edits. Without an edit, it is empty."""
 
     def __init__(self, lm: Inspector, edit: Edit | None) -> None:
-        self.card = edit and lm.card(edit)
+        self.card = lm.card(edit) if edit else None
         states = {status.digest: str(status) for status in lm.recheck()} if edit else {}
         self._edits = [
             {"edit": str(made), "how": made.how, "state": states.get(made.digest, "off")} for made in lm.edits
