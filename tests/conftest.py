@@ -12,6 +12,7 @@ import torch
 from hypothesis import settings
 
 import inspector
+from inspector.editing.methods.locate_edit import covariance
 from inspector.editing.methods.registry import EDITORS
 from tests import tiny
 from tests.fake_hub import FakeHub
@@ -69,9 +70,11 @@ def home(request, tmp_path, tmp_path_factory, monkeypatch):
 
 @pytest.fixture(autouse=True)
 def little_text(request, monkeypatch):
-    """A tiny model's key statistics need less of it. The stress tests must agree with processes of their own."""
-    if not request.node.get_closest_marker("real") and request.path.parent.name != "stress":
-        monkeypatch.setattr("inspector.editing.methods.locate_edit.covariance.SAMPLED_ROWS", 32)
+    """Less text for key statistics, except with --slow on real models, and where other processes must agree."""
+    is_real = request.node.get_closest_marker("real")
+    is_whole = request.path.parent.name == "stress" or request.node.get_closest_marker("whole_statistics")
+    if not is_whole and not (is_real and request.config.getoption("--slow")):
+        monkeypatch.setattr(covariance, "SAMPLED_ROWS", 128 if is_real else 32)
 
 
 @cache

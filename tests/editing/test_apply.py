@@ -185,6 +185,7 @@ def test_edits_take_and_leave_gpt2_whole(real, prompt, subject, target):
     assert perplexity(lm) == pytest.approx(before, rel=0.02)
 
 
+@pytest.mark.slow
 @pytest.mark.real
 def test_moving_one_capital_leaves_the_others(real):
     lm = real()

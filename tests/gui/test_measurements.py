@@ -67,6 +67,7 @@ def test_the_ledgers_speed(script, folder):
     assert "Window, history: " in script(ledger, "--results", 20, "--model", folder)
 
 
+@pytest.mark.slow
 def test_a_feature_is_timed_in_the_window(script, folder, tmp_path):
     table = script(surfaces, tmp_path, "--model", folder, "--only", "Trace, short", "--sides", "window")
     name, _, _, seconds, *_ = table.splitlines()[-1].strip("| ").split(" | ")

@@ -127,6 +127,7 @@ GROWING = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", GROWING)
 def test_ten_times_the_input_costs_at_most_about_ten_times_as_much(lm, tmp_path, name):
     job, usual = GROWING[name]

@@ -57,6 +57,7 @@ def test_a_call_becomes_its_request(tmp_path, method, arguments, expected):
     assert (list(contents.entries.values())[1].request, contents.damaged) == (expected, [])
 
 
+@pytest.mark.whole_statistics
 def test_the_released_entries_scripts_give_what_was_stored(tmp_path, folder):
     path = version_1_workspace(tmp_path / "old.lmspace")
     sql(path, f"UPDATE entries SET entry = json_set(entry, '$.weights.model', '{folder}')")

@@ -172,6 +172,7 @@ def test_earlier_edits_are_rechecked_on_gpt2(real):
     assert str(lm.recheck()[0]) == "holds"
 
 
+@pytest.mark.slow
 @pytest.mark.real
 def test_the_card_tells_a_careful_edit_from_a_careless_one_on_gpt2(real):
     lm, prompt = real(), "The Eiffel Tower is located in"
