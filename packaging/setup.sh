@@ -55,7 +55,6 @@ set_up() {
     { [[ -x "$BIN/pip" ]] && is_new_enough "$BIN/python"; } || make_venv  # also replaces one of an older Python
     cmp -s "$ROOT/pyproject.toml" "$stamp" && return 0
     echo "Installing into $VENV. The first time, this takes a few minutes." >&2
-    # Few of the libraries' modules are ever imported, so they are compiled then.
-    (cd "$ROOT" && "$BIN/python" -m pip install --no-compile --editable ".$1" >&2)
+    (cd "$ROOT" && "$BIN/python" -m pip install --editable ".$1" >&2)
     cp "$ROOT/pyproject.toml" "$stamp"
 }
