@@ -120,7 +120,7 @@ def lessons_menu(window: QWidget, session: Session, bar: LessonBar, banner: Bann
 
     menu = QMenu("&Lessons", window)
     menu.aboutToShow.connect(list_lessons)
-    list_lessons()
+    menu.addAction("Lessons")  # until it first opens: macOS hides an empty menu, and reading them slows the start
     return menu
 
 

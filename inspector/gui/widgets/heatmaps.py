@@ -31,6 +31,7 @@ class Cell(NamedTuple):
 
 def _axis(side: str, view: Any) -> Any:
     axis = pg.AxisItem(side, linkView=view, pen=pg.mkPen(None))
+    axis.enableAutoSIPrefix(False)  # or every resize lays its label out again
     axis.setStyle(tickLength=0, hideOverlappingLabels=False, textFillLimits=[(0, 2)])
     return axis
 
