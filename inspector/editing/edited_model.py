@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from inspector.editing.edit import Edit, switched_on
-from inspector.editing.interventions import Hook, MatrixUpdate, Site, split_by_kind
+from inspector.editing.interventions import Hook, MatrixUpdate, Site, merged, split_by_kind
 from inspector.editing.weight_switch import NO_CHANGES, Changes, WeightSwitch
 from inspector.errors import InspectorError
 from inspector.facts.fact import subjects_of
@@ -77,7 +77,7 @@ class EditedModel:
                 matrices[site] = self.changes.matrices[site]
             else:
                 matrices[site] = self.switch.updated_weight(site, updates)
-        hooks = [hook for intervention in interventions for hook in intervention.hooks(self.model)]
+        hooks = [hook for intervention in merged(interventions) for hook in intervention.hooks(self.model)]
         return replace(self, edits=edits, changes=Changes(matrices, hooks))
 
     def plus(self, edit: Edit) -> Self:

@@ -3,6 +3,7 @@
 import copy
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError
 from tokenizers import processors
@@ -30,13 +31,13 @@ def _needs_start_token(edited: EditedModel) -> bool:
     return False
 
 
-def _edited_tensors(edited: EditedModel) -> dict[str, Tensor]:
+def _edited_tensors(edited: EditedModel, config: Any) -> dict[str, Tensor]:
     with edited.live():
         tensors: dict[str, Tensor] = edited.model.network.state_dict()  # edits are swapped in, so these stay the same
     for edit in edited.edits:
         try:
             for intervention in edit.interventions:
-                intervention.export(edited.model, tensors)
+                intervention.export(edited.model, tensors, config)
         except InspectorError as error:
             raise InspectorError(
                 f"The edit “{edit}” cannot be exported. {error} Switch it off, or save the edits to a file instead."
@@ -81,7 +82,8 @@ def export_model(edited: EditedModel, folder: Path) -> Job[str]:
     add_start = _needs_start_token(edited)
     with new_folder(folder) as draft:
         yield Progress("Exporting the model")
-        tensors = _edited_tensors(edited)
+        config = copy.deepcopy(model.network.config)
+        tensors = _edited_tensors(edited, config)
         # Weights in another layout, or from disk, are copied a file at a time.
         is_copied = model.offloaded or not all(tensor.is_contiguous() for tensor in tensors.values())
         shard_size = "200MB" if is_copied else "50GB"
@@ -90,6 +92,8 @@ def export_model(edited: EditedModel, folder: Path) -> Job[str]:
             yield from in_background(save, lambda: Progress("Exporting the model"))
         except SafetensorError as error:
             raise InspectorError(f"Cannot write {folder}: {first_line(error)}") from error
+        config.architectures = model.network.config.architectures  # which saving has set
+        config.save_pretrained(draft)
         _save_tokenizer(model.tokenizer, draft, add_start)
         (draft / "README.md").write_text(_model_card(edited, add_start), encoding="utf-8")
     message = f"Exported to {folder} with {counted(len(edited.edits), 'edit')}."

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,12 +42,17 @@ class Intervention:
     def __init_subclass__(cls) -> None:
         KINDS[cls.kind] = cls
 
+    @classmethod
+    def merged(cls, interventions: Sequence[Self]) -> Sequence[Self]:
+        """Fewer that do the same, where a kind has a way."""
+        return interventions
+
     def hooks(self, model: "LanguageModel") -> Sequence[Hook]:
         """How it is applied. Raises an `InspectorError` if it does not fit the model."""
         raise NotImplementedError
 
-    def export(self, model: "LanguageModel", tensors: dict[str, "Tensor"]) -> None:
-        """Write it into a state dict, by replacing its entries. If it cannot be, the error says why."""
+    def export(self, model: "LanguageModel", tensors: dict[str, "Tensor"], config: Any) -> None:
+        """Write it into a state dict, by replacing its entries, and into a config. If it cannot be, the error says why."""
         raise InspectorError(f"It is of the kind “{self.kind}”, which is not a change of weights.")
 
     @property
@@ -94,7 +99,7 @@ class MatrixUpdate(Intervention):
     def hooks(self, model: "LanguageModel") -> Sequence[Hook]:
         return ()
 
-    def export(self, model: "LanguageModel", tensors: dict[str, "Tensor"]) -> None:
+    def export(self, model: "LanguageModel", tensors: dict[str, "Tensor"], config: Any) -> None:
         """The state dict holds the swapped matrix already."""
 
     @property
@@ -124,6 +129,13 @@ def split_by_kind(interventions: Sequence[Intervention]) -> tuple[list[MatrixUpd
     updates = [intervention for intervention in interventions if isinstance(intervention, MatrixUpdate)]
     others = [intervention for intervention in interventions if not isinstance(intervention, MatrixUpdate)]
     return updates, others
+
+
+def merged(interventions: Sequence[Intervention]) -> list[Intervention]:
+    by_kind: dict[type[Intervention], list[Intervention]] = {}
+    for intervention in interventions:
+        by_kind.setdefault(type(intervention), []).append(intervention)
+    return [intervention for kind, own in by_kind.items() for intervention in kind.merged(own)]
 
 
 def encode(interventions: Sequence[Intervention], prefix: str) -> tuple[list[dict[str, Any]], Arrays]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from inspector.editing.methods.editor import Editor
 from inspector.editing.methods.finetune import ConstrainedFineTuning, FineTuning
+from inspector.editing.methods.gated import GatedRome
 from inspector.editing.methods.hypernetwork import KnowledgeEditor, Mend
 from inspector.editing.methods.knowledge_neurons import KnowledgeNeurons
 from inspector.editing.methods.memit import Memit
@@ -18,6 +19,7 @@ EDITORS: dict[str, type[Editor]] = {
     editor.name: editor
     for editor in (
         Rome,
+        GatedRome,
         Memit,
         FineTuning,
         ConstrainedFineTuning,

@@ -10,7 +10,16 @@ import numpy as np
 
 from inspector.editing.edit import Edit
 from inspector.editing.edited_model import EditedModel
-from inspector.editing.interventions import Arrays, Intervention, MatrixUpdate, Site, decode, encode, split_by_kind
+from inspector.editing.interventions import (
+    Arrays,
+    Intervention,
+    MatrixUpdate,
+    Site,
+    decode,
+    encode,
+    merged,
+    split_by_kind,
+)
 from inspector.editing.results import Optimisation, Written
 from inspector.facts.fact import TokenizedFact
 from inspector.jobs import Job, retold
@@ -52,7 +61,7 @@ class _SoFar:
                 factored[site] = factors
             earlier = totals[site].right if site in totals else 0
             totals[site] = replace(update, left=None, right=earlier + update.matrix)
-        return type(self)(totals, factored, (*self.others, *others))
+        return type(self)(totals, factored, tuple(merged([*self.others, *others])))
 
     def smallest(self) -> list[Intervention]:
         updates = self.totals | self.factored

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterator
 import torch
 
 
-def repeatedly[T](compute: Callable[[], T], device: torch.device, offloaded: bool) -> Iterator[T]:
+def repeatedly[T](compute: Callable[[], T], device: torch.device, can_replay: bool) -> Iterator[T]:
     """Yield `compute()` again and again. Each result is valid until the next is asked for.
 
     `compute` must read its changing inputs from tensors that change in place, and must not touch the host.
     """
-    if device.type != "cuda" or offloaded:
+    if device.type != "cuda" or not can_replay:
         while True:
             yield compute()
     main = torch.cuda.current_stream(device)

@@ -1,23 +1,22 @@
 """The prompts that an edit is trained on, and the partial pass over them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 from torch import Tensor
 
 from inspector.editing.methods.locate_edit.keys import Row
+from inspector.editing.methods.locate_edit.rerun import Recording, Rerun
 from inspector.editing.methods.locate_edit.sampled_text import sampled_text
 from inspector.errors import InspectorError
 from inspector.facts.fact import TokenizedFact
 from inspector.jobs import Steps
 from inspector.models import unembedding
-from inspector.models.hooks import changed_output
 from inspector.models.likelihood import Completion, read_nodes
 from inspector.models.model import LanguageModel, per_model
-from inspector.models.packed.forward import KeyValues, PackedPass, embed
-from inspector.models.packed.prefix_tree import pack, padded, prefix_tree
+from inspector.models.packed.prefix_tree import padded, prefix_tree
 from inspector.text.prompts import Answer, Prompt
 from inspector.text.subjects import Span, tidy
 from inspector.text.tokenizer import BROKEN, Tokenizer
@@ -112,55 +111,28 @@ class Contexts:
         essence = _subject_alone(model.tokenizer, prompts[0])
         completions = [Completion(prompt.ids, target.ids) for prompt in prompts]
         tree = prefix_tree(padded([*(completion.inputs for completion in completions), essence.ids]))
-        self._tree = tree
+        self._recording = Recording(model, tree, layer)
         last_subject = np.array([prompt.subject_span[1] - 1 for prompt in (*prompts, essence)])  # [row]
-        self._subject_nodes = tree.node[np.arange(len(last_subject)), last_subject]
-
-        first_changing = np.append(0, last_subject[1:])  # [row]
-        changing = np.unique(tree.node[np.arange(tree.node.shape[1]) >= first_changing[:, None]])
-        suffix = pack(tree, changing[changing >= 0])
-        read = suffix.slot(np.append(read_nodes(tree, completions), self._subject_nodes[-1]))
-        skippable = read if layer < model.info.layers - 1 else None  # the edited MLP must see every slot
-        self._suffix = PackedPass(model, suffix, read=skippable)
-        self._read_slots = model.tensor(read)
+        rows = np.arange(len(last_subject))
+        self._subject_nodes = tree.node[rows, last_subject]
+        read = np.append(read_nodes(tree, completions), self._subject_nodes[-1])
+        self._rerun = Rerun(self._recording, rows, np.append(0, last_subject[1:]), read)
 
         # The weakened prompt is the last row but for the subject alone.
         weakened = tree.node[-2, last_subject[-2] :] if auxiliary else np.empty(0)
-        self.at_subject = model.tensor(np.isin(suffix.nodes, self._subject_nodes)).float()  # [slot]
-        self.in_weakened = model.tensor(np.isin(suffix.nodes, weakened)).float()  # [slot]
+        self.at_subject = model.tensor(np.isin(self._rerun.nodes, self._subject_nodes)).float()  # [slot]
+        self.in_weakened = model.tensor(np.isin(self._rerun.nodes, weakened)).float()  # [slot]
         self._targets = model.tensor([target.ids] * len(prompts))[:, :, None]  # [context, token, 1]
-        self._recorded: dict[int, KeyValues] = {}
 
     def record(self) -> Steps[None]:
         """One whole pass, which sets `keys` and `states`: [context, width] at the subject's last token."""
-        model = self.model
-        tree = self._tree
-        whole = PackedPass(model, pack(tree))
-        subjects = model.tensor(self._subject_nodes[:-1])  # [context]
-
-        def note(keys: Tensor, values: Tensor) -> Tensor:
-            self.keys = keys.flatten(0, -2)[subjects].float()
-            return values
-
-        hidden = embed(model, tree.value[whole.packing.nodes], whole.packing.positions)[None]
-        for layer in range(model.info.layers):
-            with ExitStack() as stack:
-                if layer == self.layer:
-                    self._input = hidden[:, model.tensor(self._suffix.packing.nodes)]
-                    stack.enter_context(changed_output(model.mlp_out(layer), note))
-                hidden, key_values = whole.block(layer, hidden)
-            if layer == self.layer:
-                self.states = hidden[0, subjects].float()
-            if layer >= self.layer:
-                self._recorded[layer] = key_values
-            yield (layer + 1) / model.info.layers
+        yield from self._recording.record()
+        subjects = self.model.tensor(self._subject_nodes[:-1])  # [context]
+        self.keys = self._recording.keys[subjects].float()
+        self.states = self._recording.states[subjects].float()
 
     def run(self, change: Callable[[Tensor, Tensor], Tensor]) -> tuple[Tensor, Tensor]:
         """The target's log-probabilities, [context, token], and the log-distribution after the subject alone."""
-        hidden = self._input
-        with changed_output(self.model.mlp_out(self.layer), change):
-            for layer, recorded in self._recorded.items():
-                hidden, _ = self._suffix.block(layer, hidden, recorded)
-        log_p = unembedding.log_distribution(self.model, hidden[0, self._read_slots])
+        log_p = unembedding.log_distribution(self.model, self._rerun.run(change))
         before_targets = log_p[:-1].unflatten(0, self._targets.shape[:2])  # [context, token, vocabulary]
         return before_targets.gather(2, self._targets)[:, :, 0], log_p[-1]

@@ -53,6 +53,10 @@ def _corpus_rows(model: LanguageModel, text: str, path: Path) -> Ints:
     return np.array(ids[: len(ids) // ROW_TOKENS * ROW_TOKENS]).reshape(-1, ROW_TOKENS)
 
 
+def ordinary_rows(model: LanguageModel) -> Job[Ints]:
+    return labelled(sampled_text(model, SAMPLED_ROWS, ROW_TOKENS), "Sampling text for key statistics (once per model)")
+
+
 def key_width(model: LanguageModel) -> int:
     projection = model.mlp_out(0)
     return kernels.as_matrix(projection, projection.get_parameter("weight")).shape[1]
@@ -81,7 +85,7 @@ def second_moments(model: LanguageModel, layers: Sequence[int], rows: Ints, batc
     return [total.div_(rows.size) for total in totals]
 
 
-def _with_start_tokens(model: LanguageModel, rows: Ints) -> Ints:
+def with_start_tokens(model: LanguageModel, rows: Ints) -> Ints:
     """Put the start token before the rows. Where prompts may come without one, every other row does too."""
     started = np.column_stack([np.full(len(rows), model.tokenizer.start_id), rows[:, :-1]])
     if not model.tokenizer.adds_start:
@@ -89,7 +93,7 @@ def _with_start_tokens(model: LanguageModel, rows: Ints) -> Ints:
     return started
 
 
-def _factor(moment: Tensor, ridge: float) -> Tensor:
+def cholesky_factor(moment: Tensor, ridge: float) -> Tensor:
     """L, where L Lᵀ = C + ridge · median(diag C) · I."""
     moment = (moment if moment.is_cuda else moment.cpu()).double()  # MPS has no fp64
     moment.diagonal().add_(ridge * moment.diagonal().median())
@@ -111,14 +115,14 @@ def _computed(
     """`layer`'s factor. Those of all layers in `keys` go into the cache."""
     layers = sorted(keys)
     hardware.release_memory()
-    work = partial(second_moments, model, layers, _with_start_tokens(model, rows))
+    work = partial(second_moments, model, layers, with_start_tokens(model, rows))
     steps = hardware.shrinking(work, hardware.chunk_tokens(model.device, model.info.width), model.device)
     noun = "layers" if len(layers) > 1 else "layer"
     message = f"Computing key statistics for {noun} {', '.join(map(str, layers))} (once)"
     moments = yield from labelled(steps, message, 0, 0.9)
     for done, own_layer in enumerate(layers, 1):
         hardware.release_memory()
-        factor = _factor(moments.pop(0), ridge).cpu().numpy()
+        factor = cholesky_factor(moments.pop(0), ridge).cpu().numpy()
         yield Progress(message, 0.9 + 0.1 * (done - 0.5) / len(layers))
         cache.store(model.info.fingerprint, keys[own_layer], factor)
         if own_layer == layer:
@@ -152,8 +156,7 @@ def key_statistics(
         if corpus:
             rows = _corpus_rows(model, text, corpus)
         else:
-            message = "Sampling text for key statistics (once per model)"
-            rows = yield from labelled(sampled_text(model, SAMPLED_ROWS, ROW_TOKENS), message)
+            rows = yield from ordinary_rows(model)
         missing = [layer, *(other for other in later if other != layer and not cache.has(fingerprint, key(other)))]
         factor = yield from _computed(model, layer, {own: key(own) for own in missing[:room]}, ridge, rows)
     while len(loaded) >= min(room, MAX_LOADED):

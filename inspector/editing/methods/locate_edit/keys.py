@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from inspector.jobs import Steps
 from inspector.models.hooks import changed_output
@@ -15,7 +15,7 @@ from inspector.models.runtime import hardware
 type Row = Sequence[int]
 
 
-def _read(model: LanguageModel, rows: Sequence[Row], key_layer: int, last_layer: int) -> tuple[Tensor, Tensor]:
+def _read(model: LanguageModel, rows: Sequence[Row], module: nn.Module, last_layer: int) -> tuple[Tensor, Tensor]:
     tree = prefix_tree(padded(rows))
     run = PackedPass(model, pack(tree))
     ends = model.tensor(tree.node.max(axis=1))  # [row]: the node of its last token
@@ -26,7 +26,7 @@ def _read(model: LanguageModel, rows: Sequence[Row], key_layer: int, last_layer:
         return values
 
     hidden = embed(model, tree.value[run.packing.nodes], run.packing.positions)[None]
-    with changed_output(model.mlp_out(key_layer), note):
+    with changed_output(module, note):
         for layer in range(last_layer + 1):
             hidden, _ = run.block(layer, hidden)
     return keys[0].float(), hidden[0, ends].float()
@@ -36,13 +36,23 @@ def read_ends(
     model: LanguageModel, rows: Sequence[Row], layer: int, last_layer: int | None = None
 ) -> Steps[tuple[Tensor, Tensor]]:
     """At each row's last token, the key in `layer` and the hidden state after `last_layer`: [row, in], [row, out]."""
-    if last_layer is None:
-        last_layer = layer
+    return _read_all(model, rows, model.mlp_out(layer), layer if last_layer is None else last_layer)
+
+
+def read_mlp_inputs(model: LanguageModel, rows: Sequence[Row], layer: int) -> Steps[Tensor]:
+    """At each row's last token: [row, width]."""
+    inputs, _ = yield from _read_all(model, rows, model.projection(layer, 1), layer)
+    return inputs
+
+
+def _read_all(
+    model: LanguageModel, rows: Sequence[Row], module: nn.Module, last_layer: int
+) -> Steps[tuple[Tensor, Tensor]]:
     fitting = max(hardware.chunk_tokens(model.device, model.info.width) // max(map(len, rows)), 1)
     batch = 2 * fitting  # most rows are shorter than the longest, and share their beginnings
     parts = []
     for start in range(0, len(rows), batch):
-        parts.append(_read(model, rows[start : start + batch], layer, last_layer))
+        parts.append(_read(model, rows[start : start + batch], module, last_layer))
         yield min((start + batch) / len(rows), 1)
     keys, states = map(torch.cat, zip(*parts, strict=True))
     return keys, states

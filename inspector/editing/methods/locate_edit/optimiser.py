@@ -21,13 +21,18 @@ def descend(
     learning_rate: float,
     steps: int,
     stop_loss: float,
+    momentum: float = 0.9,
+    varies: bool = False,
 ) -> Job[Optimisation]:
     """Run Adam on `parameter`, in place, until the target's loss per token is under `stop_loss`.
 
     `objective` gives the loss, and the target's log-probabilities as [context, token] with the user's prompt first.
-    `constrain` brings the parameter back within its bounds after each step.
+    `constrain` brings the parameter back within its bounds after each step. An objective that `varies` from step to
+    step cannot be replayed.
     """
-    optimiser = torch.optim.Adam([parameter.requires_grad_()], lr=learning_rate, fused=not parameter.is_mps)
+    optimiser = torch.optim.Adam(
+        [parameter.requires_grad_()], lr=learning_rate, betas=(momentum, 0.999), fused=not parameter.is_mps
+    )
 
     def gradient_of(loss: Tensor) -> Tensor:
         return torch.autograd.grad(loss, parameter)[0]
@@ -42,7 +47,7 @@ def descend(
         return target.detach(), loss if parameter.is_cpu else gradient_of(loss)
 
     history = []
-    for step, (target, pending) in enumerate(repeatedly(evaluate, model.device, model.offloaded)):
+    for step, (target, pending) in enumerate(repeatedly(evaluate, model.device, not (model.offloaded or varies))):
         per_context = target.mean(dim=1).tolist()
         if not all(map(math.isfinite, per_context)):
             raise InspectorError("The optimisation gave numbers that are not finite, so nothing was changed.")
