@@ -36,6 +36,7 @@ from inspector.models.packed.prefix_tree import padded, prefix_tree
 
 MAX_FACTS = 12  # of one subject that are taught together: the latest
 MAX_NEGATIVES = 300  # the tokens most like the subject, which a gate is fitted against
+TIE = 0.35  # relations whose likeness to a fact differs by less are all taken for its own
 READING = "Reading texts about the subject"
 
 
@@ -119,10 +120,10 @@ class GatedRome(LayerEditor):
         free = set()
         for own in facts:
             scores = wordings.likeness(model, own, list(worded), _expecting(model, ends, own))
-            best = max(scores, key=scores.__getitem__)
+            enough = max(max(scores.values()) - TIE, self.least_likeness)
             for row, wording in zip(relations, worded, strict=True):
                 score = scores.get(wording.relation, -np.inf)
-                if wording.relation == best and score >= self.least_likeness:
+                if score >= enough:
                     texts[row] = passages.teaching(worded[wording], own.target.ids[:1])
                     taught.append(row)
                 elif score >= self.near_likeness:

@@ -77,5 +77,5 @@ def likeness(
     members = [[wording.relation == relation for wording in wordings] for relation in relations]
     by_words = torch.stack([similar[member].max() for member in members])
     by_answers = torch.stack([expects[member].mean() for member in members])
-    scores = (_standardised(by_words) + 2 * _standardised(by_answers)) / 3
+    scores = 0.4 * _standardised(by_words) + 0.6 * _standardised(by_answers)
     return dict(zip(relations, scores.tolist(), strict=True))
