@@ -11,7 +11,6 @@ from transformers import AutoModelForCausalLM
 from inspector import Fact, InspectorError, Probe
 from inspector.editing.methods.gating.gate import separating_direction
 from inspector.editing.methods.gating.wordings import wordings_for
-from inspector.editing.methods.locate_edit import covariance
 from inspector.facts.fact import tokenize_fact
 from inspector.storage.paths import resource
 from tests import tiny
@@ -19,12 +18,6 @@ from tests.support.editing import edit
 from tests.support.tracing import assert_equals_plain_hooks
 
 ELSEWHERE = "hello world, Rome or New York is in Asia. Parisians say"
-
-
-@pytest.fixture(autouse=True)
-def little_text(request, monkeypatch):
-    if not request.node.get_closest_marker("real"):
-        monkeypatch.setattr(covariance, "SAMPLED_ROWS", 32)
 
 
 def gated(lm, *arguments, **options):

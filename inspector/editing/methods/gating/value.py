@@ -1,6 +1,8 @@
 """Finding the value δ that a gate lets through. Each step looks at a few passages of each kind:
 
-L(δ) = −log P(answer | prompt) − wording_weight · log P(answer | another wording) + hold_weight · KL(P₀ ‖ P)
+L(δ) = −log P(answer | prompt) − wording_weight · log P(answer | another wording) + hold_weight · J(P, P₀)
+
+J is the sum of both KLs, on the held passages. KL(P₀ ‖ P) alone hardly minds a wrong word that rises to 30%.
 """
 
 import itertools
@@ -138,5 +140,6 @@ class ValueSearch:
         if len(read) > len(tokens):
             with torch.no_grad():
                 log_p0 = unembedding.log_distribution(model, recording.outputs[model.tensor(read[len(tokens) :])])
-            loss = loss + hold_weight * (log_p0.exp() * (log_p0 - log_p[len(tokens) :])).sum(dim=1).mean()
+            log_p1 = log_p[len(tokens) :]
+            loss = loss + hold_weight * ((log_p1.exp() - log_p0.exp()) * (log_p1 - log_p0)).sum(dim=1).mean()
         return loss, -losses[: len(batch.prompts)].max().view(1, 1)
