@@ -19,6 +19,8 @@ import json, sys
 import inspector
 from inspector.storage.serialization import plain
 json.dumps(plain(inspector.requests.EditRequest(fact=inspector.Fact("Rome is in", "Peru"))))
+from inspector.editing import files, interventions
+assert "added_neurons" in interventions.KINDS
 assert "torch" not in sys.modules
 """
 

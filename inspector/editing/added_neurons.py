@@ -58,6 +58,8 @@ class AddedNeurons(Intervention):
         gates = len(self.subjects)
         if (self.biases.shape, self.outputs.shape, self.keys.shape) != ((neurons,), (neurons, width), (gates, width)):
             raise ValueError("the neurons' weights do not fit together")
+        if not all(isinstance(subject, str) for subject in self.subjects):
+            raise TypeError("a subject is not text")
 
     @classmethod
     def merged(cls, interventions: Sequence[Self]) -> list[Self]:
@@ -100,6 +102,8 @@ class AddedNeurons(Intervention):
 
     def export(self, model: LanguageModel, tensors: dict[str, Tensor], config: Any) -> None:
         """A config has one width for all MLPs, so the other layers get as many neurons that do nothing."""
+        if model.offloaded:
+            raise InspectorError("Its neurons can be added only to a model that is wholly in memory.")
         names = {module: name for name, module in model.network.named_modules()}
         for layer in range(model.info.layers):
             share = float(layer == self.layer)

@@ -9,6 +9,7 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError, safe_open
 
+from inspector.editing import added_neurons  # noqa: F401 - importing a kind of intervention makes it known
 from inspector.editing.edit import Edit
 from inspector.editing.interventions import Arrays, MatrixUpdate, decode, encode, split_by_kind
 from inspector.errors import InspectorError

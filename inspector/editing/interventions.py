@@ -52,7 +52,7 @@ class Intervention:
         raise NotImplementedError
 
     def export(self, model: "LanguageModel", tensors: dict[str, "Tensor"], config: Any) -> None:
-        """Write it into a state dict, by replacing its entries, and into a config. If it cannot be, the error says why."""
+        """Write it into a state dict, by replacing entries, and into a config. An error says why it cannot be."""
         raise InspectorError(f"It is of the kind “{self.kind}”, which is not a change of weights.")
 
     @property

@@ -124,7 +124,7 @@ def test_editors_are_compared_and_one_is_applied(user, tab):
     tab.comparison.methods["memit"].setChecked(False)
     user.click(tab.comparison.run)
     user.settle()
-    assert [attempt.method for attempt in tab.comparison.result.attempts] == ["rome", "ft", "ft+l", "kn"]
+    assert [attempt.method for attempt in tab.comparison.result.attempts] == ["rome", "gated", "ft", "ft+l", "kn"]
     assert all(words in tab.comparison.view.toPlainText() for words in ("→ <b>golf", "Unedited", "FT+L", "Fluency"))
     assert not changed(user, before)
     tab.comparison.view.anchorClicked.emit(QUrl("ft+l"))

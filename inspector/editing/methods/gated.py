@@ -1,6 +1,6 @@
 """Gated ROME: ROME's value behind a threshold on the subject, found while the subject's other facts are held.
 
-A rank-one update is linear, so every lookalike gets a part of it. Two added neurons make a step instead (`gating/gate.py`).
+A rank-one update is linear, so every lookalike gets a part of it. Two added neurons make a step instead.
 """
 
 from inspector import lazy
@@ -17,11 +17,11 @@ from torch import Tensor
 from inspector.editing.added_neurons import AddedNeurons, input_parts
 from inspector.editing.edited_model import EditedModel
 from inspector.editing.methods.editor import HARMFUL, LayerEditor, setting
-from inspector.editing.methods.gating import passages, wordings
+from inspector.editing.methods.gating import wordings
 from inspector.editing.methods.gating.gate import RAMP, Gate, gate_at, input_statistics, separating_direction
-from inspector.editing.methods.gating.passages import Passage
+from inspector.editing.methods.gating.passages import Passage, TrainingTexts
 from inspector.editing.methods.gating.value import Batch, ValueSearch
-from inspector.editing.methods.locate_edit.contexts import prefixes, subject_rows, training_prompts
+from inspector.editing.methods.locate_edit.contexts import prefixes, subject_rows
 from inspector.editing.methods.locate_edit.editor import LocateAndEdit
 from inspector.editing.methods.locate_edit.keys import Row, read_mlp_inputs
 from inspector.editing.methods.locate_edit.lookalikes import lookalikes, similar_tokens
@@ -79,60 +79,42 @@ class GatedRome(LayerEditor):
 
     def write(self, base: EditedModel, fact: TokenizedFact) -> Job[Written]:
         model = base.model
-        tokenizer = base.original.tokenizer
         (layer,) = self.layers(model)
-        subject = fact.prompt.subject
         words = yield from base.original.run_steps(prefixes(model), "Writing contexts")
         facts = [fact, *_earlier_facts(base, fact)]
-
-        texts: list[Passage] = []
-
-        def added(more: Sequence[Passage]) -> list[int]:
-            texts.extend(more)
-            return list(range(len(texts) - len(more), len(texts)))
-
-        prompts = []
-        contexts = []
-        for own in facts:
-            first, *behind = training_prompts(tokenizer, own, words[: self.prefix_count])
-            prompts += added([passages.teaching(first, own.target.ids)])
-            contexts += added([passages.teaching(prompt, own.target.ids) for prompt in behind])
-        leads = ("", f"{words[0]}. ")
-        worded = {
-            wording: prompt
-            for index, wording in enumerate(wordings.wordings_for(fact))
-            if (prompt := passages.worded(tokenizer, leads[index % 2], wording, subject))
-        }
-        relations = added(list(map(passages.holding, worded.values())))
-        alone = wordings.Wording("", "", wordings.NO_RELATION)
-        openings = [
-            passages.worded(tokenizer, lead, alone, subject) for lead in (*leads, f"{words[2]} ", f"{words[4]} ")
-        ]
-        sampling = passages.sampled(model, list(filter(None, openings)), [fact, fact], self.sampled_tokens)
-        written = added((yield from base.run_steps(sampling, "Writing about the subject")))
-
-        recording = Recording(model, prefix_tree(padded([text.ids for text in texts])), layer)
+        texts = TrainingTexts(base.original.tokenizer, facts, words, self.prefix_count)
+        yield from base.run_steps(texts.write_more(model, self.sampled_tokens), "Writing about the subject")
+        recording = Recording(model, prefix_tree(padded([passage.ids for passage in texts.passages])), layer)
         yield from base.run_steps(recording.record(), READING)
-        gate = yield from self._gate(base, fact, words, recording, texts)
+        gate = yield from self._gate(base, fact, words, recording, texts.passages)
+        taught, held = self._sort_wordings(facts, texts, recording)
+        search = ValueSearch(recording, texts.passages, gate.opening(model, recording.mlp_inputs), self)
+        optimisation = yield from base.run(
+            search.run(Batch(texts.prompts, texts.contexts, taught, held, texts.written))
+        )
+        return Written([gate.neurons(layer, fact.prompt.subject, search.delta)], optimisation)
 
-        ends = recording.outputs[[recording.tree.node[row, len(texts[row].ids) - 1] for row in relations]]
+    def _sort_wordings(
+        self, facts: Sequence[TokenizedFact], texts: TrainingTexts, recording: Recording
+    ) -> tuple[list[int], list[int]]:
+        """The rows of the facts' own relations, which now teach them, and those of the relations that are to stay."""
+        model = recording.model
+        if not texts.wordings:  # the subject leaves no room for any
+            return [], []
+        ends = recording.outputs[[recording.tree.node[row].max() for row in texts.wordings]]
         taught = []
-        free = set()
-        for own in facts:
-            scores = wordings.likeness(model, own, list(worded), _expecting(model, ends, own))
-            enough = max(max(scores.values()) - TIE, self.least_likeness)
-            for row, wording in zip(relations, worded, strict=True):
+        near = set()
+        for fact in facts:
+            scores = wordings.likeness(model, fact, list(texts.wordings.values()), _expecting(model, ends, fact))
+            enough = max(max(scores.values(), default=0) - TIE, self.least_likeness)
+            for row, wording in texts.wordings.items():
                 score = scores.get(wording.relation, -np.inf)
-                if score >= enough:
-                    texts[row] = passages.teaching(worded[wording], own.target.ids[:1])
+                if score >= enough and row not in taught:
+                    texts.teach(row, fact.target.ids[0])
                     taught.append(row)
                 elif score >= self.near_likeness:
-                    free.add(row)
-        held = [row for row in relations if row not in free and row not in taught]
-
-        search = ValueSearch(recording, texts, gate.opening(model, recording.mlp_inputs), self)
-        optimisation = yield from base.run(search.run(Batch(prompts, contexts, taught, held, written)))
-        return Written([gate.neurons(layer, subject, search.delta)], optimisation)
+                    near.add(row)
+        return taught, [row for row in texts.wordings if row not in near and row not in taught]
 
     def _gate(
         self,
@@ -160,7 +142,8 @@ class GatedRome(LayerEditor):
         rough = torch.cholesky_solve(own.mean(dim=0)[:, None], statistics.factor)[:, 0]
         others = others[(others @ rough).argsort(descending=True)[:MAX_NEGATIVES]]
         direction = separating_direction(statistics.factor, own, others, self.ceiling, self.stiffness)
-        threshold = min(self.threshold, float((own @ direction).min()) - RAMP)
+        weakest = float((own @ direction).min())
+        threshold = min(self.threshold, max(weakest - RAMP, self.ceiling))
         return gate_at(model, statistics, own, direction, threshold)
 
 

@@ -86,6 +86,12 @@ def test_many_facts_are_the_same_as_one_after_another(lm):
     np.testing.assert_allclose(logits(lm, tiny.PROMPT + ELSEWHERE), expected, atol=1e-4)
 
 
+def test_a_subject_that_leaves_no_room_for_other_wordings(lm):
+    subject = " ".join(["Rome"] * 156)
+    result = gated(lm, "golf", f"{subject} is", subject, steps=1)
+    assert result.p_target_after != result.p_target_before
+
+
 def test_an_mlp_that_cannot_be_widened_is_refused():
     with pytest.raises(InspectorError, match="Neurons cannot be added to OPT"):
         gated(tiny.inspector("opt"))
@@ -102,6 +108,7 @@ def test_it_does_not_train_on_probes(lm):
     assert not texts() & {*paraphrases, *suggested["openings"]}
 
 
+@pytest.mark.slow
 @pytest.mark.real
 def test_on_gpt2_it_changes_two_facts_of_one_subject_and_no_lookalikes(real):
     lm = real()

@@ -1,4 +1,4 @@
-"""What an edit does beyond its fact, on EVOKE's records (Zhang et al. 2024). Tune on the first half, report on the second."""
+"""What an edit does beyond its fact, on EVOKE (Zhang et al. 2024). Its first half is for tuning."""
 
 import argparse
 import json

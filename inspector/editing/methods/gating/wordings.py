@@ -74,6 +74,8 @@ def likeness(
     meanings = _meanings(model, [own, *(f"{wording.before} {wording.after}" for wording in wordings)])
     similar = meanings[1:] @ meanings[0]  # [wording]
     relations = sorted({wording.relation for wording in wordings} - {NO_RELATION})
+    if len(relations) < 2:
+        return {}
     members = [[wording.relation == relation for wording in wordings] for relation in relations]
     by_words = torch.stack([similar[member].max() for member in members])
     by_answers = torch.stack([expects[member].mean() for member in members])

@@ -61,7 +61,7 @@ class Recording:
 
 class Rerun:
     def __init__(self, recording: Recording, rows: Ints, first_changing: Ints, read: Ints) -> None:
-        """Of some of the tree's `rows`, the tokens from the position `first_changing` on. `read` are among their nodes."""
+        """Of the tree's `rows`, the tokens from the position `first_changing` on. `read` are among their nodes."""
         model = recording.model
         nodes = recording.tree.node[rows]  # [row, position]
         changing = np.unique(nodes[np.arange(nodes.shape[1]) >= first_changing[:, None]])
