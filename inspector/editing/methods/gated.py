@@ -136,9 +136,9 @@ class GatedRome(LayerEditor):
         at_subject = np.unique([tree.node[row, text.subject_at] for row, text in enumerate(texts)])
         # A text may name the subject again, so its last token is no evidence either way.
         elsewhere = np.flatnonzero(~np.isin(tree.value, tree.value[at_subject]))
-        own = torch.cat([recording.mlp_inputs[at_subject].float(), more[: len(more_own)]])
+        own = torch.cat([recording.mlp_inputs[model.tensor(at_subject)].float(), more[: len(more_own)]])
         earlier = _earlier_keys(base, recording.layer, fact.prompt.subject)
-        others = torch.cat([recording.mlp_inputs[elsewhere].float(), more[len(more_own) :], *earlier])
+        others = torch.cat([recording.mlp_inputs[model.tensor(elsewhere)].float(), more[len(more_own) :], *earlier])
         rough = torch.cholesky_solve(own.mean(dim=0)[:, None], statistics.factor)[:, 0]
         others = others[(others @ rough).argsort(descending=True)[:MAX_NEGATIVES]]
         direction = separating_direction(statistics.factor, own, others, self.ceiling, self.stiffness)

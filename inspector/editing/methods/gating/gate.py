@@ -92,10 +92,8 @@ class Gate(NamedTuple):
 
     def neurons(self, layer: int, subject: str, value: Tensor) -> AddedNeurons:
         """They add g(x) · value."""
-        outputs = torch.stack([value, -value]) / RISE
-        inputs, biases, outputs, keys = (
-            tensor.cpu().numpy() for tensor in (self.inputs, self.biases, outputs, self.key[None])
-        )
+        tensors = self.inputs, self.biases, torch.stack([value, -value]) / RISE, self.key[None]
+        inputs, biases, outputs, keys = (tensor.cpu().numpy() for tensor in tensors)
         return AddedNeurons(layer, inputs, biases, outputs, [subject], keys)
 
 
