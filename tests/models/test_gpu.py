@@ -19,7 +19,7 @@ def test_tracing_equals_plain_hooks_on_the_cpu(family):
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
-@pytest.mark.parametrize("method", ["rome", "memit", "ft+l"])
+@pytest.mark.parametrize("method", ["rome", "gated", "memit", "ft+l"])
 def test_editing_equals_the_cpu(family, method, tmp_path, monkeypatch):
     results, models = [], [tiny.inspector(family, to=device) for device in ("cpu", "cuda")]
     for lm in models:

@@ -15,6 +15,7 @@ class LearningCurve(StaticPlot):
         super().__init__("Probability of the new answer by step")
         self.setFixedHeight(112)
         self.setYRange(0, 1, padding=0.16)
+        self.getAxis("left").setStyle(hideOverlappingLabels=False, textFillLimits=[(0, 2)])  # or 100% is left out
         self.getAxis("left").setTicks([[(0, "0%"), (0.5, "50%"), (1, "100%")]])
 
     @remembered
