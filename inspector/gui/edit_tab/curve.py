@@ -15,7 +15,6 @@ class LearningCurve(StaticPlot):
         super().__init__("Probability of the new answer by step")
         self.setFixedHeight(112)
         self.setYRange(0, 1, padding=0.16)
-        self.getAxis("left").setStyle(hideOverlappingLabels=False, textFillLimits=[(0, 2)])  # or 100% is left out
         self.getAxis("left").setTicks([[(0, "0%"), (0.5, "50%"), (1, "100%")]])
 
     @remembered
@@ -26,7 +25,7 @@ class LearningCurve(StaticPlot):
         self.line = self.plot(
             optimisation.probabilities, pen=pg.mkPen(theme.now.accent, width=2), antialias=True, **dots
         )
-        self.getAxis("left").setWidth(theme.scaled(42))
+        self.getAxis("left").setWidth(theme.scaled(50))
         last = max(len(optimisation.probabilities) - 1, 10)
         self.setXRange(0, last, padding=0.05)
         ticks = range(0, last + 1, math.ceil(last / 5))
