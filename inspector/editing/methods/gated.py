@@ -22,10 +22,10 @@ from inspector.editing.methods.gating.gate import RAMP, Gate, gate_at, input_sta
 from inspector.editing.methods.gating.passages import Passage, TrainingTexts
 from inspector.editing.methods.gating.value import Batch, ValueSearch
 from inspector.editing.methods.locate_edit.contexts import prefixes, subject_rows
-from inspector.editing.methods.locate_edit.editor import LocateAndEdit
 from inspector.editing.methods.locate_edit.keys import Row, read_mlp_inputs
 from inspector.editing.methods.locate_edit.lookalikes import lookalikes, similar_tokens
 from inspector.editing.methods.locate_edit.rerun import Recording
+from inspector.editing.methods.rome import Rome
 from inspector.editing.results import Written
 from inspector.facts.fact import TokenizedFact, tokenize_fact
 from inspector.jobs import Job
@@ -66,7 +66,7 @@ class GatedRome(LayerEditor):
 
     @classmethod
     def preferred_layer(cls, model: ModelInfo) -> int:
-        return LocateAndEdit.preferred_layer(model)
+        return Rome.preferred_layer(model)
 
     def layers(self, model: LanguageModel) -> list[int]:
         layers = super().layers(model)
@@ -129,8 +129,9 @@ class GatedRome(LayerEditor):
         tokenizer = base.original.tokenizer
         tree = recording.tree
         statistics = yield from base.original.run(input_statistics(model, recording.layer))
-        more_own = subject_rows(tokenizer, fact.prompt, words, 6)
-        rows: list[Row] = [*more_own, *lookalikes(model, tokenizer, fact.prompt, words, 16, 8)]
+        more_own = subject_rows(tokenizer, fact.prompt, words, Rome.key_prefix_count)
+        alike = lookalikes(model, tokenizer, fact.prompt, words, Rome.similar_token_count, Rome.namesake_count)
+        rows: list[Row] = [*more_own, *alike]
         more = yield from base.run_steps(read_mlp_inputs(model, rows, recording.layer), READING)
 
         at_subject = np.unique([tree.node[row, text.subject_at] for row, text in enumerate(texts)])
