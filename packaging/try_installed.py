@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication
 
 import inspector
 from inspector.gui.app import open_window
+from inspector.lessons.lesson import lessons
 
 
 def wait(condition):
@@ -26,7 +27,7 @@ with tempfile.TemporaryDirectory() as home:
     QApplication([])
     window = open_window("gpt2")
     trace, edit, bench = window.trace_tab, window.edit_tab, window.bench_tab
-    print(inspector.__file__, f"has {len(window.menus['Lessons'].actions()) - 3} lessons")
+    print(inspector.__file__, f"has {len(lessons())} lessons")
     wait(lambda: trace.entry)
     print(trace.main.sentence.text())
     trace.main.card.edit.click()
