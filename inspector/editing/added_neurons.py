@@ -12,21 +12,16 @@ from typing import Any, Self
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 from transformers.activations import ACT2FN
 
 from inspector.editing.interventions import Hook, Intervention
 from inspector.errors import InspectorError
 from inspector.models.model import LanguageModel
-from inspector.models.runtime.kernels import as_matrix
+from inspector.models.runtime.kernels import as_matrix, matrix_shape
 
 _ACTIVATION_FIELDS = ("activation_function", "hidden_activation", "hidden_act")
 _WIDTH_FIELDS = ("n_inner", "intermediate_size")
-
-
-def _shape(projection: nn.Module) -> torch.Size:
-    """[out, in]."""
-    return as_matrix(projection, projection.get_parameter("weight")).shape
 
 
 def input_parts(model: LanguageModel) -> int:
@@ -34,7 +29,7 @@ def input_parts(model: LanguageModel) -> int:
     output, *inputs = model.mlp_projections(0)
     if model.mlp(0) is output:
         raise InspectorError(f"Neurons cannot be added to {model.family.name}, whose MLPs are no modules of their own.")
-    return sum(_shape(projection)[0] for projection in inputs) // _shape(output)[1]
+    return sum(matrix_shape(projection)[0] for projection in inputs) // matrix_shape(output)[1]
 
 
 def activation(model: LanguageModel) -> Any:

@@ -61,8 +61,7 @@ class OpenWorkspace(QObject):
 
     def __init__(self) -> None:
         super().__init__()
-        self.path = untitled()
-        self.place = Place(self.path)
+        self.place = Place(untitled())
         self.contents = files.Contents()
         self._lock = WorkspaceLock(self.path)
         self._on_disk = False  # whether its file has ever been there
@@ -71,6 +70,10 @@ class OpenWorkspace(QObject):
         self._edits: dict[str, Edit] = {}  # that were given to be kept, by digest
         self._written: dict[str, Edit] = {}  # those of them that the file holds
         self._deleted: set[Weights] = set()  # of deleted entries, until nothing uses their edits
+
+    @property
+    def path(self) -> Path:
+        return self.place.path
 
     @property
     def entries(self) -> dict[str, Entry]:
@@ -203,7 +206,6 @@ class OpenWorkspace(QObject):
     def _take(self, path: Path, lock: WorkspaceLock) -> None:
         if lock is not self._lock:
             self._lock.close()
-        self.path = path
         self._lock = lock
         self._waiting = []
         self._on_disk = path.exists()

@@ -24,7 +24,6 @@ class ResultPage(QWidget):
         self._session = session
         self._lane = lane
         self._task: WorkerTask | None = None  # while it runs
-        self._started_in = session.workspace.place
         self.result: Any = None  # so far
         self.entry: Entry | None = None  # once the result is complete
         self.notice = Notice()
@@ -51,7 +50,6 @@ class ResultPage(QWidget):
             self.show_result(self.result)
 
     def start(self, request: Request[Any]) -> None:
-        self._started_in = self._session.workspace.place
         self._task = WorkerTask(
             self._lane,
             request,
@@ -106,6 +104,7 @@ class OnDemandPage(ResultPage):
     def __init__(self, session: Session, lane: Lane, verb: str, invitation: str) -> None:
         super().__init__(session, lane, invitation)
         self._verb = verb
+        self._started_in = session.workspace.place
         self.run = button(verb, self._run_or_stop, "primary")
         session.runner.changed.connect(self._enable)
         session.model_opened.connect(self._clear)
@@ -120,6 +119,7 @@ class OnDemandPage(ResultPage):
 
     def start(self, request: Request[Any]) -> None:
         self._clear()
+        self._started_in = self._session.workspace.place
         super().start(request)
 
     def _run_or_stop(self) -> None:

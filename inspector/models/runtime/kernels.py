@@ -89,6 +89,11 @@ def as_matrix(projection: nn.Module, weight: Tensor) -> Tensor:
     return weight.T if isinstance(projection, Conv1D) else weight
 
 
+def matrix_shape(projection: nn.Module) -> torch.Size:
+    """[out, in]."""
+    return as_matrix(projection, projection.get_parameter("weight")).shape
+
+
 class _Projection(nn.Module):
     weight: Any
     bias: Any

@@ -1,14 +1,12 @@
 """The texts about a subject that an edit is trained on: those that teach its facts, and those that must stay."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from inspector.editing.methods.gating.wordings import NO_RELATION, Wording, wordings_for
-from inspector.editing.methods.locate_edit.contexts import training_prompts
-from inspector.errors import InspectorError
+from inspector.editing.methods.locate_edit.contexts import behind, training_prompts
 from inspector.facts.fact import TokenizedFact
 from inspector.jobs import Steps
 from inspector.models.decoding import Decoding
@@ -34,12 +32,10 @@ def _passage(prompt: Prompt, following: Sequence[int], read_from: int, answer: S
 
 def _worded(tokenizer: Tokenizer, lead: str, wording: Wording, subject: str) -> Prompt | None:
     """None if it is too long for the model."""
-    before = lead + wording.before
     if wording.before and subject.startswith("The "):
         subject = f"t{subject[1:]}"
-    with suppress(InspectorError):
-        return tokenizer.prompt(before + subject + wording.after, (len(before), len(before) + len(subject)))
-    return None
+    fitting = behind(tokenizer, [lead + wording.before], subject + wording.after, (0, len(subject)))
+    return fitting[0] if fitting else None
 
 
 class TrainingTexts:
@@ -57,12 +53,12 @@ class TrainingTexts:
         self._fact = facts[0]
         for fact in facts:
             answer = fact.target.ids
-            own, *behind = (
+            own, *prefixed = (
                 self._add(_passage(prompt, answer[:-1], len(prompt.ids) - 1, answer))
                 for prompt in training_prompts(tokenizer, fact, words[:prefix_count])
             )
             self.prompts.append(own)
-            self.contexts += behind
+            self.contexts += prefixed
         subject = self._fact.prompt.subject
         leads = "", f"{words[0]}. "
         for index, wording in enumerate(wordings_for(self._fact)):

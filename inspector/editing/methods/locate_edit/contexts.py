@@ -43,7 +43,7 @@ def prefixes(model: LanguageModel) -> Steps[list[str]]:
     return list(known)
 
 
-def _behind(tokenizer: Tokenizer, leads: Iterable[str], text: str, subject: Span) -> list[Prompt]:
+def behind(tokenizer: Tokenizer, leads: Iterable[str], text: str, subject: Span) -> list[Prompt]:
     prompts = []
     for lead in leads:
         with suppress(InspectorError):  # a prompt at the length limit goes without
@@ -53,7 +53,7 @@ def _behind(tokenizer: Tokenizer, leads: Iterable[str], text: str, subject: Span
 
 def _after_sentences(tokenizer: Tokenizer, prompt: Prompt, words: Sequence[str]) -> list[Prompt]:
     assert prompt.subject_chars is not None
-    return _behind(tokenizer, (f"{prefix}. " for prefix in words), prompt.text, prompt.subject_chars)
+    return behind(tokenizer, (f"{prefix}. " for prefix in words), prompt.text, prompt.subject_chars)
 
 
 def _fitting(tokenizer: Tokenizer, prompts: Iterable[Prompt], target: Answer) -> list[Prompt]:
@@ -68,7 +68,7 @@ def training_prompts(tokenizer: Tokenizer, fact: TokenizedFact, words: Sequence[
 def auxiliary_prompts(tokenizer: Tokenizer, fact: TokenizedFact, words: Sequence[str]) -> list[Prompt]:
     """One wording that fits any fact, and the prompt once more, for a weakened edit. Neither if one is too long."""
     subject = fact.prompt.subject
-    loose = _behind(tokenizer, [f"{words[-2]}. "], subject + ASSOCIATION, (0, len(subject)))
+    loose = behind(tokenizer, [f"{words[-2]}. "], subject + ASSOCIATION, (0, len(subject)))
     prompts = _fitting(tokenizer, [*loose, *_after_sentences(tokenizer, fact.prompt, words[-1:])], fact.target)
     return prompts if len(prompts) == 2 else []
 
@@ -79,7 +79,7 @@ def subject_rows(tokenizer: Tokenizer, prompt: Prompt, words: Sequence[str], cou
     opening_a_sentence = [f"{prefix}. " for prefix in words[: count // 2]]
     inside_a_sentence = [f"{prefix} " for prefix in words[: count + 1]]
     leads = ["", *opening_a_sentence, *inside_a_sentence]
-    alone = _behind(tokenizer, leads, prompt.subject, (0, len(prompt.subject)))
+    alone = behind(tokenizer, leads, prompt.subject, (0, len(prompt.subject)))
     return [context.ids[: context.subject_span[1]] for context in (*in_prompt, *alone)]
 
 

@@ -58,8 +58,7 @@ def ordinary_rows(model: LanguageModel) -> Job[Ints]:
 
 
 def key_width(model: LanguageModel) -> int:
-    projection = model.mlp_out(0)
-    return kernels.as_matrix(projection, projection.get_parameter("weight")).shape[1]
+    return kernels.matrix_shape(model.mlp_out(0))[1]
 
 
 def second_moments(model: LanguageModel, layers: Sequence[int], rows: Ints, batch_tokens: int) -> Steps[list[Tensor]]:
