@@ -92,7 +92,9 @@ def export_model(edited: EditedModel, folder: Path) -> Job[str]:
             yield from in_background(save, lambda: Progress("Exporting the model"))
         except SafetensorError as error:
             raise InspectorError(f"Cannot write {folder}: {first_line(error)}") from error
-        config.architectures = model.network.config.architectures  # which saving has set
+        # Saving has set these two on the model's own config.
+        config.architectures = model.network.config.architectures
+        config.dtype = model.network.config.dtype
         config.save_pretrained(draft)
         _save_tokenizer(model.tokenizer, draft, add_start)
         (draft / "README.md").write_text(_model_card(edited, add_start), encoding="utf-8")
